@@ -7,8 +7,8 @@
 #include "policy/base/text.h"
 #include "shim/confine/landlock.h"
 #include "shim/confine/loopback.h"
+#include "tools/keeper/supervisor.h"
 #include "tools/shimgate/doctor/doctor.h"
-#include "tools/shimgate/supervisor/supervisor.h"
 
 static bool holds_in_child(bool (*trial)(const struct examination *),
                            const struct examination *examination)

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "policy/base/text.h"
+#include "tools/keeper/supervisor.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/run/agent.h"
 #include "tools/shimgate/run/loadable.h"
 #include "tools/shimgate/run/relay.h"
-#include "tools/shimgate/supervisor/supervisor.h"
 
 /* A new session would get a command out from under its policy. An agent is not held to the policy
  * in any case, and under /etc/ld.so.preload this program is one. */

@@ -1,12 +1,12 @@
-#include "tools/shimgate/supervisor/workers.h"
+#include "tools/keeper/workers.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
-#include "tools/shimgate/supervisor/exec.h"
-#include "tools/shimgate/supervisor/registry.h"
-#include "tools/shimgate/supervisor/request.h"
+#include "tools/keeper/exec.h"
+#include "tools/keeper/registry.h"
+#include "tools/keeper/request.h"
 
 enum {
     STACK_SIZE = 1 << 20,

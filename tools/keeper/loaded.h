@@ -1,10 +1,10 @@
 /* What the kernel has put on a new program's stack, where no other thread can have changed it. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_LOADED_H
-#define TOOLS_SHIMGATE_SUPERVISOR_LOADED_H
+#ifndef TOOLS_KEEPER_LOADED_H
+#define TOOLS_KEEPER_LOADED_H
 
 #include "policy/base/digest.h"
 #include "shim/guard/guard.h"
-#include "tools/shimgate/supervisor/tracee.h"
+#include "tools/keeper/tracee.h"
 
 struct loaded {
     char **argv, **envp;

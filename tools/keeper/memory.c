@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/memory.h"
+#include "tools/keeper/memory.h"
 
 #include <string.h>
 #include <sys/uio.h>

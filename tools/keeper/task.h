@@ -1,6 +1,6 @@
 /* What /proc says of a thread. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_TASK_H
-#define TOOLS_SHIMGATE_SUPERVISOR_TASK_H
+#ifndef TOOLS_KEEPER_TASK_H
+#define TOOLS_KEEPER_TASK_H
 
 #include "policy/base/digest.h"
 #include "policy/files/path.h"

@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/exec.h"
+#include "tools/keeper/exec.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -10,18 +10,18 @@
 #include "policy/judge/rules.h"
 #include "shim/guard/repeat.h"
 #include "shim/session/snapshot.h"
-#include "tools/shimgate/supervisor/impose.h"
-#include "tools/shimgate/supervisor/loaded.h"
-#include "tools/shimgate/supervisor/refusal.h"
-#include "tools/shimgate/supervisor/registry.h"
-#include "tools/shimgate/supervisor/request.h"
+#include "tools/keeper/confine_tracee.h"
+#include "tools/keeper/loaded.h"
+#include "tools/keeper/refusal.h"
+#include "tools/keeper/registry.h"
+#include "tools/keeper/request.h"
 
 enum {
     FIRST_PAUSE_MICROSECONDS = 50,
     PAUSES = 200 /* each longer than the last: a second in all */
 };
 
-struct exec {
+struct supervised_exec {
     struct supervision *supervision;
     struct tracee *tracee;
     struct arena *arena;
@@ -39,14 +39,14 @@ struct exec {
 static atomic_int unregistered;
 
 /* Only the shell and the approver know this secret, so it is safe to take from a variable. */
-static uint64_t quoted_approval(const struct exec *exec)
+static uint64_t quoted_approval(const struct supervised_exec *exec)
 {
     const char *value = environment_value(exec->request.attempt.envp, PROCESS_VARIABLE);
     struct process_state claimed;
     return value && process_decode(exec->arena, value, &claimed) ? claimed.approval : 0;
 }
 
-static bool find_caller(struct exec *exec)
+static bool find_caller(struct supervised_exec *exec)
 {
     struct attempt *attempt = &exec->request.attempt;
     if (!task_image(exec->arena, exec->tracee->pid, &exec->caller_image))
@@ -65,7 +65,7 @@ static bool find_caller(struct exec *exec)
     return true;
 }
 
-static void remember(struct exec *exec)
+static void remember(struct supervised_exec *exec)
 {
     registry_add(exec->arena, &exec->image, &exec->admission->child);
     exec->has_started = true;
@@ -73,7 +73,7 @@ static void remember(struct exec *exec)
         exec->supervision->first = 0;
 }
 
-static void plan_environment(struct exec *exec)
+static void plan_environment(struct supervised_exec *exec)
 {
     struct process_state seen = exec->admission->child;
     char *const *given = exec->request.attempt.envp;
@@ -83,12 +83,12 @@ static void plan_environment(struct exec *exec)
     exec->is_prepared = exec->request.by_library && vectors_equal(exec->envp, given);
 }
 
-static bool needs_confining(const struct exec *exec)
+static bool needs_confining(const struct supervised_exec *exec)
 {
     return exec->admission->confines && !exec->is_prepared;
 }
 
-static bool has_variable_right(const struct exec *exec, const char *name)
+static bool has_variable_right(const struct supervised_exec *exec, const char *name)
 {
     const char *given = environment_value(exec->request.attempt.envp, name);
     const char *wanted = environment_value(exec->envp, name);
@@ -96,7 +96,7 @@ static bool has_variable_right(const struct exec *exec, const char *name)
 }
 
 /* A thread has one tracer, so under a debugger the program can be neither read back nor mended. */
-static void refuse_if_untraceable(struct exec *exec)
+static void refuse_if_untraceable(struct supervised_exec *exec)
 {
     const struct admission *admission = exec->admission;
     bool library_loads = !admission->unguarded && has_variable_right(exec, "LD_PRELOAD") &&
@@ -108,7 +108,7 @@ static void refuse_if_untraceable(struct exec *exec)
                        "a debugger or tracer keeps the supervisor out of it");
 }
 
-static void refuse_what_cannot_be_watched(struct exec *exec)
+static void refuse_what_cannot_be_watched(struct supervised_exec *exec)
 {
     struct decision *decision = exec->admission->decision;
     /* The kernel hides such a program's memory as well. */
@@ -120,7 +120,7 @@ static void refuse_what_cannot_be_watched(struct exec *exec)
 }
 
 /* Returns whether the program is to be stopped, which in audit mode it is not. */
-static bool revoke_verdict(struct exec *exec, enum reason reason, const char *detail)
+static bool revoke_verdict(struct supervised_exec *exec, enum reason reason, const char *detail)
 {
     if (tracee_was_killed(exec->tracee))
         return true;
@@ -129,13 +129,13 @@ static bool revoke_verdict(struct exec *exec, enum reason reason, const char *de
     return guard_enforces(&exec->guard);
 }
 
-static void refuse(struct exec *exec, const char *line, bool exits)
+static void refuse(struct supervised_exec *exec, const char *line, bool exits)
 {
     refuse_exec(exec->tracee, exec->request.task.pid, line, exits);
 }
 
 /* Returns whether the program may run. */
-static bool finish_loading(struct exec *exec)
+static bool finish_loading(struct supervised_exec *exec)
 {
     struct tracee *tracee = exec->tracee;
     struct admission *admission = exec->admission;
@@ -156,16 +156,16 @@ static bool finish_loading(struct exec *exec)
     const char *failure = !needs_confining(exec) ? NULL
                           : loaded.gained_privilege && admission->confinement.privileges
                               ? "it is setuid"
-                              : impose_apply(tracee, &admission->confinement, exec->ruleset);
+                              : confine_tracee(tracee, &admission->confinement, exec->ruleset);
     return !failure || !revoke_verdict(exec, REASON_CONFINEMENT, failure);
 }
 
-static void run_watched(struct exec *exec)
+static void run_watched(struct supervised_exec *exec)
 {
     struct tracee *tracee = exec->tracee;
     const char *failure =
         needs_confining(exec)
-            ? impose_prepare(tracee, &exec->admission->confinement, &exec->ruleset)
+            ? confine_tracee_prepare(tracee, &exec->admission->confinement, &exec->ruleset)
             : NULL;
     if (!failure && !tracee_seize(tracee))
         failure = "the supervisor cannot trace it";
@@ -185,7 +185,7 @@ static void run_watched(struct exec *exec)
         refuse_loaded(tracee, exec->request.task.pid, exec->admission->refusal);
 }
 
-static bool has_new_program(struct exec *exec)
+static bool has_new_program(struct supervised_exec *exec)
 {
     size_t size = 0;
     int pid = exec->request.task.pid;
@@ -196,7 +196,7 @@ static bool has_new_program(struct exec *exec)
     return size && task_image(exec->arena, pid, &exec->image);
 }
 
-static bool may_be_in_exec(const struct exec *exec)
+static bool may_be_in_exec(const struct supervised_exec *exec)
 {
     size_t size;
     const char *call = task_file(exec->arena, exec->request.task.pid, "syscall", &size);
@@ -206,7 +206,7 @@ static bool may_be_in_exec(const struct exec *exec)
 }
 
 /* The program may run before it is seen, and may rewrite its arguments, so only the file counts. */
-static void run_unwatched(struct exec *exec)
+static void run_unwatched(struct supervised_exec *exec)
 {
     int pid = exec->request.task.pid;
     bool started = false, waiting = true;
@@ -226,7 +226,7 @@ static void run_unwatched(struct exec *exec)
     unregistered--;
 }
 
-static void refuse_unreadable(struct exec *exec)
+static void refuse_unreadable(struct supervised_exec *exec)
 {
     exec->admission = ARENA_NEW(exec->arena, struct admission, 1);
     exec->admission->decision = ARENA_NEW(exec->arena, struct decision, 1);
@@ -238,7 +238,7 @@ static void refuse_unreadable(struct exec *exec)
 }
 
 /* With `remembering`, the exec is the one to compare the process's next with. */
-static bool repeats_refusal(const struct exec *exec, bool remembering)
+static bool repeats_refusal(const struct supervised_exec *exec, bool remembering)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct refusal_trace recent[64];
@@ -252,7 +252,7 @@ static bool repeats_refusal(const struct exec *exec, bool remembering)
     return repeats;
 }
 
-static void settle(struct exec *exec)
+static void settle(struct supervised_exec *exec)
 {
     const struct attempt *attempt = &exec->request.attempt;
     struct admission *admission = exec->admission;
@@ -285,7 +285,8 @@ static void settle(struct exec *exec)
 
 void supervise_exec(struct supervision *supervision, struct tracee *tracee)
 {
-    struct exec exec = {supervision, tracee, tracee->arena, .guard = *supervision->guard};
+    struct supervised_exec exec = {supervision, tracee, tracee->arena,
+                                   .guard = *supervision->guard};
     int error = request_read_exec(exec.arena, &tracee->call, exec.guard.session.id, &exec.request);
     if (!error && !find_caller(&exec))
         error = EPERM;

@@ -1,6 +1,6 @@
 /* Threads that answer the listener. One is always free, so a slow exec holds up no other. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_WORKERS_H
-#define TOOLS_SHIMGATE_SUPERVISOR_WORKERS_H
+#ifndef TOOLS_KEEPER_WORKERS_H
+#define TOOLS_KEEPER_WORKERS_H
 
 #include "shim/guard/guard.h"
 

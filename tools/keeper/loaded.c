@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/loaded.h"
+#include "tools/keeper/loaded.h"
 
 #include <dirent.h>
 #include <elf.h>
@@ -7,8 +7,8 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/chain.h"
-#include "tools/shimgate/supervisor/memory.h"
-#include "tools/shimgate/supervisor/task.h"
+#include "tools/keeper/memory.h"
+#include "tools/keeper/task.h"
 
 #define FORMATS "/proc/sys/fs/binfmt_misc"
 

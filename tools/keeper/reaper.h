@@ -1,14 +1,14 @@
 /* The supervisor is the agent's parent and adopts every orphan, since Yama lets a process trace
  * only its descendants. It lives as long as any of them. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_FAMILY_H
-#define TOOLS_SHIMGATE_SUPERVISOR_FAMILY_H
+#ifndef TOOLS_KEEPER_REAPER_H
+#define TOOLS_KEEPER_REAPER_H
 
 /* The agent's wait statuses go to `reports`. It is killed if `launcher` dies first. */
-void family_begin(int launcher, int agent, int reports);
+void reaper_begin(int launcher, int agent, int reports);
 
 /* For whichever thread has reaped a process. Exits if that was the last. */
-void family_reaped(int pid, int status);
+void reaper_note_end(int pid, int status);
 
-__attribute__((noreturn)) void family_watch(void);
+__attribute__((noreturn)) void reaper_watch(void);
 
 #endif

@@ -1,8 +1,8 @@
 /* Getting a refusal to the refused process's stderr. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_REFUSAL_H
-#define TOOLS_SHIMGATE_SUPERVISOR_REFUSAL_H
+#ifndef TOOLS_KEEPER_REFUSAL_H
+#define TOOLS_KEEPER_REFUSAL_H
 
-#include "tools/shimgate/supervisor/tracee.h"
+#include "tools/keeper/tracee.h"
 
 /* Fails the exec with EACCES, or ends the process with 126 as a shell would for its string.
  * `line` may be NULL. */

@@ -1,7 +1,7 @@
 /* The seccomp filter that brings every exec to the supervisor, and the listener that receives it.
  * Failure is -errno. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_TRAP_H
-#define TOOLS_SHIMGATE_SUPERVISOR_TRAP_H
+#ifndef TOOLS_KEEPER_TRAP_H
+#define TOOLS_KEEPER_TRAP_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/impose.h"
+#include "tools/keeper/confine_tracee.h"
 
 #include <net/if.h>
 #include <sched.h>
@@ -17,8 +17,8 @@
 #include "shim/confine/privileges.h"
 #include "shim/confine/rlimits.h"
 #include "shim/confine/ruleset.h"
-#include "tools/shimgate/supervisor/puppet.h"
-#include "tools/shimgate/supervisor/task.h"
+#include "tools/keeper/remote.h"
+#include "tools/keeper/task.h"
 
 #define GET_OWNING_NAMESPACE _IO(0xb7, 1)
 
@@ -93,8 +93,8 @@ static void build_inside(const struct tracee *tracee, struct building *building)
     munmap(shared, sizeof *shared);
 }
 
-const char *impose_prepare(struct tracee *tracee, const struct confinement *confinement,
-                           int *ruleset)
+const char *confine_tracee_prepare(struct tracee *tracee, const struct confinement *confinement,
+                                   int *ruleset)
 {
     struct building building = {
         tracee->arena,
@@ -126,12 +126,12 @@ static long write_setting(const struct tracee *tracee, const char *name, const c
     return result;
 }
 
-static bool enter_own_user_namespace(struct puppet *puppet)
+static bool enter_own_user_namespace(struct remote *remote)
 {
-    const struct tracee *tracee = puppet->tracee;
+    const struct tracee *tracee = remote->tracee;
     struct task task;
     if (!task_read(tracee->arena, tracee->pid, &task) ||
-        PUPPET(puppet, unshare, CLONE_NEWUSER | CLONE_NEWNET) < 0)
+        REMOTE_SYS(remote, unshare, CLONE_NEWUSER | CLONE_NEWNET) < 0)
         return false;
     write_setting(tracee, "setgroups", "deny");
     write_setting(tracee, "gid_map", arena_format(tracee->arena, "%u %u 1", task.egid, task.egid));
@@ -140,68 +140,70 @@ static bool enter_own_user_namespace(struct puppet *puppet)
 }
 
 /* Returns the network that the tracee is left with. */
-static enum confine_network enter_loopback(struct puppet *puppet)
+static enum confine_network enter_loopback(struct remote *remote)
 {
-    if (PUPPET(puppet, unshare, CLONE_NEWNET) < 0 && !enter_own_user_namespace(puppet))
+    if (REMOTE_SYS(remote, unshare, CLONE_NEWNET) < 0 && !enter_own_user_namespace(remote))
         return NETWORK_NONE;
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    uint64_t fd = (uint64_t)PUPPET(puppet, socket, AF_UNIX, SOCK_DGRAM);
-    PUPPET(puppet, ioctl, fd, SIOCSIFFLAGS, puppet_place(puppet, &request, sizeof request));
-    PUPPET(puppet, close, fd);
+    uint64_t fd = (uint64_t)REMOTE_SYS(remote, socket, AF_UNIX, SOCK_DGRAM);
+    REMOTE_SYS(remote, ioctl, fd, SIOCSIFFLAGS, remote_place(remote, &request, sizeof request));
+    REMOTE_SYS(remote, close, fd);
     return NETWORK_LOOPBACK;
 }
 
-static long add_filter(struct puppet *puppet, struct filter_program program)
+static long add_filter(struct remote *remote, struct filter_program program)
 {
     uint64_t instructions =
-        puppet_place(puppet, program.instructions, program.length * sizeof *program.instructions);
+        remote_place(remote, program.instructions, program.length * sizeof *program.instructions);
     uint64_t wide[] = {program.length, instructions};
     uint32_t narrow[] = {program.length, (uint32_t)instructions};
-    uint64_t address = registers_word_size(&puppet->tracee->registers) == 4
-                           ? puppet_place(puppet, narrow, sizeof narrow)
-                           : puppet_place(puppet, wide, sizeof wide);
-    return PUPPET(puppet, seccomp, FILTER_SET, FILTER_KEEP_SPECULATION, address);
+    uint64_t address = registers_word_size(&remote->tracee->registers) == 4
+                           ? remote_place(remote, narrow, sizeof narrow)
+                           : remote_place(remote, wide, sizeof wide);
+    return REMOTE_SYS(remote, seccomp, FILTER_SET, FILTER_KEEP_SPECULATION, address);
 }
 
-static long set_capabilities(struct puppet *puppet, struct capabilities held, uint64_t kept)
+static long set_capabilities(struct remote *remote, struct capabilities held, uint64_t kept)
 {
     struct capability_header header = {.version = CAPABILITY_VERSION_3};
     held = privileges_within(held, kept);
-    return PUPPET(puppet, capset, puppet_place(puppet, &header, sizeof header),
-                  puppet_place(puppet, &held, sizeof held));
+    return REMOTE_SYS(remote, capset, remote_place(remote, &header, sizeof header),
+                      remote_place(remote, &held, sizeof held));
 }
 
-static const char *restrict_puppet(struct puppet *puppet, const struct confinement *confinement,
+static const char *restrict_remote(struct remote *remote, const struct confinement *confinement,
                                    int ruleset)
 {
-    struct arena *arena = puppet->tracee->arena;
+    struct arena *arena = remote->tracee->arena;
     struct capabilities held = {0};
     enum confine_network network = confinement->network;
     bool drops = confinement->privileges || network == NETWORK_LOOPBACK;
-    SYS(capget, (&(struct capability_header){CAPABILITY_VERSION_3, puppet->tracee->pid}), &held);
+    SYS(capget, (&(struct capability_header){CAPABILITY_VERSION_3, remote->tracee->pid}), &held);
     if (network == NETWORK_LOOPBACK)
-        network = enter_loopback(puppet);
+        network = enter_loopback(remote);
     const char *failure = NULL;
     if (drops || ruleset >= 0 || network)
-        failure = cause(arena, "set no_new_privs", PUPPET(puppet, prctl, PR_SET_NO_NEW_PRIVS, 1));
+        failure =
+            cause(arena, "set no_new_privs", REMOTE_SYS(remote, prctl, PR_SET_NO_NEW_PRIVS, 1));
     if (!failure && ruleset >= 0) {
         failure = cause(arena, "add a Landlock layer",
-                        PUPPET(puppet, landlock_restrict_self, (uint64_t)ruleset));
-        PUPPET(puppet, close, (uint64_t)ruleset);
+                        REMOTE_SYS(remote, landlock_restrict_self, (uint64_t)ruleset));
+        REMOTE_SYS(remote, close, (uint64_t)ruleset);
     }
     if (!failure && network)
-        failure = cause(arena, "add the network filter", add_filter(puppet, filter_for(network)));
+        failure = cause(arena, "add the network filter", add_filter(remote, filter_for(network)));
     uint64_t kept = confinement->privileges ? confinement->kept_capabilities : UINT64_MAX;
     if (!failure && drops)
-        failure = cause(arena, "drop capabilities", set_capabilities(puppet, held, kept));
+        failure = cause(arena, "drop capabilities", set_capabilities(remote, held, kept));
     return failure;
 }
 
-const char *impose_apply(struct tracee *tracee, const struct confinement *confinement, int ruleset)
+const char *confine_tracee(struct tracee *tracee, const struct confinement *confinement,
+                           int ruleset)
 {
-    struct puppet puppet = puppet_begin(tracee);
-    const char *failure = restrict_puppet(&puppet, confinement, ruleset);
-    int ended = puppet_end(&puppet);
+    struct remote remote = remote_begin(tracee);
+    const char *failure = restrict_remote(&remote, confinement, ruleset);
+    int ended = remote_end(&remote);
     if (!failure)
         failure = cause(tracee->arena, "steer it", ended);
     return failure ? failure

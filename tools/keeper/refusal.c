@@ -1,11 +1,11 @@
-#include "tools/shimgate/supervisor/refusal.h"
+#include "tools/keeper/refusal.h"
 
 #include <string.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/guard.h"
-#include "tools/shimgate/supervisor/puppet.h"
+#include "tools/keeper/remote.h"
 
 enum {
     STANDARD_ERROR = 2
@@ -24,17 +24,17 @@ static bool tell_directly(struct arena *arena, int pid, const char *line)
 }
 
 /* Opening /proc/PID/fd/2 would fail for a socket, which is what Node gives its children. */
-static void have_it_say(struct tracee *tracee, const char *line, bool exits)
+static void make_tracee_write(struct tracee *tracee, const char *line, bool exits)
 {
-    struct puppet puppet = puppet_begin(tracee);
+    struct remote remote = remote_begin(tracee);
     if (line) {
         const char *text = arena_format(tracee->arena, "%s\n", line);
-        uint64_t address = puppet_place(&puppet, text, strlen(text));
-        PUPPET(&puppet, write, STANDARD_ERROR, address, strlen(text));
+        uint64_t address = remote_place(&remote, text, strlen(text));
+        REMOTE_SYS(&remote, write, STANDARD_ERROR, address, strlen(text));
     }
     if (exits)
-        PUPPET(&puppet, exit_group, EXIT_REFUSED);
-    puppet_end(&puppet);
+        REMOTE_SYS(&remote, exit_group, EXIT_REFUSED);
+    remote_end(&remote);
 }
 
 void refuse_exec(struct tracee *tracee, int pid, const char *line, bool exits)
@@ -45,13 +45,13 @@ void refuse_exec(struct tracee *tracee, int pid, const char *line, bool exits)
         return;
     }
     if (tracee_fail_exec(tracee, EACCES))
-        have_it_say(tracee, line, exits);
+        make_tracee_write(tracee, line, exits);
 }
 
 void refuse_loaded(struct tracee *tracee, int pid, const char *line)
 {
     if (line && !tell_directly(tracee->arena, pid, line) && tracee->phase == TRACEE_LOADED &&
         registers_read(tracee->pid, &tracee->registers))
-        have_it_say(tracee, line, false);
+        make_tracee_write(tracee, line, false);
     tracee_kill(tracee);
 }

@@ -1,13 +1,13 @@
-/* One trapped thread, in the hands of one worker. It is traced only from the answer to its exec
+/* One trapped thread, handled by one worker. It is traced only from the answer to its exec
  * until the kernel has loaded the program, so debuggers and job control do not notice. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_TRACEE_H
-#define TOOLS_SHIMGATE_SUPERVISOR_TRACEE_H
+#ifndef TOOLS_KEEPER_TRACEE_H
+#define TOOLS_KEEPER_TRACEE_H
 
 #include <stdatomic.h>
 
 #include "policy/base/arena.h"
-#include "tools/shimgate/supervisor/machine.h"
-#include "tools/shimgate/supervisor/trap.h"
+#include "tools/keeper/machine.h"
+#include "tools/keeper/trap.h"
 
 enum tracee_phase {
     TRACEE_WAITING, /* in its system call, not traced */

@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/tracee.h"
+#include "tools/keeper/tracee.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
-#include "tools/shimgate/supervisor/family.h"
+#include "tools/keeper/reaper.h"
 
 enum {
     RESTART_CALL = 513, /* the kernel's ERESTARTNOINTR */
@@ -57,7 +57,7 @@ static int await(struct tracee *tracee)
         return status;
     }
     tracee->phase = TRACEE_GONE;
-    family_reaped((int)pid, status);
+    reaper_note_end((int)pid, status);
     return 0;
 }
 

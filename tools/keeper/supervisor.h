@@ -3,9 +3,9 @@
  * A seccomp filter stops each exec (trap.h). A worker reads it (request.h), finds the caller's
  * state (registry.h), and judges and records it. It traces the thread while the kernel loads the
  * program (tracee.h), compares that with what it judged (loaded.h), and supplies the environment
- * and the confinement (impose.h) where no library did. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_SUPERVISOR_H
-#define TOOLS_SHIMGATE_SUPERVISOR_SUPERVISOR_H
+ * and the confinement (confine_tracee.h) where no library did. */
+#ifndef TOOLS_KEEPER_SUPERVISOR_H
+#define TOOLS_KEEPER_SUPERVISOR_H
 
 #include "shim/guard/guard.h"
 

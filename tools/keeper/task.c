@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/task.h"
+#include "tools/keeper/task.h"
 
 #include <stdlib.h>
 #include <string.h>

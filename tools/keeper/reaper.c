@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/family.h"
+#include "tools/keeper/reaper.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -27,7 +27,7 @@ static void check_launcher(int number)
         kill(agent, SIGKILL);
 }
 
-void family_begin(int launcher, int agent, int reports)
+void reaper_begin(int launcher, int agent, int reports)
 {
     family.launcher = launcher;
     family.agent = agent;
@@ -48,7 +48,7 @@ static void report(int pid, int status)
         family.agent = 0;
 }
 
-void family_reaped(int pid, int status)
+void reaper_note_end(int pid, int status)
 {
     siginfo_t any;
     if (pid > 0)
@@ -58,7 +58,7 @@ void family_reaped(int pid, int status)
         _exit(0);
 }
 
-void family_watch(void)
+void reaper_watch(void)
 {
     sigset_t wanted;
     sigemptyset(&wanted);
@@ -75,9 +75,9 @@ void family_watch(void)
                 report(child.si_pid, child.si_status << 8 | 0x7f);
         } else if (child.si_pid && child.si_code != CLD_TRAPPED) {
             int pid = waitpid(child.si_pid, &status, WNOHANG | __WALL);
-            family_reaped(pid, status);
+            reaper_note_end(pid, status);
         } else {
-            family_reaped(0, 0);
+            reaper_note_end(0, 0);
             usleep(PAUSE_MICROSECONDS);
         }
     }

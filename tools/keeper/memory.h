@@ -1,6 +1,6 @@
 /* Reading another process's memory. The first failure sticks, and later reads give zeroes. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_MEMORY_H
-#define TOOLS_SHIMGATE_SUPERVISOR_MEMORY_H
+#ifndef TOOLS_KEEPER_MEMORY_H
+#define TOOLS_KEEPER_MEMORY_H
 
 #include <stdint.h>
 

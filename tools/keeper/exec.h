@@ -1,9 +1,9 @@
 /* One exec, from its verdict to the first instruction of its program. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_EXEC_H
-#define TOOLS_SHIMGATE_SUPERVISOR_EXEC_H
+#ifndef TOOLS_KEEPER_EXEC_H
+#define TOOLS_KEEPER_EXEC_H
 
 #include "shim/guard/guard.h"
-#include "tools/shimgate/supervisor/tracee.h"
+#include "tools/keeper/tracee.h"
 
 struct supervision {
     const struct guard *guard;

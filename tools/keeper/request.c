@@ -1,11 +1,11 @@
-#include "tools/shimgate/supervisor/request.h"
+#include "tools/keeper/request.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
 #include "policy/base/text.h"
 #include "shim/guard/supervised.h"
-#include "tools/shimgate/supervisor/memory.h"
+#include "tools/keeper/memory.h"
 
 /* `memory` is a copy, because there may be nothing readable after the environment. */
 static void read_note(struct memory memory, uint64_t envp, uint64_t session,

@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/machine.h"
+#include "tools/keeper/machine.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>

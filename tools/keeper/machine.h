@@ -1,7 +1,7 @@
 /* What differs between x86-64 and aarch64: system call numbers, and a stopped thread's registers.
  */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_MACHINE_H
-#define TOOLS_SHIMGATE_SUPERVISOR_MACHINE_H
+#ifndef TOOLS_KEEPER_MACHINE_H
+#define TOOLS_KEEPER_MACHINE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,10 +1,10 @@
 /* The state that each exec was given, kept here because a process can forge the copy in its
  * environment. It is found again by task_image, so forked children and orphans need no tracking. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_REGISTRY_H
-#define TOOLS_SHIMGATE_SUPERVISOR_REGISTRY_H
+#ifndef TOOLS_KEEPER_REGISTRY_H
+#define TOOLS_KEEPER_REGISTRY_H
 
 #include "shim/session/state.h"
-#include "tools/shimgate/supervisor/task.h"
+#include "tools/keeper/task.h"
 
 /* `state->stamp.pid` is the process that made the exec, as the supervisor numbers it. */
 void registry_add(struct arena *arena, const struct digest *image,

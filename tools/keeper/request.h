@@ -1,10 +1,10 @@
 /* Reading what a trapped thread asks for. */
-#ifndef TOOLS_SHIMGATE_SUPERVISOR_REQUEST_H
-#define TOOLS_SHIMGATE_SUPERVISOR_REQUEST_H
+#ifndef TOOLS_KEEPER_REQUEST_H
+#define TOOLS_KEEPER_REQUEST_H
 
 #include "shim/guard/guard.h"
-#include "tools/shimgate/supervisor/task.h"
-#include "tools/shimgate/supervisor/trap.h"
+#include "tools/keeper/task.h"
+#include "tools/keeper/trap.h"
 
 struct request {
     struct attempt attempt;

@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/trap.h"
+#include "tools/keeper/trap.h"
 
 #include <linux/capability.h>
 #include <linux/prctl.h>
@@ -10,7 +10,7 @@
 #include "shim/confine/bpf.h"
 #include "shim/confine/privileges.h"
 #include "shim/guard/supervised.h"
-#include "tools/shimgate/supervisor/machine.h"
+#include "tools/keeper/machine.h"
 
 /* Newer than some headers. */
 enum {

@@ -1,4 +1,4 @@
-#include "tools/shimgate/supervisor/supervisor.h"
+#include "tools/keeper/supervisor.h"
 
 #include <dirent.h>
 #include <poll.h>
@@ -14,58 +14,58 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/supervised.h"
-#include "tools/shimgate/supervisor/family.h"
-#include "tools/shimgate/supervisor/memory.h"
-#include "tools/shimgate/supervisor/task.h"
-#include "tools/shimgate/supervisor/trap.h"
-#include "tools/shimgate/supervisor/workers.h"
+#include "tools/keeper/memory.h"
+#include "tools/keeper/reaper.h"
+#include "tools/keeper/task.h"
+#include "tools/keeper/trap.h"
+#include "tools/keeper/workers.h"
 
 enum {
     LEAVING_MILLISECONDS = 20
 };
 
 /* One descriptor, or -errno in its place. Containers forbid pidfd_getfd. */
-struct parcel {
+struct fd_message {
     int result;
     struct iovec data;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct msghdr message;
 };
 
-static struct cmsghdr *wrap(struct parcel *parcel)
+static struct cmsghdr *prepare_message(struct fd_message *packet)
 {
-    parcel->data = (struct iovec){&parcel->result, sizeof parcel->result};
-    parcel->message = (struct msghdr){.msg_iov = &parcel->data,
+    packet->data = (struct iovec){&packet->result, sizeof packet->result};
+    packet->message = (struct msghdr){.msg_iov = &packet->data,
                                       .msg_iovlen = 1,
-                                      .msg_control = parcel->control,
-                                      .msg_controllen = sizeof parcel->control};
-    return (struct cmsghdr *)parcel->control;
+                                      .msg_control = packet->control,
+                                      .msg_controllen = sizeof packet->control};
+    return (struct cmsghdr *)packet->control;
 }
 
 static bool send_listener(int channel)
 {
-    struct parcel parcel = {trap_install()};
-    struct cmsghdr *header = wrap(&parcel);
+    struct fd_message packet = {trap_install()};
+    struct cmsghdr *header = prepare_message(&packet);
     *header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &parcel.result, sizeof(int));
-    if (parcel.result < 0)
-        parcel.message.msg_controllen = 0;
-    bool sent = sendmsg(channel, &parcel.message, 0) > 0;
-    sys_close(parcel.result);
-    return sent && parcel.result >= 0;
+    memcpy(CMSG_DATA(header), &packet.result, sizeof(int));
+    if (packet.result < 0)
+        packet.message.msg_controllen = 0;
+    bool sent = sendmsg(channel, &packet.message, 0) > 0;
+    sys_close(packet.result);
+    return sent && packet.result >= 0;
 }
 
 static int receive_listener(int channel)
 {
-    struct parcel parcel = {-EIO};
-    const struct cmsghdr *header = wrap(&parcel);
-    if (recvmsg(channel, &parcel.message, MSG_CMSG_CLOEXEC) < 0)
+    struct fd_message packet = {-EIO};
+    const struct cmsghdr *header = prepare_message(&packet);
+    if (recvmsg(channel, &packet.message, MSG_CMSG_CLOEXEC) < 0)
         return -errno;
-    if (parcel.result < 0 || header->cmsg_type != SCM_RIGHTS)
-        return parcel.result < 0 ? parcel.result : -EMFILE;
-    memcpy(&parcel.result, CMSG_DATA(header), sizeof(int));
-    return parcel.result;
+    if (packet.result < 0 || header->cmsg_type != SCM_RIGHTS)
+        return packet.result < 0 ? packet.result : -EMFILE;
+    memcpy(&packet.result, CMSG_DATA(header), sizeof(int));
+    return packet.result;
 }
 
 /* Returns 0 in the filtered child, its pid here, or -1. `*listener` is -errno on failure. */
@@ -134,7 +134,7 @@ static void close_all_but(int listener, int reports)
         closedir(open);
 }
 
-static void stand_apart(int listener, int reports)
+static void detach(int listener, int reports)
 {
     struct rlimit files;
     close_all_but(listener, reports);
@@ -153,15 +153,15 @@ static void supervise(const struct guard *guard, int launcher, int reports)
     int listener, agent = fork_filtered(&listener);
     if (agent == 0)
         return;
-    stand_apart(listener, reports);
+    detach(listener, reports);
     int error = listener < 0 ? listener : -workers_start(guard, listener, agent);
     sys_write_all(reports, error ? &error : &agent, sizeof agent);
     if (error && agent > 0)
         kill(agent, SIGKILL);
     if (error)
         _exit(1);
-    family_begin(launcher, agent, reports);
-    family_watch();
+    reaper_begin(launcher, agent, reports);
+    reaper_watch();
 }
 
 int supervisor_fork(const struct guard *guard, struct supervisor *supervisor)

@@ -1,0 +1,17 @@
+/* Confining a program from outside, when no library confined its caller. The counterpart of
+ * confine_apply. Each function returns NULL, or the cause of its failure. */
+#ifndef TOOLS_KEEPER_CONFINE_TRACEE_H
+#define TOOLS_KEEPER_CONFINE_TRACEE_H
+
+#include "shim/confine/confine.h"
+#include "tools/keeper/tracee.h"
+
+/* Before the exec: hands the tracee its Landlock rules, as descriptor `*ruleset`; or sets -1. */
+const char *confine_tracee_prepare(struct tracee *tracee, const struct confinement *confinement,
+                                   int *ruleset);
+
+/* Once the program is loaded. */
+const char *confine_tracee(struct tracee *tracee, const struct confinement *confinement,
+                           int ruleset);
+
+#endif
