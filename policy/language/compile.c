@@ -7,41 +7,13 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/files/path.h"
-#include "policy/language/draft.h"
+#include "policy/language/keywords.h"
 #include "policy/pattern/glob.h"
 
 enum {
     MOST_INCLUDE_DEPTH = 16,
     BASE_PRESET = 0
 };
-
-static void read_line(struct draft *draft)
-{
-    struct reading *line = draft->reading;
-    struct token token;
-    if (!lexer_next_word(&line->lexer, &token))
-        return;
-    char *keyword = arena_string(draft->arena, token.plain);
-    for (char *at = keyword; *at; at++)
-        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at | 0x20 : *at);
-    line->keyword = keyword;
-    line->count = 0;
-    /* An example is shell text, and is kept as written. */
-    while (!is_one_of(keyword, "example counterexample") && lexer_next_word(&line->lexer, &token))
-        ARENA_PUSH(draft->arena, line->words, line->count, token);
-    if (line->lexer.error)
-        return;
-    if (is_one_of(keyword, rule_keywords))
-        read_rule(draft);
-    else if (is_one_of(keyword, clause_keywords))
-        read_clause(draft);
-    else if (is_one_of(keyword, setting_keywords))
-        read_setting(draft);
-    else
-        draft_fail_unknown(draft, "keyword", keyword,
-                           arena_format(draft->arena, "%s %s %s", rule_keywords, setting_keywords,
-                                        clause_keywords));
-}
 
 /* False if the file is not to be read: it is missing, includes itself or was read before. */
 static bool open_file(struct draft *draft, struct policy_source *source, const char **real)
@@ -78,7 +50,7 @@ static void read_source(struct draft *draft, struct policy_source source)
     file->lexer = lexer_over(draft->arena, source.text, source.length);
     draft->reading = file;
     while (!draft->result.error && lexer_next_line(&file->lexer))
-        read_line(draft);
+        draft_read_line(draft);
     draft_end_rule(draft);
     if (file->lexer.error)
         draft_fail(draft, "%s", file->lexer.error);
@@ -131,7 +103,7 @@ static bool has_only_rules(const struct draft *draft, size_t number)
            memcmp(&preset->for_all, &none, sizeof none) == 0;
 }
 
-void draft_include_for(struct draft *draft)
+static void include_for(struct draft *draft)
 {
     const struct reading *line = draft->reading;
     if (!draft_expect(draft, 3, SIZE_MAX, "@PRESET for PROGRAM..."))
@@ -153,7 +125,7 @@ void draft_include_for(struct draft *draft)
     draft->unit->presets |= (uint64_t)1 << number;
 }
 
-void draft_include(struct draft *draft, const struct token *token)
+static void include(struct draft *draft, const struct token *token)
 {
     if (*token->plain == '@')
         include_preset(draft, token->plain);
@@ -161,6 +133,16 @@ void draft_include(struct draft *draft, const struct token *token)
         draft_fail(draft, "only presets can be included here");
     else
         read_source(draft, (struct policy_source){.name = draft_setting_path(draft, token)});
+}
+
+void read_include(struct draft *draft)
+{
+    const struct reading *line = draft->reading;
+    if (line->count > 1 && name_position(line->words[1].plain, "for") == 0)
+        include_for(draft);
+    else if (draft_expect(draft, 1, SIZE_MAX, "@PRESET | FILE"))
+        for (size_t i = 0; i < line->count; i++)
+            include(draft, &line->words[i]);
 }
 
 static bool id_matches(const struct draft_word *wanted, const char *id, struct text *known)
@@ -172,7 +154,7 @@ static bool id_matches(const struct draft_word *wanted, const char *id, struct t
                                     : equal(wanted->text, id);
 }
 
-static void apply_disable(struct draft *draft, const struct draft_disable *disable)
+static void apply_disable(struct draft *draft, const struct placed_word *disable)
 {
     struct text known = {.arena = draft->arena};
     bool found = false;
@@ -180,13 +162,13 @@ static void apply_disable(struct draft *draft, const struct draft_disable *disab
         struct draft_statement *own = draft->statements[i];
         for (size_t c = 0; c < own->clause_count; c++)
             if (own->clauses[c].kind == CLAUSE_ID &&
-                id_matches(&disable->id, own->clauses[c].words[0].text, &known))
+                id_matches(&disable->word, own->clauses[c].words[0].text, &known))
                 found = own->disabled = true;
     }
     for (uint32_t i = 0; draft->presets && i < draft->presets->statement_count; i++) {
         const struct statement *rule = image_statement(draft->presets, i);
         if ((draft->unit->presets >> rule->preset & 1) &&
-            id_matches(&disable->id, statement_text(rule, CLAUSE_ID), &known)) {
+            id_matches(&disable->word, statement_text(rule, CLAUSE_ID), &known)) {
             ARENA_PUSH(draft->arena, draft->disabled, draft->disabled_count, i);
             found = true;
         }
@@ -194,7 +176,7 @@ static void apply_disable(struct draft *draft, const struct draft_disable *disab
     struct reading place = {.name = disable->file, .lexer.line = disable->line};
     draft->reading = &place;
     if (!found)
-        draft_fail_unknown(draft, "rule id", disable->id.text, text_string(&known));
+        draft_fail_unknown(draft, "rule id", disable->word.text, text_string(&known));
     draft->reading = NULL;
 }
 
@@ -247,8 +229,12 @@ struct compiled_policy policy_compile_presets(struct arena *arena,
     struct draft *draft = new_draft(arena, &options, count, count);
     if (!count || count > MOST_PRESETS || !equal(sources[BASE_PRESET].name, "@base"))
         draft_fail(draft, "there are at most %d presets, and @base is the first", MOST_PRESETS);
-    for (size_t i = 0; i < count; i++)
+    draft->pass = PASS_LISTS;
+    for (size_t i = 0; i < count; i++) {
         draft->preset_names[i] = sources[i].name;
+        read_source(draft, sources[i]);
+    }
+    draft->pass = PASS_ALL_BUT_LISTS;
     for (; draft->preset < count && !draft->result.error; draft->preset++) {
         draft->unit = &draft->units[draft->preset];
         read_source(draft, sources[draft->preset]);

@@ -34,10 +34,17 @@ struct draft_item {
     struct draft_word word;
 };
 
-struct draft_disable {
-    struct draft_word id;
+/* A word that may turn out wrong after its line has been read. */
+struct placed_word {
+    struct draft_word word;
     const char *file;
     unsigned line;
+};
+
+struct draft_list {
+    const char *reference; /* "$NAME" */
+    const struct token *words;
+    size_t count;
 };
 
 /* The file being read. */
@@ -48,7 +55,7 @@ struct reading {
     struct lexer lexer;
     struct draft_statement *rule; /* what a clause belongs to */
     uint64_t settings_said;
-    const char *keyword;
+    const struct keyword *keyword;
     struct token *words; /* after the keyword */
     size_t count;
 };
@@ -59,11 +66,23 @@ enum {
     ALL_SETTINGS
 };
 
+/* The presets' lists are read first, so that each preset can use those of any other. */
+enum pass {
+    PASS_ALL,
+    PASS_LISTS,
+    PASS_ALL_BUT_LISTS
+};
+
 struct draft {
     struct arena *arena;
     const struct compile_options *options;
     struct compiled_policy result;
     struct reading *reading;
+    enum pass pass;
+
+    struct draft_list *lists;
+    size_t list_count;
+    struct placed_word stray; /* the first $NAME that named no list */
 
     const char **preset_names;
     size_t preset_count;
@@ -76,7 +95,7 @@ struct draft {
 
     struct draft_statement **statements, **marks;
     struct draft_item *items;
-    struct draft_disable *disables;
+    struct placed_word *disables;
     uint32_t *disabled;
     size_t statement_count, mark_count, item_count, disable_count, disabled_count;
 };
@@ -103,18 +122,22 @@ enum word_use {
     USE_PATH,
 };
 
-/* words.c: expands braces and adds each alternative to the clause. */
+/* words.c: expands braces and lists, and adds each alternative to the clause. */
 void draft_add_words(struct draft *draft, struct draft_clause *clause, const struct token *token,
                      enum word_use use);
+
+/* words.c: a clause of all the words on the line, which must have some. */
+struct draft_clause draft_line_words(struct draft *draft, enum clause_kind kind, enum word_use use,
+                                     const char *usage);
 
 /* words.c: an absolute path for a setting, relative to the current file. */
 const char *draft_setting_path(struct draft *draft, const struct token *token);
 
-/* Each reads the current line, whose keyword is among its own. */
-extern const char setting_keywords[], rule_keywords[], clause_keywords[];
-void read_setting(struct draft *draft);
-void read_rule(struct draft *draft);
-void read_clause(struct draft *draft);
+/* words.c: moves past ~, $HOME or the like at the start of a pattern. */
+enum anchor take_anchor(const char **pattern);
+
+/* lists.c: the list that a word stands for, or NULL. */
+const struct draft_list *draft_find_list(struct draft *draft, const char *pattern);
 
 /* rules.c */
 struct draft_statement *draft_add_statement(struct draft *draft, enum statement_kind kind);
@@ -130,11 +153,6 @@ void read_limits(struct draft *draft, uint32_t *limits);
 
 /* settings.c: an including file beats an included one. */
 void draft_set(struct draft *draft, unsigned setting, uint32_t value, unsigned depth);
-
-/* compile.c */
-void draft_include(struct draft *draft, const struct token *token);
-/* Reads the current line, "include @PRESET for PROGRAM...". */
-void draft_include_for(struct draft *draft);
 
 /* emit.c */
 struct image *draft_emit(struct draft *draft);

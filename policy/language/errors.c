@@ -3,7 +3,7 @@
 
 #include "policy/base/text.h"
 #include "policy/files/path.h"
-#include "policy/language/draft.h"
+#include "policy/language/keywords.h"
 
 enum {
     LONGEST_COMPARED = 48,
@@ -92,7 +92,8 @@ int draft_choose(struct draft *draft, const char *word, const char *names)
 {
     int position = name_position(word, names);
     if (position < 0)
-        draft_fail_unknown(draft, arena_format(draft->arena, "%s word", draft->reading->keyword),
+        draft_fail_unknown(draft,
+                           arena_format(draft->arena, "%s word", draft->reading->keyword->name),
                            word, names);
     return position;
 }
@@ -103,6 +104,6 @@ bool draft_expect(struct draft *draft, size_t least_words, size_t most_words, co
     if (line->count >= least_words && line->count <= most_words)
         return true;
     return draft_fail(draft, "too %s words; write: %s%s%s",
-                      line->count < least_words ? "few" : "many", line->keyword, *usage ? " " : "",
-                      usage);
+                      line->count < least_words ? "few" : "many", line->keyword->name,
+                      *usage ? " " : "", usage);
 }

@@ -3,7 +3,7 @@
 
 #include "policy/base/capability.h"
 #include "policy/base/text.h"
-#include "policy/language/draft.h"
+#include "policy/language/keywords.h"
 
 static bool parse_scaled(const char *text, const char *units, const uint64_t *factors,
                          uint64_t *value)
@@ -79,7 +79,8 @@ void read_items(struct draft *draft, enum item_kind kind, size_t first, struct d
     const struct reading *line = draft->reading;
     bool paths = kind != ITEM_VARIABLE && kind != ITEM_CAPABILITY && kind != ITEM_PASS;
     if (first == line->count)
-        draft_fail(draft, "%s needs a %s", first ? line->words[first - 1].plain : line->keyword,
+        draft_fail(draft, "%s needs a %s",
+                   first ? line->words[first - 1].plain : line->keyword->name,
                    paths ? "path" : "name");
     for (size_t i = first; i < line->count; i++)
         draft_add_words(draft, into, &line->words[i], paths ? USE_PATH : USE_ARGUMENT);

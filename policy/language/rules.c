@@ -1,10 +1,6 @@
 /* Lines that start a rule or a program block. */
 #include "policy/base/text.h"
-#include "policy/language/draft.h"
-
-/* In the order of enum statement_kind. */
-const char rule_keywords[] =
-    "allow ask deny deny-read deny-write deny-variable deny-syntax program";
+#include "policy/language/keywords.h"
 
 struct draft_statement *draft_add_statement(struct draft *draft, enum statement_kind kind)
 {
@@ -55,16 +51,6 @@ void draft_assign_marks(struct draft *draft, struct draft_clause *clause, bool t
         assign_mark(draft, &clause->words[i], trusted ? STATEMENT_TRUSTED_MARK : STATEMENT_MARK);
 }
 
-static void read_program_and_words(struct draft *draft, struct draft_statement *rule)
-{
-    const struct reading *line = draft->reading;
-    for (size_t i = 0; i < line->count; i++) {
-        struct draft_clause clause = {.kind = i ? CLAUSE_WORD : CLAUSE_SUBJECT};
-        draft_add_words(draft, &clause, &line->words[i], i ? USE_ARGUMENT : USE_PROGRAM);
-        draft_add_clause(draft, rule, clause);
-    }
-}
-
 static bool allows_a_path_to_all(const struct draft_statement *rule)
 {
     bool names_path = false;
@@ -85,23 +71,35 @@ void draft_end_rule(struct draft *draft)
         draft_set(draft, SETTING_ALLOWS_PATHS, true, 0);
 }
 
-void read_rule(struct draft *draft)
+static bool start_rule(struct draft *draft, const char *usage)
 {
-    struct reading *line = draft->reading;
-    enum statement_kind kind = (enum statement_kind)name_position(line->keyword, rule_keywords);
-    bool of_program = kind <= STATEMENT_DENY || kind == STATEMENT_PROGRAM;
-    bool of_paths = kind == STATEMENT_DENY_READ || kind == STATEMENT_DENY_WRITE;
-    if (!draft_expect(draft, 1, SIZE_MAX,
-                      of_program ? "PROGRAM [WORD...]"
-                      : of_paths ? "PATH..."
-                                 : "NAME..."))
-        return;
+    if (!draft_expect(draft, 1, SIZE_MAX, usage))
+        return false;
     draft_end_rule(draft);
-    line->rule = draft_add_statement(draft, kind);
-    if (of_program) {
-        read_program_and_words(draft, line->rule);
+    draft->reading->rule = draft_add_statement(draft, draft->reading->keyword->kind);
+    return true;
+}
+
+void read_command_rule(struct draft *draft)
+{
+    const struct reading *line = draft->reading;
+    if (!start_rule(draft, "PROGRAM [WORD...]"))
         return;
+    for (size_t i = 0; i < line->count; i++) {
+        struct draft_clause clause = {.kind = i ? CLAUSE_WORD : CLAUSE_SUBJECT};
+        draft_add_words(draft, &clause, &line->words[i], i ? USE_ARGUMENT : USE_PROGRAM);
+        draft_add_clause(draft, line->rule, clause);
     }
+}
+
+/* A rule on paths, variables or syntax. */
+void read_subject_rule(struct draft *draft)
+{
+    const struct reading *line = draft->reading;
+    enum statement_kind kind = line->keyword->kind;
+    bool of_paths = kind == STATEMENT_DENY_READ || kind == STATEMENT_DENY_WRITE;
+    if (!start_rule(draft, of_paths ? "PATH..." : "NAME..."))
+        return;
     if (of_paths)
         draft_set(draft, SETTING_DENIES_PATHS, true, 0);
     struct draft_clause subject = {.kind = CLAUSE_SUBJECT};

@@ -2,11 +2,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/language/draft.h"
-
-const char setting_keywords[] =
-    "version mode on-miss ask-always approval-timeout include disable workspace trust confine "
-    "hide grant-all limit-all isolate-all require landlock-abi unguarded log locked agent";
+#include "policy/language/keywords.h"
 
 /* Whether a file at `depth` decides the setting. */
 static bool claim(struct draft *draft, unsigned setting, unsigned depth)
@@ -33,7 +29,7 @@ static bool said_here_before(struct draft *draft, unsigned setting)
 
 static void fail_conflict(struct draft *draft)
 {
-    draft_fail(draft, "this file already sets %s to something else", draft->reading->keyword);
+    draft_fail(draft, "this file already sets %s to something else", draft->reading->keyword->name);
 }
 
 static void set(struct draft *draft, unsigned setting, uint32_t value)
@@ -58,21 +54,26 @@ static void set_path(struct draft *draft, unsigned setting, const struct token *
     *field = path;
 }
 
-static void set_choice(struct draft *draft, enum setting setting, const char *names)
+static void set_choice(struct draft *draft, const char *names)
 {
     if (!draft_expect(draft, 1, 1, arena_format(draft->arena, "ONE OF %s", names)))
         return;
     int choice = draft_choose(draft, draft->reading->words[0].plain, names);
     if (choice >= 0)
-        set(draft, setting, (uint32_t)choice);
+        set(draft, draft->reading->keyword->kind, (uint32_t)choice);
 }
 
-static void set_switch(struct draft *draft, enum setting setting)
+void read_choice(struct draft *draft)
+{
+    set_choice(draft, draft->reading->keyword->choices);
+}
+
+void read_switch(struct draft *draft)
 {
     if (draft->reading->count)
-        set_choice(draft, setting, "off on");
+        set_choice(draft, "off on");
     else
-        set(draft, setting, true);
+        set(draft, draft->reading->keyword->kind, true);
 }
 
 static uint32_t read_abi(struct draft *draft, const char *text)
@@ -83,7 +84,7 @@ static uint32_t read_abi(struct draft *draft, const char *text)
     return (uint16_t)abi;
 }
 
-static void read_confine(struct draft *draft)
+void read_confine(struct draft *draft)
 {
     struct reading *line = draft->reading;
     draft_expect(draft, 1, 2, "writes | network | writes network | none");
@@ -102,7 +103,7 @@ static void read_confine(struct draft *draft)
     draft_set(draft, SETTING_CONFINE, value, line->depth);
 }
 
-static void read_workspace(struct draft *draft)
+void read_workspace(struct draft *draft)
 {
     const struct reading *line = draft->reading;
     if (!draft_expect(draft, 1, 2, "FOLDER [read-only], with quotes around a folder with spaces"))
@@ -116,7 +117,7 @@ static void read_workspace(struct draft *draft)
         set_path(draft, SETTING_WORKSPACE, &line->words[0]);
 }
 
-static void read_require(struct draft *draft)
+void read_require(struct draft *draft)
 {
     const struct reading *line = draft->reading;
     if (!draft_expect(draft, 1, 2, "landlock [ABI] | seccomp | supervisor"))
@@ -129,7 +130,7 @@ static void read_require(struct draft *draft)
         set(draft, SETTING_REQUIRE_LANDLOCK + (unsigned)choice, true);
 }
 
-static void read_log(struct draft *draft)
+void read_log(struct draft *draft)
 {
     static const char usage[] = "file PATH | size SIZE | required";
     const struct reading *line = draft->reading;
@@ -159,8 +160,15 @@ static void give_to_all(struct draft *draft, const struct draft_clause *clause)
         slots_add(&draft->unit->for_all.items, clause->words[i].slot);
 }
 
-static void read_list(struct draft *draft, enum item_kind kind)
+void read_grant_all(struct draft *draft)
 {
+    struct draft_clause grants = read_grants(draft);
+    give_to_all(draft, &grants);
+}
+
+void read_places(struct draft *draft)
+{
+    enum item_kind kind = draft->reading->keyword->kind;
     struct draft_clause clause = {0};
     read_items(draft, kind, 0, &clause);
     if (kind == ITEM_HIDE)
@@ -168,7 +176,7 @@ static void read_list(struct draft *draft, enum item_kind kind)
     give_to_all(draft, &clause);
 }
 
-static void read_limit_all(struct draft *draft)
+void read_limit_all(struct draft *draft)
 {
     uint32_t limits[LIMIT_COUNT] = {0};
     read_limits(draft, limits);
@@ -177,91 +185,42 @@ static void read_limit_all(struct draft *draft)
             set(draft, SETTING_LIMITS + i, limits[i]);
 }
 
-static struct draft_clause read_names(struct draft *draft, enum word_use use, const char *usage)
-{
-    struct draft_clause clause = {.kind = CLAUSE_SUBJECT};
-    draft_expect(draft, 1, SIZE_MAX, usage);
-    for (size_t i = 0; i < draft->reading->count; i++)
-        draft_add_words(draft, &clause, &draft->reading->words[i], use);
-    return clause;
-}
-
-static void read_disable(struct draft *draft)
+void read_disable(struct draft *draft)
 {
     const struct reading *line = draft->reading;
-    struct draft_clause ids = read_names(draft, USE_ARGUMENT, "ID...");
+    struct draft_clause ids = draft_line_words(draft, CLAUSE_SUBJECT, USE_ARGUMENT, "ID...");
     for (size_t i = 0; i < ids.count; i++)
         ARENA_PUSH(draft->arena, draft->disables, draft->disable_count,
-                   ((struct draft_disable){ids.words[i], line->name, line->lexer.line}));
+                   ((struct placed_word){ids.words[i], line->name, line->lexer.line}));
 }
 
-static void read_agent(struct draft *draft)
+void read_agent(struct draft *draft)
 {
-    struct draft_clause programs = read_names(draft, USE_PROGRAM, "PROGRAM...");
+    struct draft_clause programs =
+        draft_line_words(draft, CLAUSE_SUBJECT, USE_PROGRAM, "PROGRAM...");
     draft_add_clause(draft, draft_add_statement(draft, STATEMENT_AGENT), programs);
     set(draft, SETTING_NAMES_AGENT, true);
 }
 
-/* Settings that take one number. */
-static void read_numeric(struct draft *draft)
+void read_version(struct draft *draft)
 {
-    const struct reading *line = draft->reading;
-    if (!draft_expect(draft, 1, 1, "NUMBER"))
-        return;
-    const char *text = line->words[0].plain;
-    uint32_t seconds;
-    if (equal(line->keyword, "landlock-abi"))
-        set(draft, SETTING_LANDLOCK_CEILING, read_abi(draft, text) + 1);
-    else if (equal(line->keyword, "version") && !equal(text, "1"))
-        draft_fail(draft, "this shimgate reads version 1 policies, not version %s", text);
-    else if (equal(line->keyword, "approval-timeout") && parse_seconds(text, &seconds))
-        set(draft, SETTING_APPROVAL_TIMEOUT, seconds);
-    else if (equal(line->keyword, "approval-timeout"))
-        draft_fail(draft, "approval-timeout needs a time such as 60 or 5m");
+    if (draft_expect(draft, 1, 1, "NUMBER") && !equal(draft->reading->words[0].plain, "1"))
+        draft_fail(draft, "this shimgate reads version 1 policies, not version %s",
+                   draft->reading->words[0].plain);
 }
 
-void read_setting(struct draft *draft)
+void read_abi_ceiling(struct draft *draft)
+{
+    if (draft_expect(draft, 1, 1, "NUMBER"))
+        set(draft, SETTING_LANDLOCK_CEILING, read_abi(draft, draft->reading->words[0].plain) + 1);
+}
+
+void read_timeout(struct draft *draft)
 {
     const struct reading *line = draft->reading;
-    const char *keyword = line->keyword;
-    if (equal(keyword, "include") && line->count > 1 &&
-        name_position(line->words[1].plain, "for") == 0)
-        draft_include_for(draft);
-    else if (equal(keyword, "include")) {
-        draft_expect(draft, 1, SIZE_MAX, "@PRESET | FILE");
-        for (size_t i = 0; i < line->count; i++)
-            draft_include(draft, &line->words[i]);
-    } else if (equal(keyword, "grant-all")) {
-        struct draft_clause grants = read_grants(draft);
-        give_to_all(draft, &grants);
-    } else if (equal(keyword, "mode"))
-        set_choice(draft, SETTING_MODE, MODE_NAMES);
-    else if (equal(keyword, "on-miss"))
-        set_choice(draft, SETTING_ON_MISS_ASK, "deny ask");
-    else if (equal(keyword, "unguarded"))
-        set_choice(draft, SETTING_DENY_UNGUARDED, "allow deny");
-    else if (equal(keyword, "ask-always"))
-        set_switch(draft, SETTING_ASK_ALWAYS);
-    else if (equal(keyword, "isolate-all"))
-        set_switch(draft, SETTING_ISOLATE);
-    else if (equal(keyword, "locked"))
-        set_switch(draft, SETTING_LOCKED);
-    else if (is_one_of(keyword, "trust hide"))
-        read_list(draft, equal(keyword, "trust") ? ITEM_TRUST : ITEM_HIDE);
-    else if (equal(keyword, "disable"))
-        read_disable(draft);
-    else if (equal(keyword, "workspace"))
-        read_workspace(draft);
-    else if (equal(keyword, "confine"))
-        read_confine(draft);
-    else if (equal(keyword, "limit-all"))
-        read_limit_all(draft);
-    else if (equal(keyword, "require"))
-        read_require(draft);
-    else if (equal(keyword, "log"))
-        read_log(draft);
-    else if (equal(keyword, "agent"))
-        read_agent(draft);
+    uint32_t seconds;
+    if (draft_expect(draft, 1, 1, "NUMBER") && parse_seconds(line->words[0].plain, &seconds))
+        set(draft, line->keyword->kind, seconds);
     else
-        read_numeric(draft);
+        draft_fail(draft, "%s needs a time such as 60 or 5m", line->keyword->name);
 }

@@ -11,7 +11,7 @@ enum {
     LONGEST_BRACED_WORD = 16384
 };
 
-static enum anchor take_anchor(const char **pattern)
+enum anchor take_anchor(const char **pattern)
 {
     static const struct {
         char text[12];
@@ -156,17 +156,23 @@ void draft_add_words(struct draft *draft, struct draft_clause *clause, const str
 {
     const char **queue = NULL;
     size_t count = 0, made = 1;
-    if (strchr(token->pattern, '{') && strlen(token->pattern) > LONGEST_BRACED_WORD)
-        draft_fail(draft, "a word with braces is longer than %d bytes", LONGEST_BRACED_WORD);
     ARENA_PUSH(draft->arena, queue, count, token->pattern);
     for (size_t i = 0; i < count && !draft->result.error; i++) {
-        const char *pattern = queue[i], *close, *open = find_braces(draft, pattern, &close);
-        if (!open) {
+        const char *pattern = queue[i], *close = NULL;
+        if (strchr(pattern, '{') && strlen(pattern) > LONGEST_BRACED_WORD) {
+            draft_fail(draft, "a word with braces is longer than %d bytes", LONGEST_BRACED_WORD);
+            return;
+        }
+        const char *open = find_braces(draft, pattern, &close);
+        const struct draft_list *list = draft_find_list(draft, pattern);
+        if (!open && !list) {
             add_one(draft, clause, pattern, use);
             continue;
         }
         made--;
-        for (const char *at = open, *end; at < close && made <= MOST_ALTERNATIVES; at = end) {
+        for (size_t w = 0; list && w < list->count; w++, made++)
+            ARENA_PUSH(draft->arena, queue, count, list->words[w].pattern);
+        for (const char *at = open, *end; at && at < close && made <= MOST_ALTERNATIVES; at = end) {
             end = alternative_end(at + 1);
             ARENA_PUSH(draft->arena, queue, count,
                        arena_format(draft->arena, "%.*s%.*s%s", (int)(open - pattern), pattern,
@@ -176,6 +182,16 @@ void draft_add_words(struct draft *draft, struct draft_clause *clause, const str
         if (made > MOST_ALTERNATIVES)
             draft_fail(draft, "a word has more than %d alternatives", MOST_ALTERNATIVES);
     }
+}
+
+struct draft_clause draft_line_words(struct draft *draft, enum clause_kind kind, enum word_use use,
+                                     const char *usage)
+{
+    struct draft_clause clause = {.kind = kind};
+    draft_expect(draft, 1, SIZE_MAX, usage);
+    for (size_t i = 0; i < draft->reading->count; i++)
+        draft_add_words(draft, &clause, &draft->reading->words[i], use);
+    return clause;
 }
 
 const char *draft_setting_path(struct draft *draft, const struct token *token)

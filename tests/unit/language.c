@@ -5,7 +5,7 @@
 
 #include "policy/base/text.h"
 #include "policy/files/path.h"
-#include "policy/language/draft.h"
+#include "policy/language/keywords.h"
 #include "tests/unit/scratch.h"
 
 TestSuite(language, .init = scratch_enter, .fini = scratch_leave);
@@ -85,6 +85,11 @@ Test(language, reads_words)
         {"deny-read **/.env", "/**/.env<g>"},
         {"allow café 日本語", "café 日本語"},
         {"allow a \xff", "a \xff"},
+        {"list x a b\nallow $x $x c", "a,b a,b c"},
+        {"list x a {b,c}\nlist y $x d\nallow e\nwith $y f", "e a,b,c,d,f"},
+        {"list x a b\nallow {$x,c} '$x' \\$x a$x $HOME", "c,a,b $x $x a$x <1>"},
+        {"list x ~/a b\ndeny-read $x", "<1>/a,<2>/b"},
+        {"allow a $x $caches", "a $x $caches"},
         {"allow a\nbecause two  words", "a two words"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -285,6 +290,13 @@ Test(language, names_the_line_and_the_cause)
         {"allow a\nlimit memory 512", "p:2: memory needs a size with its unit"},
         {"allow a\nlimit processes 5m", "p:2: processes needs a whole number"},
         {"allow a\nlimit cpu 1 time", "p:2: time needs a time"},
+        {"list tools a\ndeny $tols", "p:2: unknown list \"$tols\"; did you mean \"$tools\"?"},
+        {"deny $x\nlist x a", "p:1: $x is used before its list is defined"},
+        {"list x $x", "p:1: $x is used before its list is defined"},
+        {"list x {$x,a}\ndeny $x", "p:2: a word has more than 4096 alternatives"},
+        {"list x a\nlist x b", "p:2: there is already a list called x"},
+        {"list HOME a", "p:1: \"HOME\" cannot name a list"},
+        {"list x", "p:1: too few words; write: list NAME WORD..."},
         {"program a\ntakes b", "p:2: \"b\" is not an option"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -295,8 +307,7 @@ Test(language, names_the_line_and_the_cause)
 
 Test(language, suggests_every_keyword_for_its_typo)
 {
-    const char *all =
-        arena_format(arena, "%s %s %s", rule_keywords, setting_keywords, clause_keywords);
+    const char *all = keyword_names(arena);
     for (const char *keyword; (keyword = list_next(arena, &all, ' '));) {
         const char *typo = arena_format(arena, "%c%s", *keyword, keyword);
         expect_error(typo, arena_format(arena, "p:1: unknown keyword \"%s\"; did you mean \"%s\"?",

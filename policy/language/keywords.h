@@ -1,0 +1,40 @@
+/* The keywords, and the functions that read their lines. */
+#ifndef POLICY_LANGUAGE_KEYWORDS_H
+#define POLICY_LANGUAGE_KEYWORDS_H
+
+#include "policy/language/draft.h"
+
+/* Reads the current line, `draft->reading`. */
+typedef void line_reader(struct draft *draft);
+
+struct keyword {
+    char name[20];
+    line_reader *read;
+    uint16_t kind;       /* the statement, clause, setting or item that the reader makes */
+    uint16_t follows;    /* for a clause: a bit for each kind of statement that it may follow */
+    const char *choices; /* the words that it takes, where they are fixed */
+};
+
+/* Every keyword, with spaces between. */
+const char *keyword_names(struct arena *arena);
+
+/* Reads the line that the lexer has reached. */
+void draft_read_line(struct draft *draft);
+
+/* rules.c */
+line_reader read_command_rule, read_subject_rule;
+
+/* clauses.c */
+line_reader read_bare_clause, read_words, read_options, read_programs, read_marks, read_paths,
+    read_regex, read_script, read_operands, read_choices, read_because, read_name, read_holding,
+    read_grant, read_limit, read_example, read_multi_call, read_applet;
+
+/* settings.c */
+line_reader read_choice, read_switch, read_version, read_timeout, read_abi_ceiling, read_confine,
+    read_workspace, read_require, read_log, read_places, read_grant_all, read_limit_all,
+    read_disable, read_agent;
+
+/* compile.c and lists.c */
+line_reader read_include, read_list;
+
+#endif

@@ -1,0 +1,78 @@
+/* Named lists: `list NAME WORD...` defines one, and $NAME stands for its words.
+ *
+ * In a policy that defines no list, $NAME is an ordinary word. In any other, a name with no list
+ * above it is an error, since a misspelt list in a deny rule would refuse nothing. */
+#include <string.h>
+
+#include "policy/base/text.h"
+#include "policy/language/keywords.h"
+
+enum {
+    MOST_LISTS = 1024
+};
+
+static bool is_reference(const char *pattern)
+{
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    return *pattern == '$' && pattern[1] && !pattern[1 + strspn(pattern + 1, letters)] &&
+           !take_anchor(&pattern);
+}
+
+static const struct draft_list *named(const struct draft *draft, const char *reference)
+{
+    for (size_t i = 0; i < draft->list_count; i++)
+        if (equal(draft->lists[i].reference, reference))
+            return &draft->lists[i];
+    return NULL;
+}
+
+static void fail_on_stray(struct draft *draft)
+{
+    if (!draft->list_count || !draft->stray.word.text)
+        return;
+    struct text known = {.arena = draft->arena};
+    for (size_t i = 0; i < draft->list_count; i++)
+        text_format(&known, "%s%s", i ? " " : "", draft->lists[i].reference);
+    struct reading *line = draft->reading;
+    struct reading place = {.name = draft->stray.file, .lexer.line = draft->stray.line};
+    draft->reading = &place;
+    if (named(draft, draft->stray.word.text))
+        draft_fail(draft, "%s is used before its list is defined", draft->stray.word.text);
+    draft_fail_unknown(draft, "list", draft->stray.word.text, known.bytes);
+    draft->reading = line;
+}
+
+const struct draft_list *draft_find_list(struct draft *draft, const char *pattern)
+{
+    if (!is_reference(pattern))
+        return NULL;
+    const struct draft_list *list = named(draft, pattern);
+    if (!list && !draft->stray.word.text) {
+        draft->stray =
+            (struct placed_word){{pattern}, draft->reading->name, draft->reading->lexer.line};
+        fail_on_stray(draft);
+    }
+    return list;
+}
+
+void read_list(struct draft *draft)
+{
+    struct reading *line = draft->reading;
+    if (!draft_expect(draft, 2, SIZE_MAX, "NAME WORD..."))
+        return;
+    const char *reference = arena_format(draft->arena, "$%s", line->words[0].plain);
+    if (!is_reference(reference))
+        draft_fail(draft,
+                   "\"%s\" cannot name a list; use letters, digits, - and _, and not the "
+                   "name of a place such as HOME",
+                   reference + 1);
+    else if (named(draft, reference))
+        draft_fail(draft, "there is already a list called %s", reference + 1);
+    else if (draft->list_count == MOST_LISTS)
+        draft_fail(draft, "more than %d lists", MOST_LISTS);
+    ARENA_PUSH(draft->arena, draft->lists, draft->list_count,
+               ((struct draft_list){reference, line->words + 1, line->count - 1}));
+    line->words = NULL;
+    fail_on_stray(draft);
+}
