@@ -22,47 +22,28 @@ int cli_fail(int status, const char *format, ...)
     return status;
 }
 
-/* Returns how many further words the flag used. */
-static int take_flag(const struct usage *usage, const struct flag *flags, const char *command,
-                     char **words)
-{
-    const char *word = words[0];
-    size_t length = starts_with(word, "--") ? strcspn(word, "=") : strlen(word);
-    const struct flag *flag = flags;
-    while (flag->name && (strlen(flag->name) != length || !starts_with(word, flag->name)))
-        flag++;
-    const char *problem = !flag->name                                 ? "is not an option here"
-                          : flag->given && word[length]               ? "takes no value"
-                          : flag->value && !word[length] && !words[1] ? "needs a value"
-                                                                      : NULL;
-    if (problem)
-        exit(cli_fail(usage->error_status, "%.*s %s; see shimgate %s --help", (int)length, word,
-                      problem, command));
-    if (flag->given)
-        *flag->given = true;
-    if (flag->value)
-        *flag->value = word[length] ? word + length + 1 : words[1];
-    return flag->value && !word[length];
-}
-
 char **cli_parse(const struct usage *usage, const struct flag *flags, int argc, char **argv)
 {
-    int operands = 1;
-    bool ended = false;
-    for (int i = 1; i < argc; i++) {
-        if (ended || argv[i][0] != '-' || !argv[i][1]) {
-            argv[operands++] = argv[i];
-            ended |= usage->command_follows;
-        } else if (equal(argv[i], "--")) {
-            ended = true;
-        } else if (is_one_of(argv[i], "-h --help")) {
+    static const char *const problems[] = {[FLAG_UNKNOWN] = "is not an option here",
+                                           [FLAG_LACKS_VALUE] = "needs a value",
+                                           [FLAG_TAKES_NO_VALUE] = "takes no value"};
+    struct arena arena = {0};
+    struct flag_reader reader = flags_start(&arena, flags, argc, argv);
+    char **operand = argv + 1;
+    for (enum flag_result result; (result = flags_next(&reader));) {
+        if (result == FLAG_OPERAND) {
+            *operand++ = reader.word;
+            reader.ended |= usage->command_follows;
+        } else if (result == FLAG_HELP) {
             fputs(usage->help, stdout);
             exit(0);
-        } else {
-            i += take_flag(usage, flags, argv[0], argv + i);
+        } else if (problems[result]) {
+            exit(cli_fail(usage->error_status, "%.*s %s; see shimgate %s --help",
+                          (int)strcspn(reader.word, "="), reader.word, problems[result], argv[0]));
         }
     }
-    argv[operands] = NULL;
+    *operand = NULL;
+    arena_release(&arena);
     return argv + 1;
 }
 

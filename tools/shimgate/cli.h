@@ -2,7 +2,7 @@
 #ifndef TOOLS_SHIMGATE_CLI_H
 #define TOOLS_SHIMGATE_CLI_H
 
-#include "policy/base/arena.h"
+#include "tools/common/flags.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -20,13 +20,6 @@ int learn_main(struct arena *arena, int argc, char **argv);
 int approve_main(struct arena *arena, int argc, char **argv);
 int doctor_main(struct arena *arena, int argc, char **argv);
 int run_main(struct arena *arena, int argc, char **argv);
-
-/* One of `value` and `given` is set. A list of these ends with an empty one. */
-struct flag {
-    const char *name; /* with its dashes */
-    const char **value;
-    bool *given;
-};
 
 struct usage {
     const char *help;

@@ -37,7 +37,7 @@ static int run(const struct options *options)
 
 const struct subcommand archive_command = {
     .name = "archive",
-    .options = "--follow --rotate --json --to",
+    .options = "-f --follow --rotate --json --to",
     .operand = "--to",
     .run = run,
     .help = "Usage: shimlog archive FOLDER [--log RING] [--follow] [--rotate SIZE] [--json]\n"

@@ -95,7 +95,7 @@ static int run(const struct options *options)
 
 const struct subcommand forward_command = {
     .name = "forward",
-    .options = "--follow --state --sd-id --to",
+    .options = "-f --follow --state --sd-id --to",
     .operand = "--to",
     .run = run,
     .help = "Usage: shimlog forward COLLECTOR [--log RING] [--follow] [--state FILE] [--sd-id ID]\n"

@@ -84,7 +84,7 @@ static int run(const struct options *options)
 
 const struct subcommand list_command = {
     .name = "list",
-    .options = "--json --csv --follow --last --color",
+    .options = "--json --csv -n -f --follow --last --color",
     .has_filters = true,
     .run = run,
     .help = "Usage: shimlog [--log PATH]... [--json | --csv] [--follow] [-n COUNT] [FILTER]...\n"

@@ -39,7 +39,7 @@ static void run(void *context)
     struct invocation *invocation = context;
     const struct subcommand *command = take_command(&invocation->argc, invocation->argv);
     struct options options = {.arena = &invocation->arena};
-    options_parse(&options, command, invocation->argc - 1, invocation->argv + 1);
+    options_parse(&options, command, invocation->argc, invocation->argv);
     invocation->status = command->run(&options);
 }
 

@@ -157,7 +157,7 @@ static int run(const struct options *options)
 
 const struct subcommand report_command = {
     .name = "report",
-    .options = "--output",
+    .options = "-o --output",
     .operand = "--output",
     .has_filters = true,
     .run = run,

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "shim/session/session.h"
+#include "tools/common/flags.h"
 #include "tools/shimlog/cli/process.h"
 
-#define SWITCHES "--json --csv --follow --denied --help --version"
 #define FILTERS "--denied --since --until --verdict --reason --program --session --pid"
 
 enum {
@@ -67,13 +67,14 @@ static bool wants_color(const char *when)
                                      !(no_color && *no_color) && !(term && equal(term, "dumb")));
 }
 
+/* Checks a value, and stores one that flags_next could not put in its place. */
 static void set_value(struct options *options, const char *name, const char *value)
 {
     if (!*value)
         die("%s needs a value", name);
     if (equal(name, "--log"))
         ARENA_PUSH(options->arena, options->logs, options->log_count, value);
-    else if (equal(name, "--last"))
+    else if (is_one_of(name, "-n --last"))
         options->has_last = true, options->last = parse_count("-n", value);
     else if (equal(name, "--top"))
         options->top = parse_count(name, value);
@@ -87,67 +88,77 @@ static void set_value(struct options *options, const char *name, const char *val
         die("two destinations: '%s' and '%s'", options->to, value);
     else if (equal(name, "--to"))
         options->to = value;
-    else if (equal(name, "--head"))
-        options->head = value;
-    else if (equal(name, "--after"))
-        options->after = value;
-    else if (equal(name, "--state"))
-        options->state = value;
-    else if (equal(name, "--sd-id"))
-        options->sd_id = value;
-    else
+    else if (is_one_of(name, FILTERS))
         filter_add(&options->filter, options->arena, name, value);
 }
 
-static void set_switch(struct options *options, const struct subcommand *command, const char *name)
+static void finish(const char *text, const char *more)
 {
-    options->json |= equal(name, "--json");
-    options->csv |= equal(name, "--csv");
-    options->follow |= equal(name, "--follow");
-    options->filter.denied |= equal(name, "--denied");
-    if (equal(name, "--help"))
-        printf("%s%s", command->help, command->has_filters ? filter_help : "");
-    else if (equal(name, "--version"))
-        puts("shimlog " SHIMGATE_VERSION);
-    else
-        return;
+    printf("%s%s", text, more);
     flush_output();
     exit(0);
 }
 
-/* Splits --name=value and -nVALUE. Returns the long name. */
-static const char *split_option(struct arena *arena, const char *word, const char **value)
+static bool takes(const struct subcommand *command, const char *name)
 {
-    static const char *const short_names[][2] = {
-        {"-n", "--last"}, {"-f", "--follow"}, {"-o", "--output"}, {"-h", "--help"}};
-    for (size_t i = 0; i < COUNT_OF(short_names); i++) {
-        if (starts_with(word, short_names[i][0])) {
-            *value = word[2] ? word + 2 : NULL;
-            return short_names[i][1];
-        }
-    }
-    size_t length = strcspn(word, "=");
-    *value = word[length] ? word + length + 1 : NULL;
-    return arena_copy(arena, word, length);
+    return is_one_of(name, "--log --version") || is_one_of(name, command->options) ||
+           (command->has_filters && is_one_of(name, FILTERS));
 }
 
-/* Returns how many words it used. */
-static int parse_option(struct options *options, const struct subcommand *command, char **words)
+static void read_flags(struct options *options, const struct subcommand *command, int argc,
+                       char **argv)
 {
-    const char *value, *name = split_option(options->arena, *words, &value);
-    bool is_list = command == &list_command;
-    if (!is_one_of(name, "--log --help --version") && !is_one_of(name, command->options) &&
-        !(command->has_filters && is_one_of(name, FILTERS)))
-        die("unknown option '%s'; try 'shimlog %s%s--help'", *words, is_list ? "" : command->name,
-            is_list ? "" : " ");
-    if (is_one_of(name, SWITCHES)) {
-        if (value)
-            die("%s takes no value", name);
-        set_switch(options, command, name);
-        return 1;
+    const char *value;
+    bool version = false, is_list = command == &list_command;
+    const struct flag flags[] = {
+        {"--json", .given = &options->json},
+        {"--csv", .given = &options->csv},
+        {"--follow", .given = &options->follow},
+        {"-f", .given = &options->follow},
+        {"--denied", .given = &options->filter.denied},
+        {"--version", .given = &version},
+        {"--output", &options->output},
+        {"-o", &options->output},
+        {"--head", &options->head},
+        {"--after", &options->after},
+        {"--state", &options->state},
+        {"--sd-id", &options->sd_id},
+        {"--log", &value},
+        {"--last", &value},
+        {"-n", &value},
+        {"--top", &value},
+        {"--rotate", &value},
+        {"--color", &value},
+        {"--to", &value},
+        {"--since", &value},
+        {"--until", &value},
+        {"--verdict", &value},
+        {"--reason", &value},
+        {"--program", &value},
+        {"--session", &value},
+        {"--pid", &value},
+        {0},
+    };
+    struct flag_reader reader = flags_start(options->arena, flags, argc, argv);
+    for (enum flag_result result; (result = flags_next(&reader));) {
+        if (result == FLAG_SEPARATOR)
+            continue;
+        if (result == FLAG_HELP)
+            finish(command->help, command->has_filters ? filter_help : "");
+        if (result == FLAG_OPERAND && (!command->operand || equal(reader.word, "-")))
+            die("unexpected '%s'; name a log with --log, or try 'shimlog --help'", reader.word);
+        if (result == FLAG_OPERAND)
+            set_value(options, command->operand, reader.word);
+        else if (result == FLAG_UNKNOWN || !takes(command, reader.flag->name))
+            die("unknown option '%s'; try 'shimlog %s%s--help'", reader.word,
+                is_list ? "" : command->name, is_list ? "" : " ");
+        else if (result == FLAG_TAKES_NO_VALUE)
+            die("%s takes no value", reader.flag->name);
+        else if (reader.flag->value)
+            set_value(options, reader.flag->name, result == FLAG_STORED ? *reader.flag->value : "");
+        if (version)
+            finish("shimlog " SHIMGATE_VERSION, "\n");
     }
-    set_value(options, name, value ? value : words[1] ? words[1] : "");
-    return value ? 1 : 2;
 }
 
 void options_parse(struct options *options, const struct subcommand *command, int argc, char **argv)
@@ -155,14 +166,7 @@ void options_parse(struct options *options, const struct subcommand *command, in
     options->top = DEFAULT_TOP;
     options->rotate_bytes = DEFAULT_ROTATE_BYTES;
     options->color = wants_color("auto");
-    for (int i = 0; i < argc;) {
-        if (argv[i][0] == '-')
-            i += parse_option(options, command, argv + i);
-        else if (command->operand)
-            set_value(options, command->operand, argv[i++]);
-        else
-            die("unexpected '%s'; name a log with --log, or try 'shimlog --help'", argv[i]);
-    }
+    read_flags(options, command, argc, argv);
     if (options->json && options->csv)
         die("choose one of --json and --csv");
     options->log_is_default = options->log_count == 0;
