@@ -1,5 +1,9 @@
-/* A value is a list of fields, each ended by a comma: numbers in hexadecimal, and strings with
- * ":" for a newline and %XX for what else would be misread. Zero and NULL are empty. */
+/* A value is the version, then name=value fields in the order of their table, each followed by a
+ * comma, then a full stop, without which a value that was cut short would still be read. A field
+ * that is zero or empty is left out.
+ *
+ * Numbers are hexadecimal. Slots are their words, joined by dots. Strings have ":" for a newline
+ * and %XX for whatever else would be misread. */
 #include "shim/session/state.h"
 
 #include <string.h>
@@ -8,15 +12,85 @@
 #include "policy/image/key.h"
 
 enum {
-    STATE_VERSION = 1,
-    USUAL_SIZE = 400
+    STATE_VERSION = 2,
+    USUAL_SIZE = 500
 };
 
-/* One description of the fields serves both directions. */
-struct codec {
-    struct text out;
-    const char *in; /* NULL when encoding */
-    bool failed;
+enum field_kind {
+    FIELD_NUMBER,
+    FIELD_WIDE,
+    FIELD_STRING,
+    FIELD_SLOTS
+};
+
+/* A row holds no pointer, so the loader has nothing to relocate. */
+struct field {
+    char name[12];
+    uint16_t offset;
+    uint8_t kind;
+    uint8_t most; /* of a FIELD_NUMBER; 0 for any */
+};
+
+struct session_fields {
+    struct session session;
+    const char *policy;
+};
+
+/* clang-format off */
+#define FIELD(type, name, member, ...) {name "=", offsetof(type, member),   \
+    _Generic(((type *)0)->member, uint32_t: FIELD_NUMBER, uint64_t: FIELD_WIDE, \
+             const char *: FIELD_STRING, struct slots: FIELD_SLOTS), __VA_ARGS__}
+/* clang-format on */
+#define SESSION_FIELD(...) FIELD(struct session_fields, __VA_ARGS__)
+#define PROCESS_FIELD(...) FIELD(struct process_state, __VA_ARGS__)
+
+static const struct field session_fields[] = {
+    SESSION_FIELD("id", session.id),
+    SESSION_FIELD("flags", session.flags),
+    SESSION_FIELD("ring", session.ring),
+    SESSION_FIELD("ring-size", session.ring_size),
+    SESSION_FIELD("library", session.library),
+    SESSION_FIELD("abi", session.library_abi),
+    SESSION_FIELD("home", session.home),
+    SESSION_FIELD("workspace", session.workspace),
+    SESSION_FIELD("repository", session.repository),
+    SESSION_FIELD("temp", session.temp),
+    SESSION_FIELD("temp2", session.second_temp),
+    SESSION_FIELD("trusted", session.trusted),
+    SESSION_FIELD("protected", session.protected_paths),
+    SESSION_FIELD("file", session.policy_file),
+    SESSION_FIELD("base", session.policy_base),
+    SESSION_FIELD("first", session.first_pid),
+    SESSION_FIELD("start", session.first_start),
+    SESSION_FIELD("policy", policy),
+};
+
+enum {
+    PEEKED_FIELDS = 4 /* the first rows, which process_peek reads */
+};
+
+/* Not const: every program peeks as it loads, and most never need the page of constants. */
+static struct field process_fields[] = {
+    PROCESS_FIELD("pid", stamp.pid),
+    PROCESS_FIELD("exec", stamp.program),
+    PROCESS_FIELD("flags", lineage.flags),
+    PROCESS_FIELD("role", lineage.role, ROLE_LAUNCHER),
+
+    PROCESS_FIELD("dialect", lineage.dialect, SHELL_ZSH),
+    PROCESS_FIELD("marks", lineage.marks),
+    PROCESS_FIELD("grants", lineage.grants.flags),
+    PROCESS_FIELD("items", lineage.grants.items),
+    PROCESS_FIELD("passes", lineage.inherited.flags),
+    PROCESS_FIELD("pass-items", lineage.inherited.items),
+    PROCESS_FIELD("agent", lineage.agent),
+    PROCESS_FIELD("root", lineage.agent_root),
+    PROCESS_FIELD("baseline", lineage.baseline),
+    PROCESS_FIELD("confined", restriction.flags),
+    PROCESS_FIELD("network", restriction.network),
+    PROCESS_FIELD("isolated", restriction.isolated, true),
+    PROCESS_FIELD("time", restriction.time_limit),
+    PROCESS_FIELD("left", restriction.items),
+    PROCESS_FIELD("approval", approval),
 };
 
 uint32_t stamp_program(const char *exec_path)
@@ -24,196 +98,175 @@ uint32_t stamp_program(const char *exec_path)
     return key_add(1, exec_path, strlen(exec_path)) | 1;
 }
 
-static void end_field(struct codec *codec)
-{
-    if (!codec->in)
-        text_add_char(&codec->out, ',');
-    else if (*codec->in == ',')
-        codec->in++;
-    else
-        codec->failed = true;
-}
-
-static void code_wide(struct codec *codec, uint64_t *number)
-{
-    if (codec->in && *codec->in != ',')
-        codec->failed |= !read_number(&codec->in, 16, number);
-    else if (!codec->in && *number)
-        text_format(&codec->out, "%lx", *number);
-    end_field(codec);
-}
-
-static void code_number(struct codec *codec, uint32_t *number, uint32_t most)
-{
-    uint64_t wide = *number;
-    code_wide(codec, &wide);
-    codec->failed |= wide > most;
-    *number = (uint32_t)wide;
-}
-
-static const char *decode_string(struct codec *codec)
-{
-    const char *end = strchr(codec->in, ',');
-    if (!end || end == codec->in)
-        return NULL;
-    char *string = arena_alloc(codec->out.arena, (size_t)(end - codec->in) + 1), *out = string;
-    for (; codec->in < end; codec->in++) {
-        uint64_t byte = *codec->in == ':' ? '\n' : (unsigned char)*codec->in;
-        if (byte == '%' && end - codec->in > 2) {
-            char digits[] = {codec->in[1], codec->in[2], '\0'};
-            codec->failed |= !read_number(&(const char *){digits}, 16, &byte);
-            codec->in += 2;
-        }
-        *out++ = (char)byte;
-    }
-    return string;
-}
-
 static bool is_plain(unsigned char byte)
 {
     return byte > ' ' && byte < 0x7f && byte != ',' && byte != ':' && byte != '%';
 }
 
-static void code_string(struct codec *codec, const char **string)
+static void encode_string(struct text *out, const char *at)
 {
-    if (codec->in)
-        *string = decode_string(codec);
-    for (const char *at = codec->in ? NULL : *string; at && *at;) {
+    while (at && *at) {
         const char *start = at;
         while (is_plain((unsigned char)*at))
             at++;
-        text_add_bytes(&codec->out, start, (size_t)(at - start));
+        text_add_bytes(out, start, (size_t)(at - start));
         unsigned byte = (unsigned char)*at;
         if (byte)
-            text_format(&codec->out, byte == '\n' ? ":" : "%%%x%x", byte >> 4, byte & 15);
+            text_format(out, byte == '\n' ? ":" : "%%%x%x", byte >> 4, byte & 15);
         at += byte != 0;
     }
-    end_field(codec);
 }
 
-static void code_slots(struct codec *codec, struct slots *slots)
+static void encode_words(struct text *out, const uint64_t *words, size_t count)
 {
-    uint32_t used = 0;
-    for (size_t i = 0; i < COUNT_OF(slots->words); i++)
-        used |= slots->words[i] ? 1U << i : 0;
-    code_number(codec, &used, UINT32_MAX);
-    for (size_t i = 0; i < COUNT_OF(slots->words); i++)
-        if (used >> i & 1)
-            code_wide(codec, &slots->words[i]);
+    while (count && !words[count - 1])
+        count--;
+    for (size_t i = 0; i < count; i++)
+        text_format(out, i ? ".%lx" : "%lx", words[i]);
 }
 
-static void code_grants(struct codec *codec, struct grants *grants)
+static size_t word_count(const struct field *field)
 {
-    code_wide(codec, &grants->flags);
-    code_slots(codec, &grants->items);
+    return field->kind == FIELD_SLOTS ? sizeof(struct slots) / sizeof(uint64_t) : 1;
 }
 
-static void code_version(struct codec *codec)
+static char *encode(struct arena *arena, const char *variable, const struct field *fields,
+                    size_t count, const void *object)
 {
-    uint64_t version = codec->in ? 0 : STATE_VERSION;
-    code_wide(codec, &version);
-    codec->failed |= version != STATE_VERSION;
+    struct text out = {arena, arena_alloc(arena, USUAL_SIZE), 0, USUAL_SIZE};
+    text_format(&out, "%s=%x,", variable, STATE_VERSION);
+    for (const struct field *field = fields; field < fields + count; field++) {
+        const void *member = (const char *)object + field->offset;
+        size_t before = out.length;
+        text_add_bytes(&out, field->name, strnlen(field->name, sizeof field->name));
+        size_t named = out.length;
+        if (field->kind == FIELD_STRING)
+            encode_string(&out, *(const char *const *)member);
+        else if (field->kind == FIELD_NUMBER)
+            encode_words(&out, &(uint64_t){*(const uint32_t *)member}, 1);
+        else
+            encode_words(&out, member, word_count(field));
+        if (out.length == named)
+            out.length = before;
+        else
+            text_add_char(&out, ',');
+    }
+    text_add_char(&out, '.');
+    return out.bytes;
 }
 
-static void code_session(struct codec *codec, struct session *session, const char **policy)
+static bool skip(const char **in, char expected)
 {
-    code_version(codec);
-    code_wide(codec, &session->id);
-    code_number(codec, &session->flags, UINT32_MAX);
-    code_string(codec, &session->ring);
-    code_wide(codec, &session->ring_size);
-    code_string(codec, &session->library);
-    code_string(codec, &session->library_abi);
-    code_string(codec, &session->home);
-    code_string(codec, &session->workspace);
-    code_string(codec, &session->repository);
-    code_string(codec, &session->temp);
-    code_string(codec, &session->second_temp);
-    code_string(codec, &session->trusted);
-    code_string(codec, &session->protected_paths);
-    code_string(codec, &session->policy_file);
-    code_string(codec, &session->policy_base);
-    code_number(codec, &session->first_pid, UINT32_MAX);
-    code_wide(codec, &session->first_start);
-    code_string(codec, policy);
+    return **in == expected && ++*in;
 }
 
-static void code_start(struct codec *codec, struct stamp *stamp, uint32_t *lineage_flags,
-                       uint32_t *role)
+static bool skip_name(const char **in, const struct field *field)
 {
-    code_version(codec);
-    code_number(codec, &stamp->pid, UINT32_MAX);
-    code_number(codec, &stamp->program, UINT32_MAX);
-    code_number(codec, lineage_flags, UINT32_MAX);
-    code_number(codec, role, ROLE_LAUNCHER);
+    for (size_t i = 0; (*in)[i] == field->name[i]; i++) {
+        if (field->name[i] == '=') {
+            *in += i + 1;
+            return true;
+        }
+    }
+    return false;
 }
 
-static void code_process(struct codec *codec, struct process_state *state)
+static bool decode_string(struct arena *arena, const char **in, const char **string)
 {
-    struct lineage *lineage = &state->lineage;
-    code_start(codec, &state->stamp, &lineage->flags, &lineage->role);
-    code_number(codec, &lineage->dialect, SHELL_ZSH);
-    code_slots(codec, &lineage->marks);
-    code_grants(codec, &lineage->grants);
-    code_grants(codec, &lineage->inherited);
-    code_string(codec, &lineage->agent);
-    code_string(codec, &lineage->agent_root);
-    code_string(codec, &lineage->baseline);
-    code_number(codec, &state->restriction.flags, UINT32_MAX);
-    code_number(codec, &state->restriction.network, UINT32_MAX);
-    code_number(codec, &state->restriction.isolated, true);
-    code_number(codec, &state->restriction.time_limit, UINT32_MAX);
-    code_slots(codec, &state->restriction.items);
-    code_wide(codec, &state->approval);
+    const char *at = *in, *end = strchr(at, ',');
+    if (!end || end == at)
+        return false;
+    char *out = arena_alloc(arena, (size_t)(end - at) + 1);
+    for (*string = out, *in = end; at < end; at++) {
+        uint64_t byte = *at == ':' ? '\n' : (unsigned char)*at;
+        if (byte == '%') {
+            if (end - at < 3)
+                return false;
+            const char *digits = (char[]){at[1], at[2], '\0'};
+            if (!read_number(&digits, 16, &byte) || *digits || !byte)
+                return false;
+            at += 2;
+        }
+        *out++ = (char)byte;
+    }
+    return true;
 }
 
-static struct codec encoder(struct arena *arena, const char *start)
+static bool decode_member(struct arena *arena, const char **in, const struct field *field,
+                          void *member)
 {
-    struct codec codec = {.out = {arena, arena_alloc(arena, USUAL_SIZE), 0, USUAL_SIZE}};
-    text_add(&codec.out, start);
-    return codec;
+    if (field->kind == FIELD_STRING)
+        return decode_string(arena, in, member);
+    uint64_t number = 0, *words = field->kind == FIELD_NUMBER ? &number : member;
+    size_t count = 0;
+    do {
+        if (count == word_count(field) || !read_number(in, 16, &words[count++]))
+            return false;
+    } while (skip(in, '.'));
+    if (field->kind == FIELD_NUMBER)
+        *(uint32_t *)member = (uint32_t)number;
+    return number <= (field->most ? field->most : UINT32_MAX);
+}
+
+/* Fills a zeroed object. Returns what follows the fields, or NULL if one of them is damaged. */
+static const char *decode(struct arena *arena, const char *in, const struct field *fields,
+                          size_t count, void *object)
+{
+    uint64_t version;
+    if (!read_number(&in, 16, &version) || version != STATE_VERSION || !skip(&in, ','))
+        return NULL;
+    for (const struct field *field = fields; field < fields + count; field++)
+        if (skip_name(&in, field) &&
+            !(decode_member(arena, &in, field, (char *)object + field->offset) && skip(&in, ',')))
+            return NULL;
+    return in;
+}
+
+static bool is_end(const char *rest)
+{
+    return rest && equal(rest, ".");
 }
 
 char *session_encode(struct arena *arena, const struct session *session, const char *policy)
 {
-    struct codec codec = encoder(arena, SESSION_VARIABLE "=");
-    struct session copy = *session;
-    code_session(&codec, &copy, &policy);
-    return codec.out.bytes;
+    return encode(arena, SESSION_VARIABLE, session_fields, COUNT_OF(session_fields),
+                  &(struct session_fields){*session, policy});
 }
 
 char *process_encode(struct arena *arena, const struct process_state *state)
 {
-    struct codec codec = encoder(arena, PROCESS_VARIABLE "=");
-    struct process_state copy = *state;
-    code_process(&codec, &copy);
-    return codec.out.bytes;
+    return encode(arena, PROCESS_VARIABLE, process_fields, COUNT_OF(process_fields), state);
 }
 
 bool session_decode(struct arena *arena, const char *value, struct session *session,
                     const char **policy)
 {
-    struct codec codec = {.out.arena = arena, .in = value};
-    *session = (struct session){0};
-    code_session(&codec, session, policy);
-    return !codec.failed && !*codec.in && *policy && session->temp && session->library &&
-           session->library_abi;
+    struct session_fields read = {0};
+    const char *rest = decode(arena, value, session_fields, COUNT_OF(session_fields), &read);
+    *session = read.session;
+    *policy = read.policy;
+    return is_end(rest) && *policy && session->temp && session->library && session->library_abi;
 }
 
 bool process_decode(struct arena *arena, const char *value, struct process_state *state)
 {
-    struct codec codec = {.out.arena = arena, .in = value};
     *state = (struct process_state){0};
-    code_process(&codec, state);
-    return !codec.failed && !*codec.in;
+    return is_end(decode(arena, value, process_fields, COUNT_OF(process_fields), state));
 }
 
 bool process_peek(const char *value, struct stamp *stamp, bool *starts_many)
 {
-    struct codec codec = {.in = value};
-    *stamp = (struct stamp){0};
-    uint32_t flags = 0, role = ROLE_COMMAND;
-    code_start(&codec, stamp, &flags, &role);
-    *starts_many = (flags & (LINEAGE_SHELL | LINEAGE_BUBBLEWRAP)) || role != ROLE_COMMAND;
-    return !codec.failed;
+    struct process_state state;
+    state.stamp = (struct stamp){0};
+    state.lineage.flags = 0;
+    state.lineage.role = ROLE_COMMAND;
+    const char *rest = decode(NULL, value, process_fields, PEEKED_FIELDS, &state);
+    *stamp = state.stamp;
+    *starts_many = (state.lineage.flags & (LINEAGE_SHELL | LINEAGE_BUBBLEWRAP)) ||
+                   state.lineage.role != ROLE_COMMAND;
+    /* A damaged name reads as a field left out, and a shell would then go without its hooks. */
+    for (size_t i = PEEKED_FIELDS; rest && i < COUNT_OF(process_fields); i++)
+        if (skip_name(&rest, &process_fields[i]))
+            return true;
+    return rest && *rest == '.';
 }

@@ -18,15 +18,15 @@ enum {
 };
 
 /* Without address randomisation, several execs can have one image. The newest comes first. */
-struct supervised_exec {
-    struct supervised_exec *older;
+struct registered_exec {
+    struct registered_exec *older;
     int pid;
     char state[]; /* encoded, with no pid */
 };
 
 struct entry {
     struct digest key;
-    struct supervised_exec *execs;
+    struct registered_exec *execs;
     unsigned last_seen;
     UT_hash_handle hh;
 };
@@ -47,7 +47,7 @@ void registry_add(struct arena *arena, const struct digest *key, const struct pr
     struct process_state nameless = *state;
     nameless.stamp.pid = 0;
     const char *text = process_encode(arena, &nameless) + sizeof PROCESS_VARIABLE;
-    struct supervised_exec *exec = malloc(sizeof *exec + strlen(text) + 1);
+    struct registered_exec *exec = malloc(sizeof *exec + strlen(text) + 1);
     if (!exec)
         return;
     exec->pid = (int)state->stamp.pid;
@@ -69,13 +69,13 @@ void registry_add(struct arena *arena, const struct digest *key, const struct pr
     pthread_mutex_unlock(&lock);
 }
 
-static const struct supervised_exec *choose(struct arena *arena,
-                                            const struct supervised_exec *execs, int pid)
+static const struct registered_exec *choose(struct arena *arena,
+                                            const struct registered_exec *execs, int pid)
 {
     bool alike = true;
     struct task task;
     for (int depth = 0; execs->older && depth < DEEPEST_ANCESTOR; depth++, pid = task.ppid) {
-        for (const struct supervised_exec *exec = execs; exec; exec = exec->older) {
+        for (const struct registered_exec *exec = execs; exec; exec = exec->older) {
             if (exec->pid == pid)
                 return exec;
             alike = alike && equal(exec->state, execs->state);
@@ -98,7 +98,7 @@ static void search_locked(void *context)
 {
     struct search *search = context;
     const struct entry *image = find(search->key);
-    const struct supervised_exec *exec =
+    const struct registered_exec *exec =
         image ? choose(search->arena, image->execs, search->pid) : NULL;
     if (!exec || !process_decode(search->arena, exec->state, search->state))
         return;
@@ -142,8 +142,8 @@ static bool mark_living(struct arena *arena)
 /* Of the execs that share a living image, one stays for each state and for each living process. */
 static void prune(struct entry *image, bool wholly)
 {
-    for (struct supervised_exec **link = &image->execs, *exec; (exec = *link);) {
-        const struct supervised_exec *same = image->execs;
+    for (struct registered_exec **link = &image->execs, *exec; (exec = *link);) {
+        const struct registered_exec *same = image->execs;
         while (!equal(same->state, exec->state))
             same = same->older;
         if (wholly || (same != exec && SYS(kill, exec->pid, 0) == -ESRCH)) {

@@ -11,7 +11,8 @@ from approving import POLICY, finish, wait_until
 FORGER = """\
 import ctypes, socket, struct
 def ask(path, caller, *words):
-    fields = [1, os.environ["SHIMGATE_SESSION"].split(",")[1], 0, "3c", 0, caller, 0, "execve",
+    session = os.environ["SHIMGATE_SESSION"].split(",")[1][len("id="):]
+    fields = [1, session, 0, "3c", 0, caller, 0, "execve",
               os.getcwd(), path, None, None, None, None, 0, 1,
               path, os.getcwd(), None, None, None, 0, 0, len(words)]
     fields += [field for word in words for field in (word, 0, 0)]

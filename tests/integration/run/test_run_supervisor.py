@@ -143,7 +143,8 @@ def test_forged_variables_do_not_lift_confinement(each_user, starter):
     write = each_user.write("write.py", f"open('{target}', 'w')")
     for source in ("$SHIMGATE_PROCESS", "$(printenv SHIMGATE_PROCESS)"):
         forged = run(each_user, BASH, "-c", f"echo {source}").stdout.strip().split(",")
-        forge = (f"import os, sys; state = {forged}; state[1:3] = '%x' % os.getpid(), ''\n"
+        assert forged[1].startswith("pid=") and forged[2].startswith("exec=")
+        forge = (f"import os, sys; state = {forged}; state[1:3] = ['pid=%x' % os.getpid()]\n"
                  "import ctypes; libc = ctypes.CDLL(None)\n"
                  "os.environ['SHIMGATE_PROCESS'] = ','.join(state)\n"
                  "words = (ctypes.c_char_p * 3)(*map(os.fsencode, sys.argv[1:]))\n"
