@@ -18,8 +18,12 @@ ifneq ($(filter __aarch64__,$(TARGET_MACROS)),)
 LIBRARY_FLAGS += -mno-outline-atomics
 endif
 
-# All that the library may import. None of it allocates or locks, which makes hooks safe after vfork.
-LIBRARY_IMPORTS := environ __environ __errno_location getauxval _r_debug _dl_debug_addr __libc_stack_end
+# All that the library may import. The first list neither allocates nor locks, which makes hooks safe
+# after vfork. The second does both, so only the two files that run it at load may name it.
+SAFE_IMPORTS := environ __environ __errno_location getauxval _dl_debug_addr __libc_stack_end
+LOADER_IMPORTS := dlsym __libc_dlopen_mode __libc_dlsym dl_iterate_phdr
+LOADER_USERS := %/runtime/symbols.o %/runtime/objects.o
+imports_of = $(NM) --undefined-only $(1) | sed 's/.* //; s/@.*//'
 NM ?= nm
 
 all: $(BUILD)/libshimgate.so
@@ -53,5 +57,7 @@ $(BUILD)/libshimgate.so: $(BUILD)/library/linked.so
 
 $(BUILD)/library/linked.so: $(call objects,library,$(HOT_SOURCES) $(LIBRARY_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $^ -o $@
-	@! $(NM) -D --undefined-only $@ | sed 's/.* //; s/@.*//' | grep -vxF $(LIBRARY_IMPORTS:%=-e %) || \
+	@! $(call imports_of,-D $@) | grep -vxF $(SAFE_IMPORTS:%=-e %) $(LOADER_IMPORTS:%=-e %) || \
 		{ echo "$@ must not import the symbols above" >&2; false; }
+	@! $(call imports_of,$(filter-out $(LOADER_USERS),$^)) | grep -xF $(LOADER_IMPORTS:%=-e %) || \
+		{ echo "a hook must not call the loader's functions above" >&2; false; }

@@ -5,7 +5,6 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/preload/runtime/objects.h"
 
 enum {
     USUAL_VARIABLES = 2560
@@ -43,7 +42,6 @@ bool current_keep(const char *session_variable, const char *process_variable)
 static void read_guard(void *unused)
 {
     (void)unused;
-    next_execve();
     current.guard = guard_open(&current.arena, current.session_variable, current.process_variable);
 }
 

@@ -7,7 +7,7 @@
 
 #include "policy/base/sys.h"
 #include "shim/preload/current.h"
-#include "shim/preload/runtime/objects.h"
+#include "shim/preload/runtime/symbols.h"
 
 enum {
     CHILD_STACK = 512 << 10,
@@ -20,6 +20,8 @@ enum {
     KNOWN_FLAGS = 0x1ff,
     CALL_CLONE3 = 435,
 };
+
+__typeof__(clone) __clone;
 
 struct attributes {
     int flags, group, policy, priority, cgroup;
@@ -54,11 +56,7 @@ static struct attributes read_attributes(const posix_spawnattr_t *from)
 /* glibc leaves them ignored in the child, except where it uses clone3. That came with 2.38. */
 static bool libc_ignores_its_signals(void)
 {
-    if (!IS_GLIBC)
-        return false;
-    const char *(*version)(void) = next_symbol("gnu_get_libc_version");
-    return NEXT(strverscmp)(version(), "2.38") < 0 ||
-           sys_call6(CALL_CLONE3, 0, 0, 0, 0, 0, 0) == -ENOSYS;
+    return IS_GLIBC && (glibc_minor() < 38 || sys_call6(CALL_CLONE3, 0, 0, 0, 0, 0, 0) == -ENOSYS);
 }
 
 /* The child shares its parent's memory, so none of the parent's handlers may run in it. */
@@ -147,9 +145,10 @@ int spawn_guarded(struct spawn_request *request, int *result)
     SYS(rt_sigprocmask, SIG_SETMASK, &all_signals, &child.caller_mask, sizeof all_signals);
     int flags = CLONE_VM | CLONE_VFORK | SIGCHLD | (request->wants_pidfd ? WITH_PIDFD : 0);
     /* Sanitizers take a call of the public name for a fork, and change the shared memory. */
-    __typeof__(&clone) start = next_symbol(IS_GLIBC ? "__clone" : "clone");
+    __typeof__(&clone) start = IS_GLIBC ? NEXT(__clone) : NEXT(clone);
     int pid = start(run_child, stack + CHILD_STACK, flags, &child, &pidfd);
     int error = pid < 0 ? errno : child.error;
+    request->made_child = pid > 0;
     if (pid > 0 && error) {
         SYS(wait4, pid, NULL, 0, NULL);
         sys_close(pidfd);

@@ -16,6 +16,7 @@ struct spawn_request {
     void *context;
     const uint64_t *mask; /* the child's signal mask, if not the caller's */
     bool wants_pidfd;
+    bool made_child; /* set on return: whether a failure was the child's */
 };
 
 /* Returns 0 or an errno, and leaves errno itself alone. `child` may be NULL. */

@@ -28,7 +28,7 @@ static bool put_back(struct arena *arena, const char *assignment)
         right += equal(*entry, assignment);
     }
     return (found && found == right) ||
-           (BOUND(unsetenv)(name) == 0 && BOUND(setenv)(name, value, true) == 0);
+           (NEXT(unsetenv)(name) == 0 && NEXT(setenv)(name, value, true) == 0);
 }
 
 static void repair(struct arena *arena, void *context)

@@ -4,7 +4,7 @@
 #include "policy/base/sys.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
-#include "shim/preload/runtime/objects.h"
+#include "shim/preload/runtime/symbols.h"
 
 static int fail_with(int error)
 {
@@ -104,10 +104,12 @@ EXPORT long hook_syscall(long number, long a, long b, long c, long d, long e,
                          long f) __asm__("syscall");
 long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-    static __typeof__(hook_syscall) *_Atomic next;
     if ((int)number == SYS_execve || (int)number == SYS_execveat)
         return exec_by_number((int)number, a, b, c, d, e);
-    if (!next)
-        next = next_symbol("syscall");
-    return next(number, a, b, c, d, e, f);
+    /* Allocators make this call as they start up, when dlsym could call them back. */
+    __typeof__(&hook_syscall) next = SYMBOL("next_symbols", "syscall")->address;
+    if (next)
+        return next(number, a, b, c, d, e, f);
+    long result = sys_call6(number, a, b, c, d, e, f);
+    return result < 0 && result > -4096 ? fail_with((int)-result) : result;
 }

@@ -7,7 +7,7 @@
 #include "policy/base/sys.h"
 #include "shim/preload/current.h"
 #include "shim/preload/hooks/shell_command.h"
-#include "shim/preload/runtime/objects.h"
+#include "shim/preload/runtime/symbols.h"
 
 enum {
     STREAMS_PER_PAGE = 160
@@ -55,24 +55,48 @@ static int prepare_child(void *context)
     return spawn_move_descriptor(ends->own, ends->target);
 }
 
+static int close_stream(FILE *file)
+{
+    return NEXT(fclose)(file);
+}
+
+/* glibc knows three letters. musl goes by the first, and leaves the rest to fdopen. */
+static bool is_valid_mode(const char *mode)
+{
+    return IS_GLIBC ? !mode[strspn(mode, "rwe")] && !strchr(mode, 'r') != !strchr(mode, 'w')
+                    : *mode == 'r' || *mode == 'w';
+}
+
+static FILE *open_stream(int fd, const char *mode, bool reads)
+{
+    FILE *file = NEXT(fdopen)(fd, !IS_GLIBC ? mode : reads ? "r" : "w");
+#ifdef __GLIBC__
+    /* glibc's own is byte-oriented from the start, as after fwide(file, -1). */
+    if (file)
+        file->_mode = -1;
+#endif
+    return file;
+}
+
 static int start(struct stream *entry, const char *command, const char *mode)
 {
-    bool reads = strchr(mode, 'r');
+    bool reads = IS_GLIBC ? strchr(mode, 'r') != NULL : *mode == 'r';
     int ends[2] = {-1, -1}, pid = 0, error = (int)-SYS(pipe2, ends, O_CLOEXEC);
     if (error)
         return error;
     struct ends child = {ends[reads], reads ? STDOUT_FILENO : STDIN_FILENO};
-    FILE *file = BOUND(fdopen)(ends[!reads], reads ? "r" : "w");
+    FILE *file = open_stream(ends[!reads], mode, reads);
     struct spawn_request request = {
         .exec.via = "popen", .prepare = prepare_child, .context = &child};
     error = file ? spawn_shell(&request, command, &pid) : ENOMEM;
     sys_close(child.own);
     if (error) {
         if (file)
-            NEXT(fclose)(file);
+            close_stream(file);
         else
             sys_close(ends[!reads]);
-        return error;
+        /* These versions have one errno for every failure to start. */
+        return !request.made_child && glibc_minor() >= 29 && glibc_minor() <= 37 ? ENOMEM : error;
     }
     entry->pid = pid;
     entry->fd = ends[!reads];
@@ -84,7 +108,7 @@ static int start(struct stream *entry, const char *command, const char *mode)
 
 EXPORT FILE *popen(const char *command, const char *mode)
 {
-    bool valid = !mode[strspn(mode, "rwe")] && !strchr(mode, 'r') != !strchr(mode, 'w');
+    bool valid = is_valid_mode(mode);
     struct stream *entry = valid ? claim_entry() : NULL;
     int error = entry ? start(entry, command, mode) : valid ? ENOMEM : EINVAL;
     if (!error)
@@ -113,18 +137,10 @@ static int release_entry(const FILE *file)
     return 0;
 }
 
-static int close_stream(FILE *file)
-{
-    static __typeof__(fclose) *_Atomic next;
-    if (!next)
-        next = NEXT(fclose);
-    return next(file);
-}
-
 static int close_and_wait(FILE *file, int pid)
 {
     int flushed = close_stream(file), status = wait_for_shell(pid);
-    return status ? status : flushed;
+    return status || !IS_GLIBC ? status : flushed;
 }
 
 EXPORT int pclose(FILE *file)

@@ -14,7 +14,9 @@ int spawn_shell(struct spawn_request *request, const char *command, int *pid)
     complete.exec.path = SHELL_PATH;
     complete.exec.argv = argv;
     complete.exec.envp = environ;
-    return spawn_guarded(&complete, pid);
+    int error = spawn_guarded(&complete, pid);
+    request->made_child = complete.made_child;
+    return error;
 }
 
 int wait_for_shell(int pid)

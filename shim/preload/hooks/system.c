@@ -8,7 +8,7 @@
 #include "policy/base/sys.h"
 #include "shim/preload/current.h"
 #include "shim/preload/hooks/shell_command.h"
-#include "shim/preload/runtime/objects.h"
+#include "shim/preload/runtime/symbols.h"
 
 static const int interrupts[] = {SIGINT, SIGQUIT};
 
@@ -24,9 +24,13 @@ enum {
     OURS = 0x5a
 };
 
-enum {
-    NOT_STARTED = 127 << 8
-};
+/* glibc reports a failed exec as the shell's exit with 127. From 2.29 to 2.42 it does the same when
+ * there was no process to try it in. */
+static int status_of_failure(bool made_child)
+{
+    unsigned minor = glibc_minor();
+    return IS_GLIBC && (made_child || (minor >= 29 && minor <= 42)) ? 127 << 8 : -1;
+}
 
 static void ignore_interrupts(void)
 {
@@ -65,12 +69,15 @@ static void end_shell(void *pid)
     restore_interrupts();
 }
 
+/* What pthread_cleanup_push comes down to. Before glibc 2.34 only threaded programs have it. */
+void _pthread_cleanup_push(void *buffer, void (*routine)(void *), void *argument);
+void _pthread_cleanup_pop(void *buffer, int runs);
+
 /* As in libc, a thread can be cancelled while it waits, and takes the shell with it. */
 static int wait_cancellably(int pid)
 {
-    /* What pthread_cleanup_push comes down to. Before glibc 2.34 only threaded programs have it. */
-    void (*push)(void *, void (*)(void *), void *) = next_symbol("_pthread_cleanup_push");
-    void (*pop)(void *, int) = next_symbol("_pthread_cleanup_pop");
+    __typeof__(&_pthread_cleanup_push) push = NEXT(_pthread_cleanup_push);
+    __typeof__(&_pthread_cleanup_pop) pop = NEXT(_pthread_cleanup_pop);
     if (!push || !pop)
         return wait_for_shell(pid);
     __typeof__(&waitpid) wait = NEXT(waitpid);
@@ -91,13 +98,10 @@ EXPORT int system(const char *command)
     uint64_t mask = 0;
     ignore_interrupts();
     SYS(rt_sigprocmask, SIG_BLOCK, &child_ended, &mask, sizeof mask);
-    int pid = 0, status = NOT_STARTED;
-    int error = spawn_shell(
-        &(struct spawn_request){.exec.via = "system", .prepare = prepare_child, .mask = &mask},
-        command, &pid);
-    if (!error)
-        status = wait_cancellably(pid);
-    else
+    struct spawn_request request = {.exec.via = "system", .prepare = prepare_child, .mask = &mask};
+    int pid = 0, error = spawn_shell(&request, command, &pid);
+    int status = error ? status_of_failure(request.made_child) : wait_cancellably(pid);
+    if (error)
         errno = error;
     restore_interrupts();
     SYS(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <link.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -10,203 +9,160 @@
 #include "policy/base/text.h"
 #include "policy/files/path.h"
 
-/* Each loader has one of these. They are weak so that either can load any build of the library. */
-extern struct r_debug _r_debug __attribute__((weak));
+/* Only musl's loader has this. It is weak so that either loader can load any build. */
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
-#define FIRST_OBJECT (loader_is_musl() ? _dl_debug_addr->r_map : _r_debug.r_map)
 
 #ifdef __x86_64__
 enum {
     JUMP_SLOT = R_X86_64_JUMP_SLOT,
-    GLOBAL_DATA = R_X86_64_GLOB_DAT
+    GLOBAL_DATA = R_X86_64_GLOB_DAT,
+    POINTER = R_X86_64_64
 };
 #else
 enum {
     JUMP_SLOT = R_AARCH64_JUMP_SLOT,
-    GLOBAL_DATA = R_AARCH64_GLOB_DAT
+    GLOBAL_DATA = R_AARCH64_GLOB_DAT,
+    POINTER = R_AARCH64_ABS64
 };
 #endif
-
-enum {
-    HIDDEN_VERSION = 0x8000
-};
-
-extern Elf64_Dyn _DYNAMIC[] __attribute__((visibility("hidden")));
-
-struct tables {
-    const Elf64_Sym *symbols;
-    const char *names;
-    const uint32_t *gnu_hash, *hash;
-    const uint16_t *versions;
-    const Elf64_Rela *calls, *data;
-    size_t call_bytes, data_bytes, relative_count;
-};
 
 bool loader_is_musl(void)
 {
     return &_dl_debug_addr;
 }
 
-static struct tables tables_of(const struct link_map *object)
+struct search {
+    Elf64_Addr address;
+    size_t passed;
+    struct object found;
+};
+
+static int match_address(struct dl_phdr_info *object, size_t size, void *context)
 {
-    struct tables tables = {0};
-    for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag; entry++) {
-        /* glibc relocates these entries in place, and musl does not. */
-        Elf64_Addr value = entry->d_un.d_ptr;
-        const void *address =
-            (const void *)(value < object->l_addr ? value + object->l_addr : value);
-        Elf64_Sxword tag = entry->d_tag;
-        tables.symbols = tag == DT_SYMTAB ? address : tables.symbols;
-        tables.names = tag == DT_STRTAB ? address : tables.names;
-        tables.gnu_hash = tag == DT_GNU_HASH ? address : tables.gnu_hash;
-        tables.hash = tag == DT_HASH ? address : tables.hash;
-        tables.versions = tag == DT_VERSYM ? address : tables.versions;
-        tables.calls = tag == DT_JMPREL ? address : tables.calls;
-        tables.data = tag == DT_RELA ? address : tables.data;
-        tables.call_bytes = tag == DT_PLTRELSZ ? value : tables.call_bytes;
-        tables.data_bytes = tag == DT_RELASZ ? value : tables.data_bytes;
-        tables.relative_count = tag == DT_RELACOUNT ? value : tables.relative_count;
-    }
-    return tables;
+    struct search *search = context;
+    (void)size;
+    for (const Elf64_Phdr *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
+         part++)
+        if (part->p_type == PT_LOAD &&
+            search->address - object->dlpi_addr - part->p_vaddr < part->p_memsz)
+            search->found = (struct object){object->dlpi_name, .is_program = !search->passed};
+    search->passed++;
+    return search->found.path != NULL;
 }
 
-static bool defines(const struct tables *tables, uint32_t index, const char *name)
+struct object object_holding(const void *address)
 {
-    const Elf64_Sym *symbol = &tables->symbols[index];
-    unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    return symbol->st_shndx && (type == STT_FUNC || type == STT_OBJECT) &&
-           !(tables->versions && (tables->versions[index] & HIDDEN_VERSION)) &&
-           equal(tables->names + symbol->st_name, name);
+    struct search search = {(Elf64_Addr)address};
+    dl_iterate_phdr(match_address, &search);
+    return search.found;
 }
 
-/* Returns the symbol's index, or 0. */
-static uint32_t look_up(const struct tables *tables, const char *name)
+size_t object_count(void)
 {
-    const uint32_t *header = tables->gnu_hash;
-    for (uint32_t i = 1; !header && tables->hash && i < tables->hash[1]; i++)
-        if (defines(tables, i, name))
-            return i;
-    if (!header || !header[0])
-        return 0;
-    uint32_t hash = 5381;
-    for (const char *at = name; *at; at++)
-        hash = hash * 33 + (unsigned char)*at;
-    const uint32_t *buckets = header + 4 + 2 * (size_t)header[2], *chains = buckets + header[0];
-    for (uint32_t i = buckets[hash % header[0]]; i; i++) {
-        uint32_t link = chains[i - header[1]];
-        if ((link | 1) == (hash | 1) && defines(tables, i, name))
-            return i;
-        if (link & 1)
-            break;
-    }
-    return 0;
-}
-
-static const struct link_map *own_object(void)
-{
-    const struct link_map *object = FIRST_OBJECT;
-    while (object->l_ld != _DYNAMIC)
-        object = object->l_next;
-    return object;
+    struct search search = {0};
+    dl_iterate_phdr(match_address, &search);
+    return search.passed;
 }
 
 const char *own_library_path(void)
 {
-    return own_object()->l_name;
+    static const char *path;
+    if (!path)
+        path = object_holding(&path).path;
+    return path;
 }
 
-/* libc comes before anything that dlopen adds, so a search for its names never gets that far. */
-static void *search_after(const struct link_map *object, const char *name)
+static const Elf64_Phdr *segment_of(const struct dl_phdr_info *object, Elf64_Word type)
 {
-    const char *own_name = path_name(own_library_path());
-    while ((object = object->l_next)) {
-        struct tables tables = tables_of(object);
-        uint32_t index = look_up(&tables, name);
-        /* A second copy of this library would judge and record everything again. */
-        if (index && !equal(path_name(object->l_name), own_name))
-            return (void *)(object->l_addr + tables.symbols[index].st_value);
-    }
+    for (size_t i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == type)
+            return &object->dlpi_phdr[i];
     return NULL;
 }
 
-void *next_symbol(const char *name)
+static Elf64_Xword dynamic_value(const struct dl_phdr_info *object, Elf64_Sxword tag)
 {
-    return search_after(own_object(), name);
+    const Elf64_Phdr *dynamic = segment_of(object, PT_DYNAMIC);
+    const Elf64_Dyn *entry = dynamic ? (void *)(object->dlpi_addr + dynamic->p_vaddr) : NULL;
+    for (; entry && entry->d_tag; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
 }
 
-__typeof__(&execve) next_execve(void)
+/* glibc relocates these entries in place, and musl does not. */
+static const void *dynamic_table(const struct dl_phdr_info *object, Elf64_Sxword tag)
 {
-    static __typeof__(execve) *_Atomic next;
-    if (!next)
-        next = NEXT(execve);
-    return next;
-}
-
-void *bound_symbol(const char *name)
-{
-    return search_after(FIRST_OBJECT, name);
-}
-
-void *program_symbol(const char *name)
-{
-    const struct link_map *program = FIRST_OBJECT;
-    struct tables tables = tables_of(program);
-    uint32_t index = look_up(&tables, name);
-    return index ? (void *)(program->l_addr + tables.symbols[index].st_value) : NULL;
+    Elf64_Addr value = dynamic_value(object, tag);
+    return (void *)(value && value < object->dlpi_addr ? value + object->dlpi_addr : value);
 }
 
 /* Sets the protection of what the loader made read-only after relocating it. */
-static bool protect_relocated(const struct link_map *object, int protection)
+static bool protect_relocated(const struct dl_phdr_info *object, int protection)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)object->l_addr;
-    const Elf64_Phdr *segments =
-        (const Elf64_Phdr *)(header ? object->l_addr + header->e_phoff : getauxval(AT_PHDR));
-    size_t count = header ? header->e_phnum : getauxval(AT_PHNUM), page = getauxval(AT_PAGESZ);
-    for (size_t i = 0; i < count; i++) {
-        Elf64_Addr start = object->l_addr + segments[i].p_vaddr, end = start + segments[i].p_memsz;
-        if (segments[i].p_type == PT_GNU_RELRO)
-            return SYS(mprotect, start & -page, (end & -page) - (start & -page), protection) == 0;
-    }
-    return true;
+    const Elf64_Phdr *relro = segment_of(object, PT_GNU_RELRO);
+    if (!relro)
+        return true;
+    Elf64_Addr mask = -getauxval(AT_PAGESZ), start = object->dlpi_addr + relro->p_vaddr;
+    return SYS(mprotect, start & mask, ((start + relro->p_memsz) & mask) - (start & mask),
+               protection) == 0;
 }
 
-static void redirect(const struct link_map *object, const struct tables *tables,
-                     const Elf64_Rela *entry, size_t count, void *(*replacement)(const char *name))
+static bool redirect_object(const struct dl_phdr_info *object, call_replacement *replacement)
 {
-    for (; entry && count--; entry++) {
-        const Elf64_Sym *symbol = &tables->symbols[ELF64_R_SYM(entry->r_info)];
-        Elf64_Xword type = ELF64_R_TYPE(entry->r_info);
-        if ((type != JUMP_SLOT && type != GLOBAL_DATA) || symbol->st_shndx)
-            continue;
-        void *function = replacement(tables->names + symbol->st_name);
-        if (function)
-            *(void **)(object->l_addr + entry->r_offset) = function;
+    const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    const struct {
+        const Elf64_Rela *entries;
+        size_t first, bytes;
+    } tables[] = {{dynamic_table(object, DT_JMPREL), 0, dynamic_value(object, DT_PLTRELSZ)},
+                  {dynamic_table(object, DT_RELA), dynamic_value(object, DT_RELACOUNT),
+                   dynamic_value(object, DT_RELASZ)}};
+    bool is_writable = false;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (size_t at = tables[i].first; at < tables[i].bytes / sizeof(Elf64_Rela); at++) {
+            const Elf64_Rela *entry = &tables[i].entries[at];
+            const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
+            Elf64_Xword type = ELF64_R_TYPE(entry->r_info);
+            bool is_import = (type == JUMP_SLOT || type == GLOBAL_DATA || type == POINTER) &&
+                             symbol->st_shndx == SHN_UNDEF;
+            void *function = is_import ? replacement(names + symbol->st_name) : NULL;
+            if (!function)
+                continue;
+            if (!is_writable && !protect_relocated(object, PROT_READ | PROT_WRITE))
+                return false;
+            is_writable = true;
+            *(void **)(object->dlpi_addr + entry->r_offset) = function;
+        }
     }
+    return !is_writable || protect_relocated(object, PROT_READ);
 }
 
 /* Some systems build most of ksh and zsh as libraries. */
-static bool is_part_of_program(const struct link_map *object)
+static bool is_part_of_program(const char *path)
 {
-    const char *name = path_name(object->l_name);
-    return !object->l_prev || starts_with(name, "libshell.") || starts_with(name, "libast.") ||
+    const char *name = path_name(path);
+    return starts_with(name, "libshell.") || starts_with(name, "libast.") ||
            starts_with(name, "libcmd.") || starts_with(name, "libdll.") ||
            starts_with(name, "libzsh");
 }
 
-bool redirect_program_calls(void *(*replacement)(const char *name))
+struct redirection {
+    size_t first, passed;
+    call_replacement *in_program, *in_library;
+};
+
+static int redirect_next(struct dl_phdr_info *object, size_t size, void *context)
 {
-    for (const struct link_map *object = FIRST_OBJECT; object; object = object->l_next) {
-        if (!is_part_of_program(object))
-            continue;
-        struct tables tables = tables_of(object);
-        if (!protect_relocated(object, PROT_READ | PROT_WRITE))
-            return false;
-        redirect(object, &tables, tables.calls, tables.call_bytes / sizeof(Elf64_Rela),
-                 replacement);
-        if (tables.data)
-            redirect(object, &tables, tables.data + tables.relative_count,
-                     tables.data_bytes / sizeof(Elf64_Rela) - tables.relative_count, replacement);
-        protect_relocated(object, PROT_READ);
-    }
-    return true;
+    struct redirection *job = context;
+    size_t number = job->passed++;
+    (void)size;
+    bool is_program = number == 0 || is_part_of_program(object->dlpi_name);
+    return number >= job->first &&
+           !redirect_object(object, is_program ? job->in_program : job->in_library);
+}
+
+bool redirect_calls(size_t first, call_replacement *in_program, call_replacement *in_library)
+{
+    return !dl_iterate_phdr(redirect_next, &(struct redirection){first, 0, in_program, in_library});
 }

@@ -130,10 +130,15 @@ static void *substitution_hook(const char *name)
     }
 }
 
-static void *any_hook(const char *name)
+void *library_hook(const char *name)
 {
     void *hook = file_hook(name);
-    hook = hook ? hook : network_hook(name);
+    return hook ? hook : network_hook(name);
+}
+
+static void *any_hook(const char *name)
+{
+    void *hook = library_hook(name);
     return hook ? hook : substitution_hook(name);
 }
 
@@ -167,7 +172,8 @@ const char *shell_start(struct arena *arena, const struct guard *guard, char **a
     size_t size = (vector_length(argv) + 1) * sizeof *argv;
     shell.argv = memcpy(arena_alloc(current_arena(), size), argv, size);
     struct attempt attempt = shell_attempt(arena, "load");
-    if (!redirect_program_calls(any_hook))
+    find_bound_symbols();
+    if (!redirect_calls(0, any_hook, library_hook))
         return guard_refuse(
             arena, guard, &attempt,
             decision_refusing(arena, REASON_INTERNAL, "the shell's calls cannot be watched"));

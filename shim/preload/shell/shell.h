@@ -26,6 +26,7 @@ bool shell_may_connect(const char *via, const char *address);
 bool shell_may_substitute(const char *via);
 
 /* Each returns its hook for a libc function, or NULL. */
+void *library_hook(const char *name); /* all that the shell's libraries and modules get */
 void *file_hook(const char *name);
 void *network_hook(const char *name);
 void *bash_substitution_hook(const char *name);

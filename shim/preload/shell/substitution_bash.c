@@ -22,6 +22,11 @@ static enum {
 
 static int newest_pipe[2];
 
+/* bash's own, or NULL. They are found at load, since a trap may fork from a signal handler. */
+static int *status;
+static void (*exit_shell)(int);
+static const int *in_subshell;
+
 static int hook_pipe(int ends[2])
 {
     /* With job control, bash makes a pipe of its own just before it forks. */
@@ -57,9 +62,6 @@ static int hook_fcntl(int fd, int command, ...)
  * and in a subshell, which may still hold its parent's trap. */
 static void end_script(void)
 {
-    int *status = program_symbol("last_command_exit_value");
-    void (*exit_shell)(int) = program_symbol("exit_shell");
-    const int *in_subshell = program_symbol("subshell_environment");
     if (status && exit_shell && in_subshell && !*in_subshell)
         exit_shell(*status = EXIT_REFUSED);
 }
@@ -91,6 +93,11 @@ static int hook_mkfifo(const char *path, mode_t mode)
 
 void *bash_substitution_hook(const char *name)
 {
+    if (strcmp(name, "fork") == 0) {
+        status = program_symbol("last_command_exit_value");
+        exit_shell = program_symbol("exit_shell");
+        in_subshell = program_symbol("subshell_environment");
+    }
     HOOK_IF("pipe", hook_pipe);
     HOOK_IF("close", hook_close);
     HOOK_IF("fcntl", hook_fcntl);

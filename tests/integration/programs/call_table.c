@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <wchar.h>
 
 #include "routes.h"
 
@@ -117,6 +118,16 @@ static void use_up_descriptors(void)
     errno = UNTOUCHED;
 }
 
+/* The limit does not bind root. */
+static void use_up_processes(void)
+{
+    if (getuid() != 0)
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){0, 0});
+    errno = UNTOUCHED;
+}
+
+/* These rows need calls that musl lacks. */
+#ifdef __GLIBC__
 static void exec_rows(void)
 {
     char *given[] = {"GIVEN=yes", NULL}, *none[] = {NULL};
@@ -223,12 +234,13 @@ static void spawn_rows(void)
     ROW(spawn_with(old_posix_spawnp, "./plain", 0));
 #endif
 }
+#endif
 
 static int copy_out(FILE *stream, int (*finish)(FILE *))
 {
     if (!stream)
         return -2;
-    printf("  close-on-exec=%d\n", fcntl(fileno(stream), F_GETFD));
+    printf("  close-on-exec=%d wide=%d\n", fcntl(fileno(stream), F_GETFD), fwide(stream, 0));
     for (int byte; (byte = getc(stream)) != EOF;)
         putchar(byte);
     return finish(stream);
@@ -289,7 +301,12 @@ static void shell_rows(void)
     ROW(signal(SIGCHLD, SIG_IGN), copy_out(popen("true", "r"), pclose));
     ROW(copy_out(popen("true", "rw"), pclose));
     ROW(copy_out(popen("true", "rb"), pclose));
+    ROW(copy_out(popen("true", "r+"), pclose));
+    ROW(copy_out(popen("true", "wb"), pclose));
+    ROW(copy_out(popen("true", "er"), pclose));
     ROW(copy_out(popen("true", ""), pclose));
+    ROW(use_up_processes(), copy_out(popen("true", "r"), pclose));
+    ROW(use_up_processes(), system("true"));
     ROW(use_up_descriptors(), copy_out(popen("true", "r"), pclose));
     ROW(pclose(fopen("plain", "r")));
     ROW(expand("a $(echo b c) \"`echo d e`\" $((1 + 2))", 0));
@@ -305,9 +322,11 @@ int main(int count, char **argv)
     self = argv[0];
     snprintf(shell_probe, sizeof shell_probe, "exec %s show", self);
     printf("errno=%d\n", first_errno);
+#ifdef __GLIBC__
     exec_rows();
     failing_exec_rows();
     spawn_rows();
+#endif
     shell_rows();
     return 0;
 }

@@ -1,0 +1,121 @@
+#include "shim/preload/runtime/symbols.h"
+
+#include <dlfcn.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/files/path.h"
+#include "shim/preload/runtime/objects.h"
+
+#ifdef __GLIBC__
+#include <gnu/libc-version.h>
+/* The first version is the one that every glibc has, in libdl or in libc. */
+#ifdef __x86_64__
+__asm__(".symver dlsym, dlsym@GLIBC_2.2.5");
+#else
+__asm__(".symver dlsym, dlsym@GLIBC_2.17");
+#endif
+#endif
+
+/* Before glibc 2.34 dlsym lies in libdl, which a program may lack. Linking with it would make
+ * every process of every later glibc load an empty library, so the older libc is asked for it. */
+#pragma weak dlsym
+void *__libc_dlopen_mode(const char *path, int flags) __attribute__((weak));
+void *__libc_dlsym(void *library, const char *name) __attribute__((weak));
+
+#define LINKER_MADE extern __attribute__((visibility("hidden"))) struct symbol
+LINKER_MADE __start_next_symbols[], __stop_next_symbols[];
+LINKER_MADE __start_bound_symbols[], __stop_bound_symbols[];
+
+static bool next_are_found;
+
+static __typeof__(&dlsym) libdl_dlsym(void)
+{
+    static const char missing[] = "shimgate: this system's libdl.so.2 cannot be loaded\n";
+    static __typeof__(&dlsym) found;
+    if (!found)
+        found = dlsym;
+    void *libdl = !found && __libc_dlopen_mode
+                      ? __libc_dlopen_mode("libdl.so.2", RTLD_NOW | RTLD_GLOBAL)
+                      : NULL;
+    if (libdl)
+        found = __libc_dlsym(libdl, "dlsym");
+    while (!found) {
+        sys_write_all(STDERR_FILENO, missing, sizeof missing - 1);
+        SYS(exit_group, 126);
+    }
+    return found;
+}
+
+/* Leaves neither an errno nor a message behind. */
+static void *look_up(void *scope, const char *name)
+{
+    int saved_errno = errno;
+    void *address = libdl_dlsym()(scope, name);
+    __typeof__(&dlerror) take_message = address ? NULL : libdl_dlsym()(RTLD_DEFAULT, "dlerror");
+    if (take_message)
+        take_message();
+    errno = saved_errno;
+    return address;
+}
+
+void *next_address(struct symbol *symbol)
+{
+    if (!next_are_found && !symbol->address)
+        symbol->address = look_up(RTLD_NEXT, symbol->name);
+    return symbol->address;
+}
+
+static struct symbol *execve_symbol(void)
+{
+    return SYMBOL("next_symbols", "execve");
+}
+
+__attribute__((constructor(101))) static void find_next_symbols(void)
+{
+    for (struct symbol *symbol = __start_next_symbols; symbol < __stop_next_symbols; symbol++)
+        next_address(symbol);
+    next_are_found = true;
+    /* A second copy of this library would judge and record every exec again. */
+    const char *owner = object_holding(execve_symbol()->address).path;
+    if (owner && equal(path_name(owner), path_name(own_library_path())))
+        execve_symbol()->address = NULL;
+}
+
+static int kernel_execve(const char *path, char *const *argv, char *const *envp)
+{
+    errno = (int)-SYS(execve, path, argv, envp);
+    return -1;
+}
+
+__typeof__(&execve) next_execve(void)
+{
+    void *next = execve_symbol()->address;
+    return next ? next : kernel_execve;
+}
+
+void find_bound_symbols(void)
+{
+    for (struct symbol *symbol = __start_bound_symbols; symbol < __stop_bound_symbols; symbol++) {
+        /* An address in the program may be its own stub, which would lead back to the hook. */
+        void *first = look_up(RTLD_DEFAULT, symbol->name);
+        symbol->address =
+            object_holding(first).is_program ? look_up(RTLD_NEXT, symbol->name) : first;
+    }
+}
+
+void *program_symbol(const char *name)
+{
+    void *address = look_up(RTLD_DEFAULT, name);
+    return object_holding(address).is_program ? address : NULL;
+}
+
+unsigned glibc_minor(void)
+{
+    unsigned minor = 0;
+#ifdef __GLIBC__
+    for (const char *at = NEXT(gnu_get_libc_version)() + 2; *at >= '0' && *at <= '9'; at++)
+        minor = minor * 10 + (unsigned)(*at - '0');
+#endif
+    return minor;
+}

@@ -1,0 +1,44 @@
+/* libc's functions, found with dlsym.
+ *
+ * dlsym takes the loader's lock, may allocate, and wipes the message that the program may be about
+ * to ask dlerror for. So each use of a macro here leaves an entry in a table, which is filled in
+ * before the program starts. A hook then only reads its entry. */
+#ifndef SHIM_PRELOAD_RUNTIME_SYMBOLS_H
+#define SHIM_PRELOAD_RUNTIME_SYMBOLS_H
+
+#include <stddef.h>
+#include <unistd.h>
+
+struct symbol {
+    char name[24]; /* in place, so that loading neither relocates it nor touches another page */
+    void *volatile address;
+} __attribute__((aligned(32)));
+
+/* An entry of the named table. Its address is NULL until the table is filled. */
+#define SYMBOL(table, name)                                                                        \
+    ({                                                                                             \
+        _Static_assert(sizeof(name) <= offsetof(struct symbol, address), "the name is too long");  \
+        static struct symbol entry __attribute__((section(table))) = {name};                       \
+        &entry;                                                                                    \
+    })
+
+/* The definition that would have been called were this library not loaded, or NULL. If another
+ * library's constructor calls a hook before the table is filled, dlsym is asked there and then. */
+#define NEXT(name) ((__typeof__(&(name)))next_address(SYMBOL("next_symbols", #name)))
+void *next_address(struct symbol *symbol);
+
+/* The next execve, or the kernel's own. It never asks dlsym, so it is safe after vfork. */
+__typeof__(&execve) next_execve(void);
+
+/* For a shell's hooks: the library function that the shell was bound to. Only shells fill this
+ * table, with find_bound_symbols. */
+#define BOUND(name) ((__typeof__(&(name)))SYMBOL("bound_symbols", #name)->address)
+void find_bound_symbols(void);
+
+/* What the program itself exports under this name, or NULL. Only at load. */
+void *program_symbol(const char *name);
+
+/* The 36 of glibc 2.36; 0 under musl. */
+unsigned glibc_minor(void);
+
+#endif
