@@ -126,6 +126,78 @@ def test_a_deny_in_one_file_beats_an_allow_in_another(imported, tmp_path):
              allow=["git log"], deny=["git log -p"])
 
 
+def test_claude_looks_through_some_wrappers(imported):
+    notes = imported(
+        claude(allow=["npm test *", "flock *", "setsid:*", "watch*", "ionice -p 1"]),
+        allow=[f"{wrapper} npm test" for wrapper in
+               ["timeout 30", "nice -n 5", "nohup", "stdbuf -oL", "time", "xargs"]]
+        + ["ionice -p 1"],
+        ask=["timeout 30 id", "xargs id", "xargs -n1 npm test", "env npm test", "flock f npm test",
+             "setsid npm test", "watch npm test"])
+    assert notes.count("left out") == 3
+
+
+def test_claude_asks_about_the_actions_of_find(imported):
+    imported(claude(allow=["find *", "find build -delete", "ls *"]),
+             allow=["find . -print", "find build -delete"],
+             ask=["find . -fprint o", "find . -fls o", "find . -execdir ls ';'", "find . -delete",
+                  "find -files0-from list"])
+
+
+def denying(*paths):
+    return json.dumps({"permissions": {"allow": ["Bash"], "deny": [f"Read({p})" for p in paths]}})
+
+
+def test_a_claude_deny_on_one_folder_holds_at_any_depth(imported):
+    imported(denying("secrets/**", "a/b/**"), allow=["cat vendor/a/b/k", "cat secrets.txt"],
+             deny=["cat secrets/k", "cat vendor/secrets/k", "cat a/b/k"])
+
+
+@pytest.mark.parametrize("file, refused", [
+    ("/home/someone/.claude/settings.json", ["~/.claude"]),
+    ("project/.claude/settings.json", ["."]),
+    ("project/.claude/settings.local.json", ["."]),
+    ("elsewhere/flag.json", [".", "elsewhere"]),
+    ("-", [".", "~/.claude"]),
+])
+def test_a_claude_path_starts_at_its_settings(box, file, refused):
+    text = denying("/secrets/**")
+    if file != "-":
+        file = box.write(file.replace("/home/someone", str(box.home)), text)
+    result = box.bare(box.shimgate, "import", "--from", "claude", file, input=text)
+    assert ("widened" in result.stderr) == (len(refused) > 1)
+    box.policy(result.stdout)
+    assert [folder for folder in [".", "~/.claude", "elsewhere", "vendor"]
+            if box.check("-c", f"cat {folder}/secrets/k")["verdict"] == "deny"] == refused
+
+
+def test_a_codex_rule_on_shells_spares_its_own(imported):
+    ls = 'prefix_rule(["ls"])\n'
+    notes = imported(
+        ls + 'prefix_rule([["bash", "sh", "perl"], ["-c", "-lc"]], "forbidden")',
+        allow=["ls", "ls bash -c", "if . snapshot; then :; fi\n\nexec '/bin/bash' -c 'ls'"],
+        deny=["bash -c ls", "ls && /bin/sh  -lc ls", "ls\n'sh' -c ls", "perl -c a"], ask=["id"])
+    assert "Codex's own shell" in notes
+    imported(ls + 'prefix_rule(["sh"], "prompt")', allow=["ls", "ls | ls sh"], ask=["ls | sh"])
+    imported(ls + 'prefix_rule(["bash", "-lc", "ls > o"], "forbidden")',
+             allow=["ls", "ls > p"], deny=["ls > o"])
+
+
+def test_a_string_that_codex_saved_is_allowed_and_no_more(imported):
+    saved = ["make test > o", "cd a && rm -r build *.o 2>&1 | tail -n $N"]
+    imported("".join(f'prefix_rule(["bash", "-lc", "{text}"])\n' for text in saved),
+             allow=saved, ask=["make test", "make test > p", "rm -r build", "make test > o; id"])
+
+
+def test_a_saved_string_runs_as_codex_starts_it(box):
+    rules = 'prefix_rule(["/bin/bash", "-lc", "uname > o"])\nprefix_rule(["bash"], "forbidden")'
+    box.policy(box.bare(box.shimgate, "import", "-", input=rules).stdout.replace("s ask", "s deny"))
+    for text in "uname > p", "uname > o":
+        wrapped = f"if . /dev/null; then :; fi\n\nexec '/bin/bash' -c '{text}'"
+        box.guarded("python3", "-c", f"import subprocess; subprocess.run({['bash', '-c', wrapped]})")
+    assert {path.name: path.read_text() for path in box.workspace.iterdir()} == {"o": "Linux\n"}
+
+
 def test_codex(imported):
     notes = imported(
         SAMPLES / "default.rules",
@@ -182,6 +254,39 @@ def test_a_gemini_allow_with_a_condition_is_left_out(imported, more):
 def test_a_gemini_deny_is_widened(imported, test, refused):
     assert "widened" in imported(gemini(("allow", 1, ""), ("deny", 2, test)),
                                  deny=refused, allow=["id"])
+
+
+def test_what_gemini_still_asks_about(imported):
+    for test in "", "commandPrefix = 'rm'", "commandRegex = 'rm .*'":
+        assert "NOT ENFORCED" in imported(gemini(("allow", 1, test)), allow=["rm -rf build"])
+    notes = imported(gemini(("allow", 1, "commandPrefix = ['npm ', ' id', 'ls']"),
+                            ("deny", 2, "commandPrefix = 'rm '")),
+                     allow=["ls"], ask=["npm install", "id"], deny=["rm a"])
+    assert notes.count("left out") == 2 and "widened" in notes and "ENFORCED" not in notes
+
+
+def openclaw(**agents):
+    return json.dumps({"defaults": {"security": "allowlist"}, "agents": agents})
+
+
+@pytest.mark.parametrize("more", [
+    {"source": "allow-always"}, {"source": "allow-always", "argPattern": ".*"},
+    {"argPattern": "sha256:argv:00"}])
+def test_an_inactive_openclaw_entry_is_left_out(imported, more):
+    entries = [{"pattern": "/usr/bin/id", **more}, {"pattern": "/usr/bin/ls"}]
+    assert "left out: allow /usr/bin/id" in imported(openclaw(main={"allowlist": entries}),
+                                                     allow=["ls"], deny=["id"])
+
+
+def test_openclaw_merges_default_into_main(imported, tmp_path):
+    ls, cat = {"allowlist": ["/usr/bin/ls"]}, {"allowlist": ["/usr/bin/cat"]}
+    imported(openclaw(main=ls, default={"security": "deny"}), deny=["ls"])
+    imported(openclaw(main={"security": "allowlist", **ls}, default={"security": "full", **cat}),
+             allow=["ls", "cat"], deny=["id"])
+    (tmp_path / "a.json").write_text(openclaw(default=ls, ops=cat))
+    for agent in [], ["--agent", "default"]:
+        imported(tmp_path / "a.json", *agent, allow=["ls"], deny=["cat"])
+    imported(tmp_path / "a.json", "--agent", "ops", allow=["cat"], deny=["ls"])
 
 
 def test_cloddsbot(imported):

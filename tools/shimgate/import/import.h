@@ -24,6 +24,7 @@ struct import {
     size_t rule_count;
     enum verdict on_miss; /* VERDICT_ALLOW until a file says */
     bool refuses_all, asks_always, never_asks, needs_housekeeping;
+    const char *wrappers; /* rules for the wrappers that the source looks through; may be NULL */
     unsigned approval_seconds;
 };
 

@@ -11,7 +11,7 @@
 
 enum {
     LONGEST_WAIT_SECONDS = 86400,
-    LAYER_COUNT = 3, /* defaults, every agent, this agent */
+    LAYER_COUNT = 4, /* defaults, every agent, the old name of main, this agent */
 };
 
 bool is_cloddsbot(const struct value *approvals)
@@ -26,7 +26,8 @@ bool is_cloddsbot(const struct value *approvals)
     return value_find(value_find(approvals, "defaults"), "mode");
 }
 
-/* A policy is for one agent: joining their lists would widen each. `shared` may be NULL. */
+/* A policy is for one agent: joining their lists would widen each. `shared` lists the sections
+ * that are no agent. */
 static const struct value *choose_agent(struct import *import, const struct value *approvals,
                                         const char *shared)
 {
@@ -39,7 +40,7 @@ static const struct value *choose_agent(struct import *import, const struct valu
     struct text names = {.arena = import->arena};
     size_t count = 0;
     FOR_EACH_ITEM (agent, agents) {
-        if (shared && equal(agent->key, shared))
+        if (is_one_of(agent->key, shared))
             continue;
         text_format(&names, "%s%s", count++ ? ", " : "", agent->key);
         last = agent;
@@ -50,7 +51,7 @@ static const struct value *choose_agent(struct import *import, const struct valu
         import_fail(import, 0, "choose with --agent; its agents are: %s",
                     count ? names.bytes : "(none)");
     FOR_EACH_ITEM (agent, agents)
-        if (chosen && agent != chosen && !(shared && equal(agent->key, shared)))
+        if (chosen && agent != chosen && !is_one_of(agent->key, shared))
             import_note(import, agent->line, "left out: agent %s: this policy is for %s",
                         agent->key, chosen->key);
     return value_expect(import, chosen, VALUE_TABLE);
@@ -141,7 +142,7 @@ static void read_timeout(struct import *import, const struct value *timeout)
 
 void read_cloddsbot(struct import *import, const struct value *approvals)
 {
-    const struct value *agent = choose_agent(import, approvals, NULL);
+    const struct value *agent = choose_agent(import, approvals, "");
     const struct value *own = value_get(import, agent, "security", VALUE_TABLE);
     const struct value *settings =
         own ? own : value_get(import, approvals, "defaults", VALUE_TABLE);
@@ -177,6 +178,13 @@ static void read_openclaw_entry(struct import *import, const struct value *item)
         item->text ? item->text : value_text(import, item, "pattern", VALUE_STRING);
     const char *regex = value_text(import, item, "argPattern", VALUE_STRING);
     struct entry entry = entry_at(import, item->line, VERDICT_ALLOW, pattern ? pattern : "entry");
+    const char *source = value_text(import, item, "source", VALUE_STRING);
+    if ((source && equal(source, "allow-always")) || (regex && starts_with(regex, "sha256:"))) {
+        entry_give_up(
+            import, &entry, "",
+            "OpenClaw honours a saved approval only by a hash of the command, or not at all");
+        return;
+    }
     char *program = shape_from_glob(import->arena, pattern ? pattern : "", "*?");
     if (starts_with(program, "~/"))
         *program = *SHAPE_HOME;
@@ -199,9 +207,18 @@ static void read_openclaw_entry(struct import *import, const struct value *item)
 void read_openclaw(struct import *import, const struct value *approvals)
 {
     const struct value *agents = value_find(approvals, "agents");
+    /* "default" is the old name of "main". OpenClaw merges the two, and the keys of main win. */
+    struct value *old_main = value_find(agents, "default");
+    if (old_main && import->agent && equal(import->agent, "default"))
+        import->agent = "main";
+    if (old_main && !value_find(agents, "main"))
+        old_main->key = "main";
+    const struct value *agent = choose_agent(import, approvals, "* default");
+    bool is_main = agent && equal(agent->key, "main");
     const struct value *layers[LAYER_COUNT] = {
         value_get(import, approvals, "defaults", VALUE_TABLE),
-        value_get(import, agents, "*", VALUE_TABLE), choose_agent(import, approvals, "*")};
+        value_get(import, agents, "*", VALUE_TABLE),
+        is_main ? value_get(import, agents, "default", VALUE_TABLE) : NULL, agent};
     /* The last layer that has a key decides it. */
     const struct value *modes = NULL, *asks = NULL, *fallbacks = NULL, *skills = NULL;
     for (size_t i = 0; i < LAYER_COUNT; i++) {

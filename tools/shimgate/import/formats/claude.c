@@ -1,12 +1,23 @@
 /* Claude Code's settings.json: permissions.allow, .ask and .deny hold Tool(specifier) rules. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "policy/files/path.h"
 #include "policy/pattern/glob.h"
 #include "tools/shimgate/import/formats/formats.h"
 #include "tools/shimgate/import/rules/rule.h"
 
 #define WRAPPING_BUILTINS                                                                          \
     "eval" SHAPE_REST " eval" SHAPE_ANY " source" SHAPE_REST " source" SHAPE_ANY
+
+/* Claude Code asks about these whatever a wildcard says. */
+#define ASKING_WRAPPERS "watch setsid ionice flock"
+#define ASKING_ACTIONS                                                                             \
+    "-delete -exec -execdir -ok -okdir -fls -fprint -fprint0 -fprintf -files0-from"
+
+static const char stripped_wrappers[] =
+    "allow {timeout,time,nice,nohup,stdbuf}    # Claude Code judges only what these run\n"
+    "allow xargs [!-]*                         # the same, for xargs with no option\n";
 
 /* "X:*" is "X *", and that also matches a bare X if it has no other star. */
 static const char *command_shape(struct arena *arena, const char *specifier)
@@ -50,24 +61,33 @@ static void add_command(struct import *import, const struct entry *entry, const 
                    "Claude Code runs every command through this builtin; what it runs is judged");
         return;
     }
+    const char *program = arena_copy(import->arena, shape, strcspn(shape, " " SHAPE_MARKS));
+    bool allows_many = allows && shape_has(shape, SHAPE_ANY SHAPE_REST);
+    if (allows_many && is_one_of(path_name(program), ASKING_WRAPPERS)) {
+        entry_note(import, entry, "left out", "Claude Code asks about it whatever a wildcard says");
+        return;
+    }
     size_t count = import->rule_count;
     rules_add_command(import, entry, shape);
-    /* Claude Code asks about these whatever a wildcard says. */
-    if (allows && import->rule_count > count && starts_with(shape, "find") &&
-        shape_has(shape, SHAPE_ANY SHAPE_REST))
-        import->rules[count].clauses = "    without -delete -exec\n";
+    if (!allows || import->rule_count == count)
+        return;
+    import->wrappers = stripped_wrappers;
+    if (allows_many && equal(path_name(program), "find"))
+        import->rules[count].clauses = "    without " ASKING_ACTIONS "\n";
 }
 
-/* As in gitignore, but //x is absolute and /x starts at the project. NULL if it has no meaning
- * here. A set in brackets becomes any one character. */
-static const char *path_shape(struct arena *arena, const char *path)
+/* As in gitignore, but //x is absolute, /x starts at `root`, and a deny on all of one folder holds
+ * at any depth. NULL if it has no meaning here. A set in brackets becomes any one character. */
+static const char *path_shape(struct arena *arena, const char *path, const char *root)
 {
     if (!*path || *path == '!' || strchr(path, '\\'))
         return NULL;
     const char *start = "./", *slash = strchr(path, '/');
     if (starts_with(path, "//") || starts_with(path, "~/"))
         start = *path == '~' ? SHAPE_HOME "/" : "/";
-    else if (!slash || !slash[1])
+    else if (*path == '/')
+        start = root;
+    else if (!slash || !slash[1] || (equal(slash, "/**") && !starts_with(path, "./")))
         start = "./" SHAPE_ANY SHAPE_ANY "/";
     path += slash == path + 1 && strchr("~.", *path) ? 2 : strspn(path, "/");
     struct text glob = {.arena = arena};
@@ -79,11 +99,10 @@ static const char *path_shape(struct arena *arena, const char *path)
     return arena_format(arena, "%s%s", start, shape_from_glob(arena, text_string(&glob), "*?"));
 }
 
-/* Claude Code holds the file commands that it knows to these too. */
 static void add_path(struct import *import, const struct entry *entry, const char *tool,
-                     const char *path)
+                     const char *path, const char *root)
 {
-    const char *shape = path_shape(import->arena, path);
+    const char *shape = path_shape(import->arena, path, root);
     struct rule rule = {*entry, .keyword = equal(tool, "Read") ? "deny-read" : "deny-write"};
     if (shape)
         rule_add_word(import->arena, &rule, shape);
@@ -96,6 +115,36 @@ static void add_path(struct import *import, const struct entry *entry, const cha
                arena_format(import->arena, "as a %s rule it does not bind the agent's file tools",
                             rule.keyword));
     rules_add(import, rule);
+}
+
+/* Claude Code holds the file commands that it knows to these too. A path with one slash in front
+ * starts at the project in a project's settings, and beside the file in any others. */
+static void add_paths(struct import *import, const struct entry *entry, const char *tool,
+                      const char *path)
+{
+    struct arena *arena = import->arena;
+    if (*path != '/' || path[1] == '/' || entry->verdict != VERDICT_DENY) {
+        add_path(import, entry, tool, path, "./");
+        return;
+    }
+    const char *file = path_join(arena, path_real(arena, "."), import->file);
+    const char *named = path_tidy(arena, path_folder(arena, file)),
+               *folder = path_real(arena, named);
+    const char *home = getenv("HOME"), *chosen = getenv("CLAUDE_CONFIG_DIR");
+    bool in_home = equal(import->file, "stdin") ||
+                   (home && equal(folder, path_real(arena, path_join(arena, home, ".claude"))));
+    bool is_users = equal(path_name(file), "settings.json") &&
+                    (in_home || (chosen && *chosen && equal(folder, path_real(arena, chosen))));
+    bool is_projects = !is_users && equal(path_name(named), ".claude");
+    if (!is_users)
+        add_path(import, entry, tool, path, "./");
+    if (!is_projects)
+        add_path(import, entry, tool, path,
+                 in_home ? SHAPE_HOME "/.claude/"
+                         : arena_format(arena, "%s/", shape_from_glob(arena, folder, "")));
+    if (!is_users && !is_projects)
+        entry_note(import, entry, "widened",
+                   "the file may be a project's or not, so the path starts at the workspace too");
 }
 
 static void read_rule(struct import *import, const struct value *item, enum verdict verdict)
@@ -118,7 +167,7 @@ static void read_rule(struct import *import, const struct value *item, enum verd
     if (equal(tool, "Bash") || (restricts && glob_match(tool, "Bash", GLOB_WORD)))
         add_command(import, &entry, specifier);
     else if (restricts && !bare && is_one_of(tool, "Read Edit Write"))
-        add_path(import, &entry, tool, specifier);
+        add_paths(import, &entry, tool, specifier);
     else
         entry_note(import, &entry, "left out", "it is not about the Bash tool");
 }

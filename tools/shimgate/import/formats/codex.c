@@ -1,9 +1,12 @@
 /* Codex's .rules: calls of prefix_rule, whose patterns are literal words. */
 #include <string.h>
 
+#include "policy/files/path.h"
 #include "policy/language/lexer.h"
 #include "tools/shimgate/import/formats/formats.h"
 #include "tools/shimgate/import/rules/rule.h"
+
+#define SAVED_PASS "codex.saved"
 
 /* Gives each positional argument its name, and refuses names that the function lacks. */
 static void name_arguments(struct import *import, const struct value *call, const char *names)
@@ -96,6 +99,87 @@ static struct shapes pin_programs(struct import *import, struct shapes names,
     return programs;
 }
 
+static struct shapes shapes_of(struct arena *arena, const char *words)
+{
+    struct shapes shapes = {0};
+    for (const char *word; (word = list_next(arena, &words, ' '));)
+        ARENA_PUSH(arena, shapes.items, shapes.count, word);
+    return shapes;
+}
+
+/* Codex runs every command by a shell, which may exec a second one, so no rule can tell its shells
+ * from the model's by their arguments or ancestors. Like Codex, this looks inside the string. */
+static void restrict_shells(struct import *import, struct rule rule)
+{
+    struct arena *arena = import->arena;
+    struct text regex = {.arena = arena}, clause = {.arena = arena};
+    text_add(&regex, "(^|[;&|(]|\\n)\\s*");
+    for (size_t at = 0; at < rule.word_count; at++) {
+        text_add(&regex, at ? "\\s+[\"']?(" : "[\"']?(\\S*/)?(");
+        for (size_t i = 0; i < rule.words[at].count; i++) {
+            const char *word = at ? rule.words[at].items[i] : path_name(rule.words->items[i]);
+            text_add(&regex, i ? "|" : "");
+            shape_add_regex(&regex, word, strlen(word));
+        }
+        text_add(&regex, ")[\"']?");
+    }
+    text_add(&regex, "(\\s|[;&|)]|$)");
+    text_add(&clause, "    matching ");
+    text_add_quoted(&clause, regex.bytes);
+    text_add_char(&clause, '\n');
+    entry_note(import, &rule.entry, "NOT ENFORCED",
+               "for Codex's own shell, which Codex holds to it when a string has a redirect, "
+               "variable or wildcard; it holds for the shells that a string names");
+    *rule.words = shapes_of(arena, SHELLS);
+    rule.word_count = 1;
+    rule.clauses = clause.bytes;
+    rules_add(import, rule);
+}
+
+/* Codex saves a string that it cannot split whole. A pass allows its commands there alone. */
+static void allow_strings(struct import *import, struct rule rule)
+{
+    rule.clauses = "    grant pass " SAVED_PASS "\n";
+    rules_add(import, rule);
+    for (size_t i = 0; i < rule.words[2].count; i++)
+        rules_add_string(import, &rule.entry, rule.words[2].items[i],
+                         "    holding " SAVED_PASS "\n");
+}
+
+/* Takes the shells out of the programs of a rule that could match Codex's own, and adds rules for
+ * them. */
+static void add_shell_rules(struct import *import, struct rule *rule)
+{
+    struct arena *arena = import->arena;
+    bool allows = rule->entry.verdict == VERDICT_ALLOW;
+    bool has_option = rule->word_count == 1, has_string = false;
+    for (size_t i = 0; rule->word_count > 1 && i < rule->words[1].count; i++) {
+        has_option |= *rule->words[1].items[i] == '-';
+        has_string |= rule->word_count == 3 && is_one_of(rule->words[1].items[i], "-c -lc");
+    }
+    if (!has_string && (allows || !has_option || rule->word_count > 2))
+        return;
+    struct shapes *words = ARENA_NEW(arena, struct shapes, rule->word_count), others = {0};
+    for (size_t i = 0; i < rule->words->count; i++) {
+        const char *program = rule->words->items[i];
+        struct shapes *kind = names_shell(arena, program) ? words : &others;
+        ARENA_PUSH(arena, kind->items, kind->count, program);
+    }
+    if (!words->count)
+        return;
+    *rule->words = others;
+    memcpy(words + 1, rule->words + 1, (rule->word_count - 1) * sizeof *words);
+    struct rule shells = *rule;
+    shells.words = words;
+    if (!has_string) {
+        restrict_shells(import, shells);
+        return;
+    }
+    /* With its snapshot of the user's shell, Codex runs a -lc string by -c. */
+    shells.words[1] = shapes_of(arena, "-c -lc");
+    (allows ? allow_strings : rules_add)(import, shells);
+}
+
 static void read_prefix_rule(struct import *import, const struct value *call,
                              const struct value *hosts)
 {
@@ -128,6 +212,9 @@ static void read_prefix_rule(struct import *import, const struct value *call,
                       controls ? "it holds a control character" : "host_executable lists no file");
         return;
     }
+    add_shell_rules(import, &rule);
+    if (!rule.words->count)
+        return;
     add_examples(import, &rule, value_get(import, call, "match", VALUE_LIST), true);
     add_examples(import, &rule, value_get(import, call, "not_match", VALUE_LIST), false);
     rules_add(import, rule);

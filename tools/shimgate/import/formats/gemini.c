@@ -102,9 +102,23 @@ static struct entry read_entry(struct import *import, const struct value *rule,
     return entry;
 }
 
-static void add_test(struct import *import, struct entry entry, const struct value *test)
+/* Gemini CLI wants a blank or the end after a prefix, so "npm " matches no ordinary command. */
+static void add_prefix(struct import *import, const struct entry *entry, const char *prefix)
 {
     struct arena *arena = import->arena;
+    bool allows = entry->verdict == VERDICT_ALLOW;
+    if (strspn(prefix, " \t") || strspn(prefix + strlen(prefix) - 1, " \t")) {
+        entry_note(import, entry, allows ? "left out" : "widened",
+                   "with a blank at either end, Gemini CLI matches no ordinary command");
+        if (allows)
+            return;
+    }
+    rules_add_command(import, entry,
+                      arena_format(arena, "%s" SHAPE_REST, shape_from_glob(arena, prefix, "")));
+}
+
+static void add_test(struct import *import, struct entry entry, const struct value *test)
+{
     if (test && !equal(test->key, "commandPrefix"))
         value_expect(import, test, VALUE_STRING);
     if (!test)
@@ -114,13 +128,21 @@ static void add_test(struct import *import, struct entry entry, const struct val
         if (!**text)
             rules_add_command(import, &entry, entry.verdict == VERDICT_ALLOW ? "" : SHAPE_ANY);
         else if (equal(test->key, "commandPrefix"))
-            rules_add_command(
-                import, &entry,
-                arena_format(arena, "%s" SHAPE_REST, shape_from_glob(arena, *text, "")));
+            add_prefix(import, &entry, *text);
         else
             add_regex(import, &entry, *text,
                       equal(test->key, "argsPattern") ? arguments_shape : command_shape);
     }
+}
+
+/* Gemini CLI has a list of dangerous uses, about which it asks whatever a rule allows. */
+static void note_dangers(struct import *import, const struct rule *rule)
+{
+    const char *program = rule->word_count ? rule->words->items[0] : SHAPE_ANY;
+    if (shape_has(program, SHAPE_WILD) || is_one_of(program, "rm find rg base64 sudo git"))
+        entry_note(import, &rule->entry, "NOT ENFORCED",
+                   "Gemini CLI still asks about uses that it thinks dangerous, such as rm -rf, "
+                   "find -exec and git diff --output; add ask rules, or `include @danger`");
 }
 
 static const struct value *find_test(struct import *import, const struct value *rule)
@@ -160,7 +182,10 @@ static void read_rule(struct import *import, const struct value *rule)
     else if (allows && (value_find(rule, "modes") || value_find(rule, "interactive")))
         entry_note(import, &entry, "default mode assumed",
                    "a policy cannot tell which mode Gemini CLI is in");
+    size_t first = import->rule_count;
     add_test(import, entry, test);
+    for (size_t i = first; allows && i < import->rule_count; i++)
+        note_dangers(import, &import->rules[i]);
 }
 
 void read_gemini(struct import *import, const struct value *document)

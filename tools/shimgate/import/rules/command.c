@@ -8,7 +8,6 @@
 #include "tools/shimgate/import/rules/rule.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define SHELLS "bash sh dash zsh ksh mksh"
 #define RESERVED_WORDS                                                                             \
     "if then elif else fi for while until do done case esac select function coproc time ! { } [[ " \
     "]]"
@@ -81,6 +80,22 @@ void rules_add_allow(struct import *import, const struct entry *entry, struct sh
     if (crosses && !words.inexact)
         entry_note(import, entry, "narrowed", "a wildcard now stays within one word");
     rules_add(import, rule);
+}
+
+void rules_add_string(struct import *import, const struct entry *entry, const char *text,
+                      const char *clauses)
+{
+    struct shell_script script = read_shell(import->arena, text);
+    for (const struct shell_command *each = script.commands; each; each = each->next) {
+        struct rule rule = {*entry, .clauses = clauses};
+        for (size_t i = 0; i < each->word_count && !each->words[i].flags; i++)
+            rule_add_word(import->arena, &rule, word_shape(import->arena, &each->words[i]));
+        rule.exactly = rule.word_count == each->word_count;
+        if (rule.word_count)
+            rules_add(import, rule);
+        else if (each->word_count)
+            entry_note(import, entry, "narrowed", "only run time knows one of its programs");
+    }
 }
 
 /* In a path, only a double star passes a slash. */
@@ -162,7 +177,7 @@ static void add_wild_program(struct import *import, struct rule rule, struct sha
     entry_give_up(import, &rule.entry, word, "it has too many wildcards");
 }
 
-static bool names_shell(struct arena *arena, const char *program)
+bool names_shell(struct arena *arena, const char *program)
 {
     const char *name = path_name(program);
     return is_one_of(arena_copy(arena, name, strcspn(name, SHAPE_WILD)), SHELLS);

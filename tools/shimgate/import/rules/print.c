@@ -109,6 +109,8 @@ static void add_settings(struct text *text, const struct import *import)
         text_format(text, "approval-timeout %u\n", import->approval_seconds);
     if (import->needs_housekeeping)
         text_add(text, "include @agents    # what the agent itself runs\n");
+    if (import->wrappers && equal(mode, "allowlist"))
+        text_add(text, import->wrappers);
     text_add_char(text, '\n');
 }
 

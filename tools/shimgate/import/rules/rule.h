@@ -5,6 +5,8 @@
 #include "tools/shimgate/import/import.h"
 #include "tools/shimgate/import/rules/shape.h"
 
+#define SHELLS "bash sh dash zsh ksh mksh"
+
 /* An entry of the source. It may become several rules. */
 struct entry {
     enum verdict verdict;
@@ -60,6 +62,12 @@ void rules_add_command(struct import *import, const struct entry *entry, const c
 /* Adds an allow for shapes of single words. With `open`, more arguments may follow. */
 void rules_add_allow(struct import *import, const struct entry *entry, struct shapes words,
                      bool open);
+
+/* Adds an allow with `clauses` for each command in literal shell text. */
+void rules_add_string(struct import *import, const struct entry *entry, const char *text,
+                      const char *clauses);
+
+bool names_shell(struct arena *arena, const char *program);
 
 /* Settles priorities, rules about every command, and what lost restrictions take with them. */
 void rules_resolve(struct import *import);
