@@ -42,8 +42,10 @@ $(BUILD)/library/shim/preload/runtime/string.o: LIBRARY_FLAGS += -ffreestanding 
 # The hook for syscall relies on a tail call.
 $(BUILD)/library/shim/preload/hooks/exec_family.o: LIBRARY_FLAGS += -O2
 
+TOOLS_ONLY_SOURCES := shim/isolation/launch.c shim/isolation/self_test.c
+
 # Page faults are most of the cost, so what runs at load comes first, then what runs at each exec.
-LIBRARY_SOURCES := $(PRELOAD_SOURCES) $(CORE_SOURCES)
+LIBRARY_SOURCES := $(PRELOAD_SOURCES) $(filter-out $(TOOLS_ONLY_SOURCES),$(CORE_SOURCES))
 HOT_ORDER := shim/preload/load.c shim/preload/current.c shim/preload/runtime/string.c \
 	shim/session/state.c policy/base/% shim/preload/runtime/% shim/preload/exec.c \
 	shim/preload/hooks/exec_family.c shim/guard/% policy/judge/% policy/image/% policy/files/% \

@@ -45,6 +45,85 @@ static void choose_library(const struct judge *judge, struct admission *admissio
             arena_format(arena, "%s: %s", admission->library, sys_error_text((int)-missing)));
 }
 
+static struct exec_words words_of(const struct attempt *attempt)
+{
+    return (struct exec_words){attempt->path, attempt->argv, attempt->envp};
+}
+
+/* Returns NULL, or why the command cannot have its sandbox. */
+static const char *plan_sandbox(const struct judge *judge, const struct guard *guard,
+                                const struct attempt *attempt, struct admission *admission)
+{
+    struct arena *arena = judge->arena;
+    struct sandbox_exec *exec = ARENA_NEW(arena, struct sandbox_exec, 1);
+    exec->state = guard->process;
+    exec->state.stamp.pid = attempt->pid;
+    const char *why_not =
+        isolation_wrap(judge, admission->decision, words_of(attempt), guard->snapshot, exec);
+    if (why_not)
+        return why_not;
+    exec->library = guard_library_for(arena, judge->session, &exec->file, &why_not);
+    if (why_not || exec->file.kind != EXECUTABLE_DYNAMIC)
+        return arena_format(arena, "the guard cannot enter %s: %s", exec->words.path,
+                            why_not ?: "a script");
+    if (!attempt->viewpoint.pid || attempt->is_wrapped) {
+        exec->words.envp =
+            guard_environment(arena, guard, exec->library, &exec->state, exec->words.envp);
+        admission->sandbox = exec;
+        return NULL;
+    }
+    /* The supervisor cannot change an exec, so the program loads as one yet to be judged. */
+    if (admission->unguarded || attempt->is_traced ||
+        !isolation_can_wait_for_load(judge, admission->decision, attempt->envp, admission->library))
+        return "beneath a static program, only an installed one can be isolated; start it through "
+               "a shell";
+    admission->child = guard->process;
+    admission->child.stamp = (struct stamp){attempt->pid, STAMP_OF_NO_PROGRAM};
+    return NULL;
+}
+
+static void isolate(const struct judge *judge, const struct guard *guard,
+                    const struct attempt *attempt, struct admission *admission)
+{
+    struct decision *decision = admission->decision;
+    if (!decision->isolate || decision->verdict == VERDICT_DENY ||
+        guard->process.restriction.isolated || (guard->session.flags & SESSION_ISOLATED))
+        return;
+    const char *obstacle = plan_sandbox(judge, guard, attempt, admission);
+    admission->is_settled_inside = !obstacle;
+    if (obstacle)
+        decision_raise(decision, VERDICT_DENY, REASON_CONFINEMENT, NULL, obstacle);
+}
+
+/* For the supervisor: admits an exec of bubblewrap that is exactly what the command in it needs. */
+static struct admission *admit_sandbox(struct arena *arena, const struct guard *guard,
+                                       const struct attempt *attempt)
+{
+    if (!attempt->viewpoint.pid || attempt->is_wrapped || !vector_length(attempt->argv) ||
+        !equal(attempt->argv[0], "bwrap"))
+        return NULL;
+    struct exec_words words = isolation_unwrap(arena, words_of(attempt));
+    struct attempt command = *attempt;
+    command.path = words.path;
+    command.exec_path = NULL;
+    command.argv = words.argv;
+    command.envp = words.envp;
+    command.is_wrapped = true;
+    const struct sandbox_exec *exec =
+        words.path ? guard_consider(arena, guard, &command)->sandbox : NULL;
+    if (!exec || !isolation_is_same_exec(exec->words, words_of(attempt)))
+        return NULL;
+    struct admission *admission = ARENA_NEW(arena, struct admission, 1);
+    admission->decision = ARENA_NEW(arena, struct decision, 1);
+    admission->decision->path = exec->file.place.path;
+    admission->decision->loaded = admission->decision->started = exec->file;
+    admission->decision->child = exec->state.lineage;
+    admission->child = exec->state;
+    admission->library = exec->library;
+    admission->is_settled_inside = true;
+    return admission;
+}
+
 struct admission *guard_consider(struct arena *arena, const struct guard *guard,
                                  const struct attempt *attempt)
 {
@@ -53,9 +132,9 @@ struct admission *guard_consider(struct arena *arena, const struct guard *guard,
         admission->decision = decision_refusing(arena, REASON_POLICY, guard->error);
         return admission;
     }
-    struct admission *handover = guard_recognise_handover(arena, guard, attempt);
-    if (handover)
-        return handover;
+    struct admission *sandbox = admit_sandbox(arena, guard, attempt);
+    if (sandbox)
+        return sandbox;
     struct judge judge = guard_judge(arena, guard, attempt);
     struct command command = command_from_argv(arena, attempt->path, attempt->argv, attempt->envp);
     struct decision *decision =
@@ -80,7 +159,7 @@ struct admission *guard_consider(struct arena *arena, const struct guard *guard,
                           ? 0
                           : stamp_program(attempt->exec_path ? attempt->exec_path : attempt->path)};
     if (guard_enforces(guard))
-        guard_isolate(&judge, guard, attempt, admission);
+        isolate(&judge, guard, attempt, admission);
     if (guard_enforces(guard) && !admission->is_settled_inside)
         guard_plan(&judge, admission);
     return admission;
@@ -188,17 +267,17 @@ void guard_revoke(struct arena *arena, const struct guard *guard, const struct a
     refuse(arena, guard, attempt, admission);
 }
 
-static const char *hand_over(struct arena *arena, const struct handover *handover)
+static const char *exec_sandbox(struct arena *arena, const struct exec_words *exec)
 {
-    long error = SYS(execve, handover->path, handover->argv, handover->envp);
-    return arena_format(arena, "%s: %s", handover->path, sys_error_text((int)-error));
+    long error = SYS(execve, exec->path, exec->argv, exec->envp);
+    return arena_format(arena, "%s: %s", exec->path, sys_error_text((int)-error));
 }
 
 void guard_confine(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
                    struct admission *admission)
 {
-    const char *failure = admission->handover ? hand_over(arena, admission->handover)
-                                              : guard_limit_time(arena, guard, attempt, admission);
+    const char *failure = admission->sandbox ? exec_sandbox(arena, &admission->sandbox->words)
+                                             : guard_limit_time(arena, guard, attempt, admission);
     if (!failure && admission->confines)
         failure = confine_apply(arena, &admission->confinement);
     if (!failure)

@@ -5,6 +5,7 @@
 #include "policy/review/review.h"
 #include "policy/shell/invocation.h"
 #include "shim/confine/confine.h"
+#include "shim/isolation/clause.h"
 #include "shim/ring/record.h"
 #include "shim/session/session.h"
 #include "shim/session/state.h"
@@ -32,19 +33,10 @@ struct attempt {
     char *const *argv, *const *envp;
     struct viewpoint viewpoint;
     uint32_t pid, ppid, uid;
-    bool is_wrapped; /* it was taken from a handover */
+    bool is_wrapped; /* it was taken out of a sandbox_exec */
     bool is_running; /* the library is judging the program it has just been loaded into */
     bool is_first;   /* nothing guarded started it */
     bool is_traced;  /* by a debugger, so the supervisor cannot read the program back */
-};
-
-/* The exec of bubblewrap that takes the place of an isolated command's. */
-struct handover {
-    const char *path;
-    char **argv, **envp;
-    struct executable file;
-    const char *library;
-    struct process_state state;
 };
 
 struct admission {
@@ -59,7 +51,7 @@ struct admission {
     bool confines, grant_void;
     uint32_t time_limit; /* seconds, if it needs a timer of its own */
     struct watchdog watchdog;
-    const struct handover *handover;
+    const struct sandbox_exec *sandbox; /* what to exec in its place, or NULL */
     bool is_settled_inside; /* its sandbox: nothing is recorded, asked or confined yet */
 };
 
@@ -104,7 +96,7 @@ void guard_revoke(struct arena *arena, const struct guard *guard, const struct a
  * the message when the exec of their shell fails, so exit 126 is due. */
 bool guard_refuses_shell_string(const struct admission *admission);
 
-/* admit.c: confines the calling thread as settled, or carries out a handover and does not
+/* admit.c: confines the calling thread as settled, or execs its sandbox and does not
  * return. Failure is a refusal. */
 void guard_confine(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
                    struct admission *admission);
@@ -119,21 +111,6 @@ const char *guard_limit_time(struct arena *arena, const struct guard *guard,
 /* deadline.c: starts a watchdog that reports with `command`, whose detail names the limit. */
 int guard_start_timer(struct arena *arena, const struct guard *guard, const struct record *command,
                       struct watchdog *watchdog);
-
-/* isolate.c: sets `handover` if the command needs a sandbox, or refuses it if it cannot have one.
- */
-void guard_isolate(const struct judge *judge, const struct guard *guard,
-                   const struct attempt *attempt, struct admission *admission);
-
-/* isolate.c: for the supervisor. Admits an exec that is exactly the handover of the command in it.
- */
-struct admission *guard_recognise_handover(struct arena *arena, const struct guard *guard,
-                                           const struct attempt *attempt);
-
-/* isolate.c: the command in a handover's argv, or NULL; and the caller's own exec, from that. */
-char *const *guard_wrapped_command(char *const *argv);
-bool guard_unwrap(struct arena *arena, char *const *command, char *const *envp,
-                  struct attempt *attempt);
 
 /* shell_text.c: judges the string or script that a shell is started with. `guard->process` is the
  * shell's, and `attempt->argv` what it receives. Returns the refusal, or NULL. */

@@ -8,7 +8,6 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/repeat.h"
-#include "shim/preload/bubblewrap.h"
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
@@ -156,15 +155,15 @@ static int consider(struct exec *exec, const struct attempt *attempt, const stru
 static int start(struct exec *exec, const struct guard *guard, const struct attempt *attempt,
                  struct admission *admission, const char *path)
 {
-    const struct handover *handover = admission->handover;
+    const struct sandbox_exec *sandbox = admission->sandbox;
     snapshot_restore(exec->arena, guard->snapshot, guard->policy.own);
     char **envp =
         guard_environment(exec->arena, guard, admission->library, &admission->child, attempt->envp);
-    int error = admission->confines || handover ? foresee_failure(attempt, admission, envp) : 0;
+    int error = admission->confines || sandbox ? foresee_failure(attempt, admission, envp) : 0;
     if (error)
         return error;
-    if (handover)
-        return call_kernel(exec, handover->path, handover->argv, handover->envp);
+    if (sandbox)
+        return call_kernel(exec, sandbox->words.path, sandbox->words.argv, sandbox->words.envp);
     guard_confine(exec->arena, guard, attempt, admission);
     if (admission->refusal)
         return refuse(exec, admission);
@@ -272,6 +271,16 @@ static void gather_list(struct arena *arena, struct exec_request *request)
         request->envp = va_arg(*request->list, char **);
 }
 
+static bool take_isolated_command(struct arena *arena, struct exec_request *request)
+{
+    struct exec_words words = {request->path, request->argv, request->envp};
+    if (!isolation_is_bubblewrap() ||
+        !isolation_take_command(arena, current_guard(arena)->session.workspace, &words))
+        return false;
+    *request = (struct exec_request){"isolate", words.path, words.argv, words.envp};
+    return true;
+}
+
 static void run(struct arena *arena, void *context)
 {
     struct exec *exec = context;
@@ -279,7 +288,7 @@ static void run(struct arena *arena, void *context)
     exec->arena = arena;
     if (request->list)
         gather_list(arena, request);
-    bool is_isolated = bubblewrap_unwrap(arena, request);
+    bool is_isolated = take_isolated_command(arena, request);
     if (request->searches && *request->path && !strchr(request->path, '/'))
         exec->error = exec_from_path(exec, request->path);
     else

@@ -6,7 +6,6 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/explain.h"
-#include "shim/preload/bubblewrap.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
 #include "shim/preload/runtime/objects.h"
@@ -159,6 +158,19 @@ __attribute__((noreturn)) static void start_again(struct arena *arena, const str
     stop(arena, arena_format(arena, "shimgate: %s: %s", attempt.path, sys_error_text((int)-error)));
 }
 
+static void refuse_unmade_sandbox(struct arena *arena, const struct guard *guard)
+{
+    struct exec_words command =
+        isolation_unwrap(arena, (struct exec_words){.argv = initial_argv()});
+    struct attempt attempt = attempt_here(arena, "isolate");
+    struct decision *decision =
+        decision_refusing(arena, REASON_CONFINEMENT, "bubblewrap could not make its sandbox");
+    attempt.path = command.path;
+    attempt.argv = command.argv;
+    guard_refuse(arena, guard, &attempt, decision);
+    stop(arena, explain_refusal(arena, &guard->session, decision, attempt.argv));
+}
+
 static void load_slowly(struct arena *arena, void *context)
 {
     const struct load *load = context;
@@ -170,8 +182,8 @@ static void load_slowly(struct arena *arena, void *context)
     if (is_first || !load->is_judged || current_guard(arena)->error)
         judge_self(arena, load, is_first);
     const struct guard *guard = current_guard(arena);
-    if (guard->process.lineage.flags & LINEAGE_BUBBLEWRAP)
-        bubblewrap_start(arena, guard, initial_argv());
+    if ((guard->process.lineage.flags & LINEAGE_BUBBLEWRAP) && !isolation_start_bubblewrap(arena))
+        refuse_unmade_sandbox(arena, guard);
     const char *refusal = guard->process.lineage.flags & LINEAGE_SHELL
                               ? shell_start(arena, guard, initial_argv())
                               : NULL;

@@ -2,8 +2,9 @@
 #include <string.h>
 
 #include "policy/base/text.h"
+#include "shim/isolation/launch.h"
 #include "tools/shimgate/cli.h"
-#include "tools/shimgate/run/isolate.h"
+#include "tools/shimgate/run/launch.h"
 #include "tools/shimgate/run/user.h"
 
 static const struct usage usage = {
@@ -60,9 +61,13 @@ int run_main(struct arena *arena, int argc, char **argv)
     const char *failure = user && !inside ? user_become(arena, user, &launch.request) : NULL;
     if (failure)
         return cli_fail(EXIT_RUN_ERROR, "--user %s: %s", user, failure);
-    if (inside)
-        isolate_arrive(arena, &launch, inside);
-    else if (isolate)
-        return isolate_launch(arena, &launch, only_flags(words, launch.command), network);
+    if (inside) {
+        struct exec_words agent = {*launch.command, launch.command};
+        launch.request.is_isolated = isolation_report_arrival(inside);
+        sandbox_read_profile(arena, launch.request.workspace, &agent);
+        launch.command = (char **)agent.argv;
+    } else if (isolate) {
+        return launch_isolated(arena, &launch, only_flags(words, launch.command), network);
+    }
     return launch_agent(arena, &launch);
 }

@@ -39,8 +39,6 @@ struct diagnosis examine_seccomp(struct examination *examination);
 struct diagnosis examine_supervisor(struct examination *examination);
 struct diagnosis examine_namespaces(struct examination *examination);
 struct diagnosis examine_timers(struct examination *examination);
-
-/* isolation.c */
 struct diagnosis examine_isolation(struct examination *examination);
 
 /* Whether some rule has a clause of this kind; with `grant`, one that grants that. */

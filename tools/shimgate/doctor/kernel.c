@@ -7,6 +7,7 @@
 #include "policy/base/text.h"
 #include "shim/confine/landlock.h"
 #include "shim/confine/loopback.h"
+#include "shim/isolation/self_test.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/doctor/doctor.h"
 
@@ -116,4 +117,20 @@ struct diagnosis examine_timers(struct examination *examination)
     return (struct diagnosis){tree.root_fd < 0 ? HEALTH_MISSING : HEALTH_LIMITED,
                               "a time limit cannot find a command's descendants",
                               "Mount this PID namespace's own /proc.", needed};
+}
+
+struct diagnosis examine_isolation(struct examination *examination)
+{
+    static const char *const remedies[] = {
+        [ISOLATION_NOT_INSTALLED] = "Install the bubblewrap package.",
+        [ISOLATION_NO_SCRATCH] = "Set TMPDIR to a folder that you can write.",
+        [ISOLATION_FAILS] = NAMESPACES_REMEDY,
+        [ISOLATION_LEAKS] = "Install your distribution's own bubblewrap.",
+    };
+    const struct judge *judge = &examination->judge;
+    const char *detail;
+    enum isolation_finding finding = isolation_self_test(*judge, examination->scratch, &detail);
+    return (struct diagnosis){
+        finding == ISOLATION_HOLDS ? HEALTH_OK : HEALTH_MISSING, detail, remedies[finding],
+        policy_setting(&judge->policy, SETTING_ISOLATE) || some_rule_has(judge, CLAUSE_ISOLATE, 0)};
 }

@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "policy/base/text.h"
+#include "shim/isolation/launch.h"
+#include "shim/ring/writer.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/cli.h"
+#include "tools/shimgate/library.h"
 #include "tools/shimgate/run/agent.h"
 #include "tools/shimgate/run/loadable.h"
 #include "tools/shimgate/run/relay.h"
@@ -100,4 +104,61 @@ int launch_agent(struct arena *arena, struct launch *launch)
     if (relay.reports >= 0)
         supervisor_leave(&supervisor);
     return status;
+}
+
+/* A ring made inside would go with the sandbox. Returns false if the policy cannot do without. */
+static bool make_ring(struct arena *arena, const struct session_start *start)
+{
+    const struct session *session = &start->session;
+    int result = session->ring ? ring_create(arena, session->ring, session->ring_size) : -ENOENT;
+    if (result == 0) {
+        /* An approver that starts later puts its socket here. */
+        mkdir(arena_format(arena, "%s.d", session->ring), 0700);
+        return true;
+    }
+    bool required = policy_setting(&start->compiled.policy, SETTING_LOG_REQUIRED);
+    cli_fail(0, "%scannot make the log %s: %s", required ? "" : "warning: ", session->ring ?: "",
+             strerror(-result));
+    return !required;
+}
+
+struct backstop {
+    struct arena *arena;
+    struct launch *launch;
+    struct guard guard;
+};
+
+/* The timer inside does the work. One outside, which no command can reach, backs it up. */
+static void start_backstop(void *context)
+{
+    enum {
+        DELAY_MS = TREE_GRACE_MS + 3000
+    };
+    struct backstop *backstop = context;
+    struct launch *launch = backstop->launch;
+    launch->timeout.milliseconds += DELAY_MS;
+    timeout_start(backstop->arena, &launch->timeout, &backstop->guard, launch->command);
+}
+
+int launch_isolated(struct arena *arena, struct launch *launch, char *const *flags, bool network)
+{
+    launch->request.envp = environ;
+    launch->request.library = library_find(arena);
+    if (!launch->request.library)
+        return cli_fail(EXIT_RUN_ERROR, LIBRARY_NOT_FOUND);
+    struct session_start start = session_start(arena, &launch->request);
+    if (start.error)
+        return cli_fail(EXIT_RUN_ERROR, "%s", start.error);
+    if (!make_ring(arena, &start))
+        return EXIT_RUN_ERROR;
+    struct backstop backstop = {
+        arena, launch, {.session = start.session, .policy = start.compiled.policy}};
+    struct attempt here = attempt_here(arena, "run");
+    struct judge judge = guard_judge(arena, &backstop.guard, &here);
+    struct isolated_launch isolated = {{&judge, network}, &start,         flags,
+                                       launch->command,   start_backstop, &backstop};
+    int status;
+    const char *failure = isolation_launch(&isolated, &status);
+    return failure ? cli_fail(EXIT_RUN_ERROR, "%s", failure)
+                   : timeout_finish(arena, &launch->timeout, status);
 }

@@ -14,4 +14,7 @@ struct launch {
 /* Starts the session, runs the command as its agent and waits. Returns the status to exit with. */
 int launch_agent(struct arena *arena, struct launch *launch);
 
+/* The same, inside a sandbox. `flags` are the words between "run" and the command. */
+int launch_isolated(struct arena *arena, struct launch *launch, char *const *flags, bool network);
+
 #endif

@@ -1,4 +1,5 @@
-/* Makes one isolated call that tries to leave things behind, and looks for them afterwards. */
+#include "shim/isolation/self_test.h"
+
 #include <poll.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -6,8 +7,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/sandbox/sandbox.h"
-#include "tools/shimgate/doctor/doctor.h"
+#include "shim/isolation/sandbox.h"
 
 enum {
     LONGEST_COMPLAINT = 512,
@@ -45,18 +45,24 @@ static void call(const char *program, char **argv, struct outcome *outcome)
     sys_close(output[0]);
 }
 
-static struct diagnosis try_sandbox(const struct examination *examination, const char *program)
+enum isolation_finding isolation_self_test(struct judge judge, const char *scratch,
+                                           const char **detail)
 {
-    struct arena *arena = examination->arena;
-    struct judge judge = examination->judge;
+    struct arena *arena = judge.arena;
+    const char *program = sandbox_program(arena, detail);
+    if (!program)
+        return ISOLATION_NOT_INSTALLED;
+    *detail = "the temp folder cannot be written";
+    if (!scratch)
+        return ISOLATION_NO_SCRATCH;
     struct session session = *judge.session;
     judge.session = &session;
-    judge.viewpoint.cwd = session.workspace = examination->scratch;
+    judge.viewpoint.cwd = session.workspace = scratch;
     const char *folders[] = {session.workspace, session.home ?: "/", session.temp, "/tmp", "/etc"};
     char *command[4 + COUNT_OF(folders) + 1] = {"/bin/sh", "-c", SCRIPT, "sh"},
                                           **files = command + 4;
     for (size_t i = 0; i < COUNT_OF(folders); i++)
-        files[i] = arena_format(arena, "%s/.%s", folders[i], path_name(examination->scratch));
+        files[i] = arena_format(arena, "%s/.%s", folders[i], path_name(scratch));
     struct outcome *outcome = ARENA_NEW(arena, struct outcome, 1);
     call(program, sandbox_arguments(&(struct sandbox){&judge}, command), outcome);
     struct text leaks = {.arena = arena};
@@ -65,33 +71,16 @@ static struct diagnosis try_sandbox(const struct examination *examination, const
         if (unlink(files[i]) == 0)
             text_format(&leaks, ", a file in %s", folders[i]);
     text_add(&leaks, outcome->process_survived ? ", a background process" : "");
-    if (!outcome->ran)
-        return (struct diagnosis){HEALTH_MISSING,
-                                  *outcome->complaint ? outcome->complaint : "bubblewrap failed",
-                                  NAMESPACES_REMEDY};
-    if (leaks.length)
-        return (struct diagnosis){HEALTH_MISSING,
-                                  arena_format(arena, "these survived a call:%s", leaks.bytes + 1),
-                                  "Install your distribution's own bubblewrap."};
-    return (struct diagnosis){
-        HEALTH_OK,
-        arena_format(
-            arena,
-            "%s survived a call; files in home, /tmp and /etc and a background process did not",
-            kept ? "a file in the workspace" : "nothing")};
-}
-
-struct diagnosis examine_isolation(struct examination *examination)
-{
-    const struct judge *judge = &examination->judge;
-    const char *why_not, *program = sandbox_program(examination->arena, &why_not);
-    struct diagnosis found = {HEALTH_MISSING, why_not, "Install the bubblewrap package."};
-    if (program && examination->scratch)
-        found = try_sandbox(examination, program);
-    else if (program)
-        found = (struct diagnosis){HEALTH_MISSING, "the temp folder cannot be written",
-                                   "Set TMPDIR to a folder that you can write."};
-    found.needed =
-        policy_setting(&judge->policy, SETTING_ISOLATE) || some_rule_has(judge, CLAUSE_ISOLATE, 0);
-    return found;
+    if (!outcome->ran) {
+        *detail = *outcome->complaint ? outcome->complaint : "bubblewrap failed";
+        return ISOLATION_FAILS;
+    }
+    if (leaks.length) {
+        *detail = arena_format(arena, "these survived a call:%s", leaks.bytes + 1);
+        return ISOLATION_LEAKS;
+    }
+    *detail = arena_format(
+        arena, "%s survived a call; files in home, /tmp and /etc and a background process did not",
+        kept ? "a file in the workspace" : "nothing");
+    return ISOLATION_HOLDS;
 }

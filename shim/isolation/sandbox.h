@@ -1,10 +1,14 @@
 /* The throw-away sandbox, as arguments for bubblewrap. Safe after vfork. */
-#ifndef SHIM_SANDBOX_SANDBOX_H
-#define SHIM_SANDBOX_SANDBOX_H
+#ifndef SHIM_ISOLATION_SANDBOX_H
+#define SHIM_ISOLATION_SANDBOX_H
 
 #include "policy/judge/judge.h"
 
-#define SANDBOX_PROFILE ".shimgate-profile"
+/* What execve is given. */
+struct exec_words {
+    const char *path;
+    char *const *argv, *const *envp;
+};
 
 struct sandbox {
     const struct judge *judge; /* its session and policy say what is kept */
@@ -17,13 +21,12 @@ struct sandbox {
 const char *sandbox_program(struct arena *arena, const char **why_not);
 
 void sandbox_show(struct sandbox *sandbox, const char *path);
+void sandbox_show_program(struct sandbox *sandbox, const struct decision *decision);
 
 /* bubblewrap's whole argv. Its options end at the first "--". */
 char **sandbox_arguments(const struct sandbox *sandbox, char *const *command);
 
-/* A shell command that reads the workspace's profile and then runs `path` with `argv`, or NULL if
- * there is no profile. */
-char **sandbox_with_profile(struct arena *arena, const char *workspace, const char *path,
-                            char *const *argv);
+/* If the workspace has a profile, makes the exec one of a shell that reads it and then goes on. */
+void sandbox_read_profile(struct arena *arena, const char *workspace, struct exec_words *exec);
 
 #endif

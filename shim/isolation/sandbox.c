@@ -1,12 +1,14 @@
-#include "shim/sandbox/sandbox.h"
+#include "shim/isolation/sandbox.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 #include "shim/session/session.h"
 
+#define PROFILE ".shimgate-profile"
 #define SYSTEM_FOLDERS "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
 /* What the programs in PREFIX/bin need of PREFIX. The rest of it may be private. */
 #define INSTALLATION_PARTS                                                                         \
@@ -41,6 +43,12 @@ const char *sandbox_program(struct arena *arena, const char **why_not)
 void sandbox_show(struct sandbox *sandbox, const char *path)
 {
     ARENA_PUSH(sandbox->judge->arena, sandbox->shown, sandbox->shown_count, path);
+}
+
+void sandbox_show_program(struct sandbox *sandbox, const struct decision *decision)
+{
+    sandbox_show(sandbox, decision->path);
+    sandbox_show(sandbox, decision->loaded.place.path);
 }
 
 static void add(struct plan *plan, struct mount mount)
@@ -143,49 +151,33 @@ static struct plan plan_mounts(const struct sandbox *sandbox)
 
 char **sandbox_arguments(const struct sandbox *sandbox, char *const *command)
 {
-    enum {
-        MOST_OTHER_WORDS = 16
-    };
     struct plan plan = plan_mounts(sandbox);
-    size_t words = vector_length(command);
-    const char **argv =
-        ARENA_NEW(plan.arena, const char *, MOST_OTHER_WORDS + 3 * plan.count + words);
-    const char **next = argv, *options = FIXED_OPTIONS, *cwd = sandbox->judge->viewpoint.cwd;
-    *next++ = "bwrap";
-    while ((*next = list_next(plan.arena, &options, ' ')))
-        next++;
+    struct vector argv = {plan.arena};
+    const char *options = FIXED_OPTIONS;
+    vector_add(&argv, "bwrap");
+    for (const char *option; (option = list_next(plan.arena, &options, ' '));)
+        vector_add(&argv, option);
     if (sandbox->network)
-        *next++ = "--share-net";
-    for (const struct mount *mount = plan.mounts; mount < plan.mounts + plan.count; mount++) {
-        *next++ = mount->option;
-        if (mount->has_source)
-            *next++ = mount->path;
-        *next++ = mount->path;
-    }
-    *next++ = "--chdir";
-    *next++ = cwd ? cwd : "/";
-    *next++ = "--";
-    memcpy((void *)next, (const void *)command, words * sizeof *command);
-    return (char **)argv;
+        vector_add(&argv, "--share-net");
+    for (const struct mount *mount = plan.mounts; mount < plan.mounts + plan.count; mount++)
+        VECTOR_ADD(&argv, mount->option, mount->path, mount->has_source ? mount->path : NULL);
+    VECTOR_ADD(&argv, "--chdir", sandbox->judge->viewpoint.cwd ?: "/", "--");
+    return vector_end(&argv, command);
 }
 
-char **sandbox_with_profile(struct arena *arena, const char *workspace, const char *path,
-                            char *const *argv)
+void sandbox_read_profile(struct arena *arena, const char *workspace, struct exec_words *exec)
 {
-    const char *profile = workspace ? path_join(arena, workspace, SANDBOX_PROFILE) : NULL;
+    const char *profile = workspace ? path_join(arena, workspace, PROFILE) : NULL;
     if (!has_type(profile, S_IFREG))
-        return NULL;
-    bool bash = has_type("/bin/bash", S_IFREG);
+        return;
+    bool bash = has_type("/bin/bash", S_IFREG), has_name = vector_length(exec->argv);
     struct text script = {.arena = arena};
     text_add(&script, ". ");
     text_add_quoted(&script, profile);
     text_add(&script, bash ? "; exec -a \"$0\" -- \"$@\"" : "; exec \"$@\"");
-    size_t count = vector_length(argv);
-    const char *start[] = {bash ? "/bin/bash" : "/bin/sh", "-c", script.bytes, count ? *argv : path,
-                           path};
-    char **command = ARENA_NEW(arena, char *, COUNT_OF(start) + count + 1);
-    memcpy((void *)command, (const void *)start, sizeof start);
-    for (size_t i = 1; i < count; i++)
-        command[COUNT_OF(start) + i - 1] = argv[i];
-    return command;
+    struct vector argv = {arena};
+    VECTOR_ADD(&argv, bash ? "/bin/bash" : "/bin/sh", "-c", script.bytes,
+               has_name ? *exec->argv : exec->path, exec->path);
+    exec->argv = vector_end(&argv, has_name ? exec->argv + 1 : NULL);
+    exec->path = *exec->argv;
 }

@@ -1,4 +1,4 @@
-#include "shim/sandbox/proxy.h"
+#include "shim/isolation/stand_in.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -23,21 +23,21 @@ static void restore_default(int signal)
     SYS(rt_sigaction, signal, default_action, NULL, sizeof awaited);
 }
 
-int proxy_fork(struct proxy *proxy)
+int stand_in_fork(struct stand_in *stand_in)
 {
     uint64_t mask = 0;
     restore_default(SIGCHLD);
     SYS(rt_sigprocmask, SIG_BLOCK, &awaited, &mask, sizeof mask);
-    proxy->adopts = !process_has_children() && SYS(prctl, PR_SET_CHILD_SUBREAPER, 1) == 0;
-    proxy->child = (int)SYS(clone, SIGCHLD);
+    stand_in->adopts = !process_has_children() && SYS(prctl, PR_SET_CHILD_SUBREAPER, 1) == 0;
+    stand_in->child = (int)SYS(clone, SIGCHLD);
     /* A signal to the host's process group would kill bubblewrap, and so the command. */
-    if (proxy->child == 0) {
+    if (stand_in->child == 0) {
         SYS(setsid);
         SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
     }
-    if (proxy->child <= 0)
+    if (stand_in->child <= 0)
         SYS(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
-    return proxy->child;
+    return stand_in->child;
 }
 
 static const struct process *first_child(struct processes all, uint32_t parent)
@@ -51,14 +51,14 @@ static const struct process *first_child(struct processes all, uint32_t parent)
     return first;
 }
 
-static void pass_on(struct arena *scratch, const struct proxy *proxy, const siginfo_t *signal)
+static void pass_on(struct arena *scratch, const struct stand_in *stand_in, const siginfo_t *signal)
 {
     struct arena mark = *scratch;
     struct processes all = processes_list(scratch);
-    const struct process *init = first_child(all, (uint32_t)proxy->child);
+    const struct process *init = first_child(all, (uint32_t)stand_in->child);
     const struct process *command = init ? first_child(all, init->pid) : NULL;
     if (!command) {
-        SYS(kill, proxy->child, signal->si_signo);
+        SYS(kill, stand_in->child, signal->si_signo);
     } else if (signal->si_code != SI_KERNEL) {
         process_signal(scratch, command, signal->si_signo);
     } else {
@@ -67,30 +67,31 @@ static void pass_on(struct arena *scratch, const struct proxy *proxy, const sigi
         for (size_t i = 0; i < all.count; i++) {
             const struct process *each = &all.items[i];
             if (group > 0 && SYS(getpgid, each->pid) == group &&
-                each->pid != (uint32_t)proxy->child && !(each == command && proxy->is_for_launcher))
+                each->pid != (uint32_t)stand_in->child &&
+                !(each == command && stand_in->is_for_launcher))
                 process_signal(scratch, each, signal->si_signo);
         }
     }
     arena_rewind(scratch, mark);
 }
 
-int proxy_wait(struct arena *scratch, struct proxy *proxy)
+int stand_in_wait(struct arena *scratch, struct stand_in *stand_in)
 {
     int status = 0;
-    while (SYS(wait4, proxy->child, &status, WNOHANG, NULL) == 0) {
+    while (SYS(wait4, stand_in->child, &status, WNOHANG, NULL) == 0) {
         siginfo_t signal;
         long number = SYS(rt_sigtimedwait, &awaited, &signal, NULL, sizeof awaited);
         if (number <= 0 || number == SIGCHLD)
             continue;
-        proxy->passed |= BIT(number);
-        pass_on(scratch, proxy, &signal);
+        stand_in->passed |= BIT(number);
+        pass_on(scratch, stand_in, &signal);
     }
     /* The sandbox's init is the last of it to go. */
-    while (proxy->adopts && SYS(wait4, -1, NULL, __WALL, NULL) != -ECHILD)
+    while (stand_in->adopts && SYS(wait4, -1, NULL, __WALL, NULL) != -ECHILD)
         continue;
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
     int cause = code - EXIT_SIGNALLED;
-    if (cause > 0 && cause < SIGWINCH && (proxy->passed & BIT(cause))) {
+    if (cause > 0 && cause < SIGWINCH && (stand_in->passed & BIT(cause))) {
         restore_default(cause);
         long self = SYS(getpid);
         SYS(kill, self, cause);

@@ -1,13 +1,13 @@
 /* Stands in for the command in a sandbox. bubblewrap passes no signal on, and exits before the
  * sandbox is empty; so it runs in a child, and the process that the host knows does both. */
-#ifndef SHIM_SANDBOX_PROXY_H
-#define SHIM_SANDBOX_PROXY_H
+#ifndef SHIM_ISOLATION_STAND_IN_H
+#define SHIM_ISOLATION_STAND_IN_H
 
 #include <stdint.h>
 
 #include "policy/base/arena.h"
 
-struct proxy {
+struct stand_in {
     bool is_for_launcher; /* the command passes signals on in its turn */
     int child;
     bool adopts;
@@ -15,10 +15,10 @@ struct proxy {
 };
 
 /* As fork, with failure as -errno. The child is to become bubblewrap. */
-int proxy_fork(struct proxy *proxy);
+int stand_in_fork(struct stand_in *stand_in);
 
 /* Returns the status to exit with, or dies of the signal that it passed on and the command died of.
  */
-int proxy_wait(struct arena *scratch, struct proxy *proxy);
+int stand_in_wait(struct arena *scratch, struct stand_in *stand_in);
 
 #endif
