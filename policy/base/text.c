@@ -155,7 +155,11 @@ static void add_escaped(struct text *text, const char *at, const char *backslash
 
 void text_add_visible(struct text *text, const char *string)
 {
-    add_escaped(text, string, "");
+    const char *rest = string;
+    while (*rest >= ' ' && *rest <= '~')
+        rest++;
+    text_add_bytes(text, string, (size_t)(rest - string));
+    add_escaped(text, rest, "");
 }
 
 void text_add_quoted(struct text *text, const char *word)

@@ -72,7 +72,7 @@ def test_rsyslog_reads_the_structured_fields(rsyslog):
     assert {"severity": "warning", "type": "decision", "seq": "1", "verdict": "deny", "pid": "100",
             "reason": "denied", "rule": "policy:2", "truncated": "false",
             "ring": entries(rsyslog.ring)[0]["ring"]}.items() <= refusal.items()
-    assert long["truncated"] == "true" and long["text"].startswith("allow (allowed): cc")
+    assert long["truncated"] == "true" and long["text"].startswith("\ufeffallow (allowed): cc")
 
 
 def test_each_run_goes_on_where_the_last_stopped(rsyslog):
@@ -128,6 +128,26 @@ def test_datagrams_and_the_version_1_bookmark(tmp_path, monkeypatch, family):
                        "--sd-id", "guard@1").stdout == "forwarded 2\n"
         message = server.recv(9000)
     assert message.startswith(b"<85>1 ") and b" shimgate 100 question [guard@1 ring=" in message
+
+
+def test_only_a_message_beyond_ascii_has_a_byte_order_mark(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("ring", record("ls", "é"), record("ls", b"\xff"), record("ls", cwd="/é"))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        server.bind("socket")
+        shimlog("forward", "unix:socket", "--log", "ring", "--sd-id", "guard@32473.1.2")
+        texts = [server.recv(9000).decode().partition('"] ')[2] for _ in range(3)]
+    assert texts == ["\ufeffallow (allowed): ls é", "allow (allowed): ls $'\\xff'",
+                     "allow (allowed): ls"]
+
+
+@pytest.mark.parametrize("name", ["a@b", "a", "a@", "@1", "a@1x", "a@1.", "a@1..2", "a@1@2",
+                                  "a b@1", "a]@1", "é@1", "a" * 31 + "@1"])
+def test_a_wrong_sd_id_is_refused(tmp_path, name):
+    write(tmp_path / "ring", *numbered(1, 1))
+    result = shimlog("forward", "unix:none", "--log", "ring", "--sd-id", name, status=2,
+                     cwd=tmp_path)
+    assert "--sd-id needs NAME@NUMBER" in result.stderr
 
 
 def test_another_file_is_not_taken_for_a_bookmark(tmp_path):

@@ -4,13 +4,14 @@ import io
 import json
 import os
 import pty
+import re
 import subprocess
 from datetime import datetime, timezone
 
 import pytest
 
-from logtools import (ANSWER, BUILD, DENIED, NOT_ALLOWED, QUESTION, UNANSWERED, entries, fill,
-                      numbered, record, running, shimlog, summary, wait_until, words, write)
+from logtools import (ANSWER, BUILD, DENIED, NOT_ALLOWED, QUESTION, ROOT, UNANSWERED, entries,
+                      fill, numbered, record, running, shimlog, summary, wait_until, words, write)
 
 HOSTILE = b"\x1b[2J\r\n\x07\xff\xc2\x9b\xe2\x80\xae\xf3\xa0\x80\x81\xed\xa0\x80\"\\\xc3\xa9"
 
@@ -90,6 +91,24 @@ def test_csv_is_safe_for_spreadsheets(tmp_path):
     assert len(heading) == len(gap) == len(last) and gap[heading.index("lost")] == "1"
     assert [last[heading.index(name)] for name in ("argv", "detail", "rule", "cwd")] == [
         "'=cmd 'a,\"b\"'", "' +1", "'@danger:4", "'-2"]
+
+
+@pytest.mark.parametrize("word", ["x;=1+1;", "x; +1;@a;-1", 'x;"=1+1";', ";;=1"])
+def test_csv_holds_no_formula_where_semicolons_separate_cells(tmp_path, word):
+    write(tmp_path / "ring", record("echo", word, detail=word, cwd="a;b"))
+    output = shimlog("--csv", "--log", tmp_path / "ring").stdout
+    cells = [cell for row in csv.reader(io.StringIO(output), delimiter=";") for cell in row]
+    assert len(cells) > 3 and not [cell for cell in cells if re.match('[ "]*[-=+@]', cell)]
+    row, = csv.DictReader(io.StringIO(output))
+    assert (row["detail"].replace(";'", ";"), row["cwd"]) == (word, "a;b")
+
+
+def test_the_formats_page_names_every_field_and_type(tmp_path):
+    write(tmp_path / "ring", *numbered(1, 64), *(record("ls", type=kind) for kind in range(32)))
+    found = entries(tmp_path / "ring")
+    names = {name for entry in found for name in [*entry, entry["type"]]} - {"unknown"}
+    page = (ROOT / "docs" / "formats.md").read_text()
+    assert "start" in names and names <= set(re.findall(r"`(\w+)`", page))
 
 
 @pytest.mark.parametrize("filters, expected", [

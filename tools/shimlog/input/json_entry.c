@@ -4,11 +4,12 @@
 #include <time.h>
 
 #include "tools/shimlog/input/when.h"
-#include "tools/shimlog/output/names.h"
+#include "tools/shimlog/output/fields.h"
 
 /* The first error sticks, so callers need few checks. */
 struct parser {
     char *at;
+    const struct field *latest;
     bool failed, has_escapes;
 };
 
@@ -180,80 +181,59 @@ static void skip_value(struct parser *parser)
     }
 }
 
-#define IS(name) (key[0] == (name)[0] && key[1] == (name)[1] && strcmp(key, name) == 0)
-
-static const char **string_member(struct json_entry *parsed, const char *key)
+/* Members mostly come in the table's order, so the search goes round from the latest. */
+static const struct field *find_field(struct parser *parser, const char *key)
 {
-    struct record *record = &parsed->entry.record;
-    return IS("rule")     ? &record->rule
-           : IS("cwd")    ? &record->cwd
-           : IS("path")   ? &record->path
-           : IS("via")    ? &record->via
-           : IS("detail") ? &record->detail
-           : IS("answer") ? &record->answer
-           : IS("user")   ? &record->user
-           : IS("prev")   ? &parsed->previous_hash
-                          : NULL;
+    const struct field *field = parser->latest;
+    do {
+        field = field[1].name ? field + 1 : entry_fields;
+        if (*field->name == *key && strcmp(field->name, key) == 0)
+            return parser->latest = field;
+    } while (field != parser->latest);
+    return NULL;
 }
 
-static bool take_numeric_member(struct parser *parser, struct json_entry *parsed, const char *key)
+static void take_field(struct parser *parser, struct json_entry *parsed, const struct field *field)
 {
-    struct record *record = &parsed->entry.record;
-    if (IS("seq"))
-        record->seq = take_number(parser, RING_LAST_TICKET);
-    else if (IS("pid"))
-        record->pid = (uint32_t)take_number(parser, UINT32_MAX);
-    else if (IS("ppid"))
-        record->ppid = (uint32_t)take_number(parser, UINT32_MAX);
-    else if (IS("uid"))
-        record->uid = (uint32_t)take_number(parser, UINT32_MAX);
-    else if (IS("lost"))
-        parsed->entry.lost = take_number(parser, RING_LAST_TICKET);
-    else if (IS("archive"))
-        parsed->archive_version = take_number(parser, UINT32_MAX);
-    else if (IS("index"))
-        parsed->index = take_number(parser, RING_LAST_TICKET);
-    else
-        return false;
-    return true;
+    struct log_entry *entry = &parsed->entry;
+    if (field->kind == FIELD_WORD)
+        FIELD_OF(unsigned, entry, field) = number_named(field->vocabulary, take_string(parser));
+    else if (field->kind == FIELD_ID)
+        FIELD_OF(uint64_t, entry, field) = take_id(parser);
+    else if (field->kind == FIELD_TIME)
+        FIELD_OF(int64_t, entry, field) = take_time(parser);
+    else if (field->kind == FIELD_COUNT)
+        FIELD_OF(uint64_t, entry, field) = take_number(parser, RING_LAST_TICKET);
+    else if (field->kind == FIELD_PROCESS_ID)
+        FIELD_OF(uint32_t, entry, field) = (uint32_t)take_number(parser, UINT32_MAX);
+    else if (field->kind == FIELD_STRING)
+        FIELD_OF(const char *, entry, field) = take_nullable(parser);
+    else if (field->kind == FIELD_ARGV)
+        take_argv(parser, parsed);
+    else if (take_literal(parser, "true"))
+        entry->record.flags |= field->flag;
+    else if (!take_literal(parser, "false"))
+        skip_value(parser);
 }
 
 static void take_member(struct parser *parser, struct json_entry *parsed, const char *key)
 {
-    struct record *record = &parsed->entry.record;
-    const char **string;
-    if (take_literal(parser, "false") || take_numeric_member(parser, parsed, key))
-        return;
-    if (take_literal(parser, "true")) {
-        unsigned bit = number_named(FLAGS, key);
-        record->flags |= bit < FLAG_COUNT ? 1U << bit : 0;
-    } else if ((string = string_member(parsed, key))) {
-        *string = take_nullable(parser);
-    } else if (IS("type")) {
-        record->type = number_named(TYPES, take_string(parser));
-    } else if (IS("time")) {
-        record->time_ns = take_time(parser);
-    } else if (IS("verdict")) {
-        record->verdict = number_named(VERDICTS, take_string(parser));
-    } else if (IS("reason")) {
-        record->reason = number_named(REASONS, take_string(parser));
-    } else if (IS("argv")) {
-        take_argv(parser, parsed);
-    } else if (IS("session")) {
-        record->session = take_id(parser);
-    } else if (IS("ring")) {
-        parsed->entry.ring = take_id(parser);
-    } else if (IS("cause")) {
-        unsigned cause = number_named(GAP_CAUSES, take_string(parser));
-        parsed->entry.gap = cause == UNKNOWN_NUMBER ? GAP_MISSING : cause;
-    } else {
+    const struct field *field = find_field(parser, key);
+    if (field)
+        take_field(parser, parsed, field);
+    else if (equal(key, "archive"))
+        parsed->archive_version = take_number(parser, UINT32_MAX);
+    else if (equal(key, "index"))
+        parsed->index = take_number(parser, RING_LAST_TICKET);
+    else if (equal(key, "prev"))
+        parsed->previous_hash = take_nullable(parser);
+    else
         skip_value(parser);
-    }
 }
 
 bool json_entry_parse(struct json_entry *parsed, char *line)
 {
-    struct parser parser = {.at = line, .has_escapes = strchr(line, '\\')};
+    struct parser parser = {.at = line, .latest = entry_fields, .has_escapes = strchr(line, '\\')};
     memset(parsed, 0, offsetof(struct json_entry, argv) + sizeof *parsed->argv);
     parsed->entry.record.argv = parsed->argv;
     expect(&parser, '{');
@@ -263,5 +243,7 @@ bool json_entry_parse(struct json_entry *parsed, char *line)
         take_member(&parser, parsed, key);
     } while (take(&parser, ','));
     expect(&parser, '}');
+    if (parsed->entry.gap >= GAP_CAUSE_COUNT)
+        parsed->entry.gap = GAP_MISSING;
     return take(&parser, '\0') && parsed->entry.record.seq && parsed->entry.ring;
 }

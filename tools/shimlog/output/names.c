@@ -8,17 +8,12 @@
 const char *name_of(enum vocabulary vocabulary, unsigned number)
 {
     static const char *const types[] = {"decision", "question", "answer", "timeout", "start"};
-    static const char *const flags[FLAG_COUNT] = {"enforced", "truncated",  "unguarded",
-                                                  "confined", "grant_void", "unverified",
-                                                  "masked",   "agent"};
     if (vocabulary == VERDICTS)
         return verdict_name(number);
     if (vocabulary == REASONS)
         return reason_name(number);
     if (vocabulary == TYPES && number < COUNT_OF(types))
         return types[number];
-    if (vocabulary == FLAGS && number < COUNT_OF(flags))
-        return flags[number];
     return vocabulary == GAP_CAUSES && number < GAP_CAUSE_COUNT ? gap_cause_name(number)
                                                                 : "unknown";
 }

@@ -10,12 +10,10 @@ enum vocabulary {
     VERDICTS,
     REASONS,
     GAP_CAUSES,
-    FLAGS, /* by bit number */
 };
 
 enum {
-    UNKNOWN_NUMBER = 255,
-    FLAG_COUNT = 8
+    UNKNOWN_NUMBER = 255
 };
 
 /* "unknown" and UNKNOWN_NUMBER stand for whatever a later release added. */

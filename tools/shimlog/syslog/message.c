@@ -6,7 +6,9 @@
 
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
-#include "tools/shimlog/output/names.h"
+#include "tools/shimlog/output/fields.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     LONGEST_SD_ID = 32,
@@ -24,10 +26,22 @@ static bool is_token(const char *word, const char *forbidden)
     return *word;
 }
 
+/* NAME@NUMBER, where the enterprise number may have dotted parts (RFC 5424, 6.3.2 and 7.2.2). */
+static bool is_sd_id(const char *id)
+{
+    const char *at = strchr(id, '@');
+    if (!at || at == id || !is_token(id, "=]\"") || strlen(id) > LONGEST_SD_ID)
+        return false;
+    for (uint64_t part; at++, read_number(&at, 10, &part);)
+        if (*at != '.')
+            return !*at;
+    return false;
+}
+
 void message_maker_start(struct message_maker *maker, struct arena *arena, const char *sd_id)
 {
     *maker = (struct message_maker){.sd_id = sd_id, .message.arena = arena, .value.arena = arena};
-    if (!is_token(sd_id, "=]\"") || !strchr(sd_id, '@') || strlen(sd_id) > LONGEST_SD_ID)
+    if (!is_sd_id(sd_id))
         die("--sd-id needs NAME@NUMBER in at most %d characters, not '%s'", LONGEST_SD_ID, sd_id);
     if (gethostname(maker->host, sizeof maker->host - 1) || !is_token(maker->host, ""))
         memcpy(maker->host, "-", 2);
@@ -54,39 +68,48 @@ static bool add_parameter(struct message_maker *maker, const char *name, size_t 
     return fits;
 }
 
-static bool add_strings(struct message_maker *maker, const struct record *record)
+/* Adds the fields of the kinds from `first` to `last`, less those that precede the data. */
+static void add_fields(struct message_maker *maker, const struct log_entry *entry,
+                       enum field_kind first, enum field_kind last)
 {
-    const char *const strings[][2] = {{"via", record->via},      {"answer", record->answer},
-                                      {"user", record->user},    {"rule", record->rule},
-                                      {"path", record->path},    {"cwd", record->cwd},
-                                      {"detail", record->detail}};
+    for (const struct field *field = entry_fields; field->name; field++) {
+        if (field->kind < first || field->kind > last || !field_applies(field, entry) ||
+            is_one_of(field->name, "type time ring"))
+            continue;
+        field_add(&maker->value, field, entry);
+        add_parameter(maker, field->name, SIZE_MAX);
+    }
+}
+
+/* Returns whether all of it fit. */
+static bool add_logged_text(struct message_maker *maker, const struct log_entry *entry)
+{
     bool fits = true;
-    for (size_t i = 0; i < COUNT_OF(strings); i++) {
-        if (!strings[i][1])
+    for (const struct field *field = entry_fields; field->name; field++) {
+        if (field->kind != FIELD_STRING || !FIELD_OF(const char *, entry, field))
             continue;
         size_t limit = maker->message.length + LONGEST_VALUE, most = LONGEST_FIELDS - ROOM_FOR_ARGV;
-        text_add_visible(&maker->value, strings[i][1]);
-        fits &= add_parameter(maker, strings[i][0], limit < most ? limit : most);
+        text_add_visible(&maker->value, FIELD_OF(const char *, entry, field));
+        fits &= add_parameter(maker, field->name, limit < most ? limit : most);
     }
-    json_add_vector(&maker->value, record->argv);
+    json_add_vector(&maker->value, entry->record.argv);
     return add_parameter(maker, "argv", LONGEST_FIELDS) && fits;
 }
 
-static void add_record(struct message_maker *maker, const struct record *record)
+static void add_record(struct message_maker *maker, struct log_entry entry)
 {
-    struct text *message = &maker->message;
-    text_format(message,
-                " verdict=\"%s\" reason=\"%s\" pid=\"%u\" ppid=\"%u\" uid=\"%u\" session=\"",
-                verdict_name(record->verdict), reason_name(record->reason), record->pid,
-                record->ppid, record->uid);
-    add_id(message, record->session);
-    text_add_char(message, '"');
-    unsigned flags = record->flags | (add_strings(maker, record) ? 0 : RECORD_TRUNCATED);
-    for (unsigned bit = 0; bit < FLAG_COUNT; bit++)
-        text_format(message, " %s=\"%s\"", name_of(FLAGS, bit),
-                    flags >> bit & 1 ? "true" : "false");
+    struct record *record = &entry.record;
+    record->flags |= add_logged_text(maker, &entry) ? 0 : RECORD_TRUNCATED;
+    add_fields(maker, &entry, FIELD_FLAG, FIELD_FLAG);
     text_format(&maker->value, "%s (%s): ", outcome_name(record), reason_name(record->reason));
     add_command(&maker->value, record);
+}
+
+static bool is_ascii(const char *string)
+{
+    while (*string && !(*string & 0x80))
+        string++;
+    return !*string;
 }
 
 const struct text *message_make(struct message_maker *maker, const struct log_entry *entry)
@@ -106,15 +129,14 @@ const struct text *message_make(struct message_maker *maker, const struct log_en
         text_format(message, "%u %s", record->pid, name_of(TYPES, record->type));
     text_format(message, " [%s ring=\"", maker->sd_id);
     add_id(message, entry->ring);
-    text_format(message, "\" seq=\"%lu\"", (unsigned long)record->seq);
-    if (entry->gap) {
-        text_format(message, " lost=\"%lu\" cause=\"%s\"", (unsigned long)entry->lost,
-                    gap_cause_name(entry->gap));
+    text_add_char(message, '"');
+    add_fields(maker, entry, FIELD_WORD, FIELD_PROCESS_ID);
+    if (entry->gap)
         add_gap_account(&maker->value, entry);
-    } else {
-        add_record(maker, record);
-    }
-    text_add(message, "] ");
+    else
+        add_record(maker, *entry);
+    /* A collector may take the summary for UTF-8 only after this mark (RFC 5424, 6.4). */
+    text_add(message, is_ascii(maker->value.bytes) ? "] " : "] " BYTE_ORDER_MARK);
     add_bounded(maker, "", message->length + LONGEST_SUMMARY);
     return message;
 }
