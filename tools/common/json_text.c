@@ -88,6 +88,12 @@ void json_add_vector(struct text *text, char *const *vector)
     text_add_char(text, ']');
 }
 
+void json_add_member(struct text *text, const char *name, const char *string)
+{
+    text_format(text, ",\"%s\":", name);
+    json_add_string(text, string);
+}
+
 void json_add_number(struct text *text, uint64_t number)
 {
     char digits[20], *first = digits + sizeof digits;

@@ -11,6 +11,9 @@ void json_add_string(struct text *text, const char *string);
 /* Adds an array of strings. `vector` is NULL-terminated, or NULL. */
 void json_add_vector(struct text *text, char *const *vector);
 
+/* Adds a comma, a name and a string. */
+void json_add_member(struct text *text, const char *name, const char *string);
+
 void json_add_number(struct text *text, uint64_t number);
 
 #endif

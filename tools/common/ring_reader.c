@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "policy/base/sys.h"
+#include "policy/base/text.h"
 #include "shim/ring/claim.h"
 #include "tools/common/ring_decode.h"
 
@@ -24,8 +25,8 @@ struct ring_reader {
     int64_t last_time_ns;
     struct ring_position resumed;
     int patience;
-    uint64_t
-        witness; /* the record after the last hole, and when that hole was there at the latest */
+    /* The record after the last hole, and when that hole was there at the latest. */
+    uint64_t witness;
     int64_t witness_ns;
     uint64_t batch_first, batch_count;
     struct ring_block batch[BATCH_BLOCKS];
@@ -36,6 +37,19 @@ const char *gap_cause_name(enum gap_cause cause)
 {
     static const char *const names[] = {"", "overwritten", "missing", "damaged", "replaced"};
     return names[cause];
+}
+
+struct record record_copy(struct arena *arena, struct record record)
+{
+    const char **strings[] = {&record.via,    &record.cwd,    &record.path, &record.rule,
+                              &record.detail, &record.answer, &record.user};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        *strings[i] = *strings[i] && **strings[i] ? arena_string(arena, *strings[i]) : NULL;
+    char **argv = ARENA_NEW(arena, char *, vector_length(record.argv) + 1);
+    for (size_t i = 0; record.argv[i]; i++)
+        argv[i] = arena_string(arena, record.argv[i]);
+    record.argv = argv;
+    return record;
 }
 
 uint64_t log_entry_next_seq(const struct log_entry *entry)

@@ -3,6 +3,7 @@
 #ifndef TOOLS_COMMON_RING_READER_H
 #define TOOLS_COMMON_RING_READER_H
 
+#include "policy/base/arena.h"
 #include "shim/ring/record.h"
 
 enum gap_cause {
@@ -24,6 +25,9 @@ struct log_entry {
 };
 
 const char *gap_cause_name(enum gap_cause cause);
+
+/* A record that outlasts its reader. Empty strings become NULL. */
+struct record record_copy(struct arena *arena, struct record record);
 
 /* The first record number after an entry. */
 uint64_t log_entry_next_seq(const struct log_entry *entry);

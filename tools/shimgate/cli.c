@@ -5,23 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "policy/base/text.h"
-
-int cli_fail(int status, const char *format, ...)
-{
-    struct arena arena = {0};
-    struct text message = {.arena = &arena}, visible = {.arena = &arena};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vformat(&message, format, arguments);
-    va_end(arguments);
-    text_add_visible(&visible, text_string(&message));
-    fflush(stdout);
-    fprintf(stderr, "shimgate: %s\n", text_string(&visible));
-    arena_release(&arena);
-    return status;
-}
-
 char **cli_parse(const struct usage *usage, const struct flag *flags, int argc, char **argv)
 {
     static const char *const problems[] = {[FLAG_UNKNOWN] = "is not an option here",

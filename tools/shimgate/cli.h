@@ -3,6 +3,7 @@
 #define TOOLS_SHIMGATE_CLI_H
 
 #include "tools/common/flags.h"
+#include "tools/common/tool.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -29,9 +30,6 @@ struct usage {
 
 /* Returns the operands, NULL-terminated. Exits after --help, or on a mistake. */
 char **cli_parse(const struct usage *usage, const struct flag *flags, int argc, char **argv);
-
-/* Prints "shimgate: ..." on stderr, with control bytes escaped. Returns `status`. */
-int cli_fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Reads a whole file, or standard input for "-", and adds a NUL. NULL after saying why not. */
 const char *cli_read(struct arena *arena, const char *operand, size_t limit, size_t *size);

@@ -212,17 +212,14 @@ static void print_json(struct arena *arena, const struct entry *entries)
 {
     struct text json = {.arena = arena};
     for (const struct entry *entry = entries; entry; entry = entry->hh.next) {
-        const char *const members[][2] = {
-            {"name", entry->name},       {"path", entry->path}, {"category", entry->category},
-            {"verdict", entry->verdict}, {"rule", entry->rule}, {"kind", entry->kind},
-        };
-        text_add(&json, json.length ? ",\n{" : "\n{");
-        for (size_t i = 0; i < COUNT_OF(members); i++) {
-            text_format(&json, "\"%s\":", members[i][0]);
-            json_add_string(&json, members[i][1]);
-            text_add(&json, ",");
-        }
-        text_format(&json, "\"enterable\":%s,\"only\":", entry->enterable ? "true" : "false");
+        text_add(&json, json.length ? ",\n{\"name\":" : "\n{\"name\":");
+        json_add_string(&json, entry->name);
+        json_add_member(&json, "path", entry->path);
+        json_add_member(&json, "category", entry->category);
+        json_add_member(&json, "verdict", entry->verdict);
+        json_add_member(&json, "rule", entry->rule);
+        json_add_member(&json, "kind", entry->kind);
+        text_format(&json, ",\"enterable\":%s,\"only\":", entry->enterable ? "true" : "false");
         json_add_vector(&json, entry->only);
         text_add(&json, "}");
     }

@@ -1,9 +1,6 @@
 /* shimgate: picks the subcommand. */
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "policy/base/text.h"
 #include "tools/shimgate/cli.h"
 
 static const struct subcommand {
@@ -38,19 +35,6 @@ static void print_help(FILE *out)
           out);
 }
 
-struct invocation {
-    const struct subcommand *subcommand;
-    struct arena arena;
-    int argc, status;
-    char **argv;
-};
-
-static void invoke(void *context)
-{
-    struct invocation *call = context;
-    call->status = call->subcommand->main(&call->arena, call->argc, call->argv);
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 2 || is_one_of(argv[1], "-h --help help")) {
@@ -61,16 +45,9 @@ int main(int argc, char **argv)
         puts("shimgate " SHIMGATE_VERSION);
         return 0;
     }
-    struct invocation call = {.argc = argc - 1, .argv = argv + 1};
+    int error_status = equal(argv[1], "run") ? EXIT_RUN_ERROR : EXIT_USAGE;
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
         if (equal(argv[1], subcommands[i].name))
-            call.subcommand = &subcommands[i];
-    if (!call.subcommand)
-        return cli_fail(EXIT_USAGE, "\"%s\" is not a command; see shimgate --help", argv[1]);
-    int error_status = equal(argv[1], "run") ? EXIT_RUN_ERROR : EXIT_USAGE;
-    if (!arena_try(&call.arena, invoke, &call))
-        return cli_fail(error_status, "out of memory");
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail(error_status, "cannot write the output: %s", strerror(errno));
-    return call.status;
+            return tool_run("shimgate", error_status, subcommands[i].main, argc - 1, argv + 1);
+    return cli_fail(EXIT_USAGE, "\"%s\" is not a command; see shimgate --help", argv[1]);
 }

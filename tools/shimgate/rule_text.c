@@ -2,13 +2,6 @@
 
 #include <string.h>
 
-const char *visible_text(struct arena *arena, const char *string)
-{
-    struct text visible = {.arena = arena};
-    text_add_visible(&visible, string);
-    return text_string(&visible);
-}
-
 const char *rule_literal(struct arena *arena, const char *literal)
 {
     struct text quoted = {.arena = arena};

@@ -2,8 +2,8 @@
 #ifndef TOOLS_SHIMGATE_RULE_TEXT_H
 #define TOOLS_SHIMGATE_RULE_TEXT_H
 
-#include "policy/base/text.h"
 #include "policy/image/policy.h"
+#include "tools/common/tool.h"
 
 /* A word that a policy reads back as exactly `literal`, also within braces. */
 const char *rule_literal(struct arena *arena, const char *literal);
@@ -12,7 +12,5 @@ const char *rule_literal(struct arena *arena, const char *literal);
 const char *rule_word(struct arena *arena, const struct word *word);
 const char *rule_alternatives(struct arena *arena, const struct clause *clause);
 const char *rule_arguments(struct arena *arena, const struct statement *rule);
-
-const char *visible_text(struct arena *arena, const char *string);
 
 #endif

@@ -127,10 +127,9 @@ static void print_json(const struct dry_run *dry_run, const struct tool_call *ca
     static const char *const names[] = {"allowed", "needs-approval", "not-parsed", "not-allowed",
                                         "blocked"};
     struct text json = {.arena = dry_run->judge.arena};
-    text_format(&json, "\"status\":\"%s\",\"line\":%zu,\"name\":", names[status], call->line);
-    json_add_string(&json, call->name);
-    text_add(&json, ",\"args\":");
-    json_add_string(&json, call->args);
+    text_format(&json, "\"status\":\"%s\",\"line\":%zu", names[status], call->line);
+    json_add_member(&json, "name", call->name);
+    json_add_member(&json, "args", call->args);
     text_add_char(&json, ',');
     answer_add_json(&json, dry_run, answer);
     printf("{%s}\n", json.bytes);
@@ -141,10 +140,8 @@ static void print_plain(struct arena *arena, const struct tool_call *call,
 {
     static const char *const names[] = {"allowed", "needs approval", "not parsed", "not allowed",
                                         "blocked"};
-    struct text shown = {.arena = arena};
-    if (call->name)
-        text_add_visible(&shown, arena_format(arena, ": %s|%s", call->name, call->args));
-    printf("line %zu: %s%s\n", call->line, names[status], text_string(&shown));
+    const char *shown = call->name ? arena_format(arena, ": %s|%s", call->name, call->args) : "";
+    printf("line %zu: %s%s\n", call->line, names[status], visible_text(arena, shown));
     if (status != STATUS_ALLOWED)
         printf("  %s\n", answer->message);
 }

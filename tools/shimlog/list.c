@@ -79,7 +79,7 @@ static int run(const struct options *options)
         print_all(logs, options, &line);
     while (options->follow && (flush_output(), wait_for_more(POLL_MILLISECONDS)))
         print_all(logs, options, &line);
-    return logs_close(logs);
+    return logs_close(logs, NULL);
 }
 
 const struct subcommand list_command = {

@@ -7,12 +7,6 @@
 #include "tools/shimlog/cli/options.h"
 #include "tools/shimlog/cli/process.h"
 
-struct invocation {
-    int argc, status;
-    char **argv;
-    struct arena arena;
-};
-
 /* The subcommand comes first, or after --log options. It is taken out of `argv`. */
 static const struct subcommand *take_command(int *argc, char **argv)
 {
@@ -34,13 +28,12 @@ static const struct subcommand *take_command(int *argc, char **argv)
     return &list_command;
 }
 
-static void run(void *context)
+static int run(struct arena *arena, int argc, char **argv)
 {
-    struct invocation *invocation = context;
-    const struct subcommand *command = take_command(&invocation->argc, invocation->argv);
-    struct options options = {.arena = &invocation->arena};
-    options_parse(&options, command, invocation->argc, invocation->argv);
-    invocation->status = command->run(&options);
+    const struct subcommand *command = take_command(&argc, argv);
+    struct options options = {.arena = arena};
+    options_parse(&options, command, argc, argv);
+    return command->run(&options);
 }
 
 int main(int argc, char **argv)
@@ -49,9 +42,5 @@ int main(int argc, char **argv)
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     signal(SIGXFSZ, SIG_IGN);
     tzset();
-    struct invocation invocation = {.argc = argc, .argv = argv};
-    if (!arena_try(&invocation.arena, run, &invocation))
-        die("out of memory");
-    flush_output();
-    return invocation.status;
+    return tool_run("shimlog", EXIT_TROUBLE, run, argc, argv);
 }

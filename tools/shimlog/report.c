@@ -1,12 +1,13 @@
 /* shimlog report: one self-contained HTML page. page/report.js describes the data it is given. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "policy/base/table.h"
 #include "tools/common/json_text.h"
+#include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/output/forest.h"
-#include "tools/shimlog/output/hashing.h"
 #include "tools/shimlog/output/names.h"
 
 #define EMBED(name, path)                                                                          \
@@ -26,7 +27,6 @@ struct word {
 };
 
 struct page {
-    struct arena *arena;
     struct word *words;
     struct text out, value;
 };
@@ -34,13 +34,14 @@ struct page {
 /* Writes out what `value` holds, as the number of a string, and empties it. */
 static void add_value(struct page *page)
 {
+    struct arena *arena = page->out.arena;
     const char *value = text_string(&page->value);
     struct word *word;
     HASH_FIND(hh, page->words, value, page->value.length, word);
     if (!word) {
-        word = ARENA_NEW(page->arena, struct word, 1);
+        word = ARENA_NEW(arena, struct word, 1);
         word->number = HASH_COUNT(page->words);
-        const char *key = arena_string(page->arena, value);
+        const char *key = arena_string(arena, value);
         HASH_ADD_KEYPTR(hh, page->words, key, page->value.length, word);
     }
     text_format(&page->out, ",%u", word->number);
@@ -57,7 +58,7 @@ static void add_row(struct page *page, const struct node *node)
 {
     const struct record *record = &node->entry.record;
     text_format(&page->out, "[%u,%zu,%lu,%u", node->kind, node->depth - 1,
-                (unsigned long)record->time_ns / 1000000, record->pid);
+                record->time_ns / 1000000, record->pid);
     if (node->kind == NODE_SESSION) {
         add_id(&page->value, record->session);
         add_value(page);
@@ -71,27 +72,20 @@ static void add_row(struct page *page, const struct node *node)
                                record->cwd,          record->via};
         for (size_t i = 0; i < COUNT_OF(words); i++)
             add_word(page, words[i]);
-        text_format(&page->out, ",%u,%lu,%d", record->uid, (unsigned long)record->seq,
-                    node->matches);
+        text_format(&page->out, ",%u,%lu,%d", record->uid, record->seq, node->matches);
     }
     text_add(&page->out, "],\n");
 }
 
 /* Inside a script element, only "<" can end the data early. */
-static void print_words(struct page *page)
+static void add_string(struct page *page, const char *string)
 {
-    for (const struct word *word = page->words; word; word = word->hh.next) {
-        json_add_string(&page->value, word->hh.key);
-        for (const char *at = page->value.bytes; *at;) {
-            size_t plain = strcspn(at, "<");
-            text_add_bytes(&page->out, at, plain);
-            text_add(&page->out, at[plain] ? "\\u003c" : "");
-            at += plain + (at[plain] != '\0');
-        }
-        text_add(&page->out, ",\n");
-        page->value.length = 0;
-        print_text(&page->out);
+    json_add_string(&page->value, string);
+    for (char *rest = page->value.bytes; rest;) {
+        text_add(&page->out, strsep(&rest, "<"));
+        text_add(&page->out, rest ? "\\u003c" : "");
     }
+    page->value.length = 0;
 }
 
 /* Each list ends in a null, which spares it a case for the last comma. */
@@ -105,12 +99,18 @@ static void print_data(struct page *page, const struct forest *forest)
     text_add(&page->out, "null],\"gaps\":[\n");
     for (size_t i = 0; i < forest->gap_count; i++) {
         const struct log_entry *gap = &forest->gaps[i];
-        text_format(&page->out, "[%lu,%lu,\"%s\"],\n", (unsigned long)gap->record.time_ns / 1000000,
-                    (unsigned long)gap->lost, gap_cause_name(gap->gap));
+        text_format(&page->out, "[%lu,%lu,\"%s\"],\n", gap->record.time_ns / 1000000, gap->lost,
+                    gap_cause_name(gap->gap));
     }
     text_add(&page->out, "null],\"words\":[\n");
-    print_words(page);
-    text_add(&page->out, "null]}");
+    for (const struct word *word = page->words; word; word = word->hh.next) {
+        add_string(page, word->hh.key);
+        text_add(&page->out, ",\n");
+        print_text(&page->out);
+    }
+    text_add(&page->out, "null],\"damage\":");
+    add_string(page, forest->damage);
+    text_add(&page->out, "}");
 }
 
 /* Adds the template up to a mark, and returns what follows the mark. */
@@ -138,12 +138,11 @@ static int run(const struct options *options)
 {
     if (!options->output && isatty(STDOUT_FILENO))
         die("name a file for the page, as in 'shimlog report -o report.html'");
-    struct forest forest = {0};
+    struct forest forest;
     int status = forest_grow(&forest, options);
     if (options->output && !equal(options->output, "-"))
         redirect_output(options->output);
-    struct arena *arena = options->arena;
-    struct page page = {.arena = arena, .out.arena = arena, .value.arena = arena};
+    struct page page = {.out.arena = options->arena, .value.arena = options->arena};
     const char *rest = add_until(&page, page_html, "/* report.css */");
     text_add(&page.out, page_css);
     rest = add_until(&page, rest, "/* data */");
@@ -151,7 +150,6 @@ static int run(const struct options *options)
     rest = add_until(&page, rest, "/* report.js */");
     text_format(&page.out, "%s%s", page_js, rest);
     print_text(&page.out);
-    HASH_CLEAR(hh, page.words);
     return status;
 }
 
@@ -160,6 +158,7 @@ const struct subcommand report_command = {
     .options = "-o --output",
     .operand = "--output",
     .has_filters = true,
+    .checks_hashes = true,
     .run = run,
     .help =
         "Usage: shimlog report [--log PATH]... [-o FILE] [FILTER]...\n"

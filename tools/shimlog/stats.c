@@ -64,11 +64,10 @@ static void add_json_ranking(struct text *text, struct stats *stats, enum rankin
     const struct tally_item *item = tally_sort(&stats->tallies[ranking]);
     text_format(text, ",\"%s\":[", rankings[ranking].name);
     for (uint64_t i = 0; item && i < top; i++, item = item->hh.next) {
-        text_format(text, "%s{\"count\":%lu", i ? "," : "", (unsigned long)item->count);
+        text_format(text, "%s{\"count\":%lu", i ? "," : "", item->count);
         const char *value = item->key;
         for (int column = 0; column < 2 && rankings[ranking].columns[column]; column++) {
-            text_format(text, ",\"%s\":", rankings[ranking].columns[column]);
-            json_add_string(text, value);
+            json_add_member(text, rankings[ranking].columns[column], value);
             value += strlen(value) + 1;
         }
         text_add_char(text, '}');
@@ -108,15 +107,14 @@ static void add_ranking(struct text *text, struct stats *stats, enum ranking ran
     for (uint64_t i = 0; item && i < top; i++, item = item->hh.next) {
         bool is_pair = rankings[ranking].columns[1];
         char start[64];
-        snprintf(start, sizeof start, "%9lu  %-*s", (unsigned long)item->count,
+        snprintf(start, sizeof start, "%9lu  %-*s", item->count,
                  ranking == REFUSALS ? 22 : 7 * is_pair, is_pair ? item->key : "");
         text_add(text, start);
         text_add_visible(text, is_pair ? item->key + strlen(item->key) + 1 : item->key);
         text_add_char(text, '\n');
     }
     if (item)
-        text_format(text, "           and %lu more\n",
-                    (unsigned long)(HASH_COUNT(tally->items) - top));
+        text_format(text, "           and %lu more\n", (HASH_COUNT(tally->items) - top));
 }
 
 static void add_summary(struct text *text, struct stats *stats, uint64_t top)
@@ -157,9 +155,7 @@ static int run(const struct options *options)
     (options->json ? add_json : add_summary)(&text, &stats,
                                              options->top ? options->top : UINT64_MAX);
     print_text(&text);
-    for (enum ranking ranking = 0; ranking < RANKING_COUNT; ranking++)
-        tally_release(&stats.tallies[ranking]);
-    return logs_close(logs);
+    return logs_close(logs, NULL);
 }
 
 const struct subcommand stats_command = {

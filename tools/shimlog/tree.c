@@ -57,7 +57,7 @@ static void add_process(struct text *line, const struct node *node, bool color)
 
 static int run(const struct options *options)
 {
-    struct forest forest = {0};
+    struct forest forest;
     int status = forest_grow(&forest, options);
     struct drawing drawing = {.branch = "|- ", .last_branch = "`- ", .trunk = "|  "};
     if (locale_is_utf8())

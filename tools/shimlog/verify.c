@@ -81,8 +81,8 @@ static struct fault check_line(struct check *check, char *line, size_t length)
 {
     struct json_entry *parsed = &check->parsed;
     char hash[HASH_DIGITS + 1];
-    if (!link_has_own_hash(line, length, hash) || !link_is_undamaged(line, length) ||
-        !link_parse(parsed, line, check->segments->name) || !parsed->previous_hash)
+    if (!link_is_intact(line, length, hash) || !link_parse(parsed, line, check->segments->name) ||
+        !parsed->previous_hash)
         return fault_here(check, "altered", "the line does not match its hash");
     start_midway(check);
     if (parsed->index != check->head.index + 1)
@@ -125,30 +125,28 @@ static void add_json(struct text *text, const struct check *check, const struct 
 {
     if (!fault->problem) {
         text_format(text, "{\"intact\":true,\"index\":%lu,\"lost\":%lu,\"head\":\"%s\"}\n",
-                    (unsigned long)check->head.index, (unsigned long)check->lost, check->head.hash);
+                    check->head.index, check->lost, check->head.hash);
         return;
     }
-    text_format(text, "{\"intact\":false,\"problem\":\"%s\",\"index\":%lu,\"seq\":%lu,\"file\":",
-                fault->problem, (unsigned long)fault->index, (unsigned long)fault->seq);
-    json_add_string(text, fault->file);
-    text_format(text, ",\"line\":%lu}\n", (unsigned long)fault->line_number);
+    text_format(text, "{\"intact\":false,\"problem\":\"%s\",\"index\":%lu,\"seq\":%lu",
+                fault->problem, fault->index, fault->seq);
+    json_add_member(text, "file", fault->file);
+    text_format(text, ",\"line\":%lu}\n", fault->line_number);
 }
 
 static void add_verdict(struct text *text, const struct check *check, const struct fault *fault)
 {
     if (fault->problem) {
         text_add_visible(text, fault->file);
-        text_format(text, ":%lu: record %lu (seq %lu) was %s: %s\n",
-                    (unsigned long)fault->line_number, (unsigned long)fault->index,
-                    (unsigned long)fault->seq, fault->problem, fault->explanation);
+        text_format(text, ":%lu: record %lu (seq %lu) was %s: %s\n", fault->line_number,
+                    fault->index, fault->seq, fault->problem, fault->explanation);
         return;
     }
-    text_format(text, "intact up to record %lu\n", (unsigned long)check->head.index);
+    text_format(text, "intact up to record %lu\n", check->head.index);
     if (check->lost)
-        text_format(text, "gaps in it stand for %lu lost before archiving\n",
-                    (unsigned long)check->lost);
+        text_format(text, "gaps in it stand for %lu lost before archiving\n", check->lost);
     if (check->has_anchor)
-        text_format(text, "the given head is record %lu\n", (unsigned long)check->anchor_index);
+        text_format(text, "the given head is record %lu\n", check->anchor_index);
     text_format(text, "head %s\n", check->head.hash);
 }
 
@@ -168,7 +166,7 @@ static int run(const struct options *options)
     struct check *check = ARENA_NEW(options->arena, struct check, 1);
     check->options = options;
     check->head = chain_start();
-    check->segments = segments_open(path, 0);
+    check->segments = segments_open(options->arena, path, 0);
     if (!options->head && (check->segments->is_folder ? !segment_before(path, UINT64_MAX)
                                                       : !archive_reader_recognizes(path)))
         die("there is no archive in %s; 'shimlog archive' makes one from a ring", path);
@@ -176,7 +174,6 @@ static int run(const struct options *options)
     struct text text = {.arena = options->arena};
     (options->json ? add_json : add_verdict)(&text, check, &fault);
     print_text(&text);
-    segments_close(check->segments);
     return fault.problem ? EXIT_DAMAGE : 0;
 }
 

@@ -199,6 +199,31 @@ def test_a_damaged_archive_yields_every_intact_record(archive, change, expected)
     assert "00000001.jsonl:" in shimlog("--log", archive.first, status=1).stderr
 
 
+def test_a_report_checks_hashes_and_not_only_checksums(archive):
+    archive.drain(*numbered(1, 3))
+    archive.edit(lambda old: [*old[:2], old[2][:-67] + b"0" * 64 + old[2][-3:]])
+    page = shimlog("report", "--log", archive.path, status=1).stdout
+    assert f"{archive.first}:3: this line was altered" in page
+
+
+@pytest.mark.parametrize("view", ["list", "tree", "stats", "report"])
+@pytest.mark.parametrize("change, place", [
+    (lambda old, other: [*old[:2], altered(old[2])], "3: this line was altered"),
+    (lambda old, other: [other[0], *old[1:]], "2: this line chains to another hash"),
+    (lambda old, other: old[1:], "1: lines were removed"),
+    (lambda old, other: [old[0], old[2], old[1]], "2: lines were removed or reordered"),
+])
+def test_every_view_says_where_an_archive_was_altered(archive, tmp_path, view, change, place):
+    other = Archive(tmp_path / "other")
+    for each in archive, other:
+        each.drain(*numbered(1, 3))
+    assert not shimlog(view, "--log", archive.path).stderr
+    archive.edit(lambda old: change(old, other.first.read_bytes().splitlines(keepends=True)))
+    result = shimlog(view, "--log", archive.path, status=1)
+    assert f"{archive.first}:{place}" in result.stderr
+    assert view != "report" or f"{archive.first}:{place}" in result.stdout
+
+
 def test_a_later_version_is_refused_and_left_alone(archive):
     archive.drain(*numbered(1, 1))
     archive.edit(lambda old: [old[0].replace(b'"archive":1', b'"archive":2')])

@@ -84,12 +84,12 @@ def test_report_overwrites_only_pages(ring, tmp_path):
     assert (tmp_path / "page").read_text() == shimlog("report", "--log", ring).stdout
 
 
-def in_browser(ring, script):
+def in_browser(ring, script, status=0):
     """Runs `script` in the report's page, and returns what it passed to `see`."""
     if not shutil.which("chromium"):
         pytest.skip("needs chromium")
     page = ring.with_name("page.html")
-    page.write_text(shimlog("report", "--log", ring).stdout + f"""<script>
+    page.write_text(shimlog("report", "--log", ring, status=status).stdout + f"""<script>
         const seen = [], see = (value) => seen.push(value);
         const all = (selector) => [...document.querySelectorAll(selector)];
         const texts = (selector) => all(selector).map((element) => element.textContent);
@@ -143,6 +143,17 @@ def test_a_report_of_100000_records_draws_only_what_is_in_sight(tmp_path):
         type("git --force");
         see(texts("#match-count"));""")
     assert elements < 2000 and "part9999.o" in last and matches == ["257 of 100,000 records"]
+
+
+def test_a_report_says_where_an_archive_was_altered(ring):
+    archive = ring.with_name("<!--<script>")
+    shimlog("archive", archive, "--log", ring)
+    script = 'see(all("#damage")[0].checkVisibility()); see(texts("#damage h2, #damage pre"));'
+    assert not in_browser(archive, script)[0]
+    file = archive / "00000001.jsonl"
+    file.write_text(file.read_text().replace('"rm"', '"ls"'))
+    visible, (heading, places) = in_browser(archive, script, status=1)
+    assert visible and "altered" in heading and f"{file}:7: this line was altered" in places
 
 
 def test_a_report_of_nothing(tmp_path):

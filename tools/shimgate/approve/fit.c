@@ -4,11 +4,7 @@
 #include <string.h>
 
 #include "policy/files/path.h"
-
-bool same_text(const char *a, const char *b)
-{
-    return a && b ? equal(a, b) : a == b;
-}
+#include "tools/common/tool.h"
 
 /* What follows the last expansion, as far as that can be told from the text: "/build" in
  * "$dir/build". */

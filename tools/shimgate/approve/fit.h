@@ -13,7 +13,4 @@ bool link_repeats(const struct link *earlier, const struct link *later);
 /* Whether `later` is an interpreter, given the script and the arguments of `script`. */
 bool link_interprets(const struct link *script, const struct link *later);
 
-/* Equal, or both NULL. */
-bool same_text(const char *a, const char *b);
-
 #endif

@@ -12,12 +12,6 @@ enum {
     LONGEST_USER = 200
 };
 
-static void add_member(struct text *text, const char *name, const char *value)
-{
-    text_format(text, ",\"%s\":", name);
-    json_add_string(text, value);
-}
-
 static void add_links(struct text *text, const struct question *question)
 {
     text_add(text, ",\"links\":[");
@@ -29,11 +23,11 @@ static void add_links(struct text *text, const struct question *question)
             json_add_string(text, link->words[at].text);
         }
         text_add(text, "]");
-        add_member(text, "command", link_text(text->arena, link));
-        add_member(text, "path", link->path);
-        add_member(text, "cwd", link->cwd);
-        add_member(text, "rule", link->rule);
-        add_member(text, "because", link->because);
+        json_add_member(text, "command", link_text(text->arena, link));
+        json_add_member(text, "path", link->path);
+        json_add_member(text, "cwd", link->cwd);
+        json_add_member(text, "rule", link->rule);
+        json_add_member(text, "because", link->because);
         text_format(text, ",\"repeats\":%s}", link->flags & LINK_REPEATS ? "true" : "false");
     }
     text_add(text, "]");
@@ -45,7 +39,7 @@ static void add_ancestry(struct text *text, struct request *request)
     text_add(text, ",\"ancestry\":[");
     for (size_t i = 0; ancestry[i].pid; i++) {
         text_format(text, "%s{\"pid\":%u", i ? "," : "", ancestry[i].pid);
-        add_member(text, "command", ancestry[i].command);
+        json_add_member(text, "command", ancestry[i].command);
         text_add(text, "}");
     }
     text_add(text, "]");
@@ -60,8 +54,8 @@ static void add_proposal(struct text *text, const struct question *question)
         json_add_string(text, standing_rule_text(text->arena, &list.rules[i], "", "\n"));
     }
     text_add(text, "]");
-    add_member(text, "once_only", list.shortfall);
-    add_member(text, "policy", question->policy_file);
+    json_add_member(text, "once_only", list.shortfall);
+    json_add_member(text, "policy", question->policy_file);
 }
 
 static void posed(struct desk *desk, struct request *request)
@@ -72,16 +66,16 @@ static void posed(struct desk *desk, struct request *request)
     snprintf(session, sizeof session, "%016llx", (unsigned long long)question->session);
     text_format(&text, "{\"id\":\"%s\",\"session\":\"%s\",\"pid\":%u,\"uid\":%u,\"timeout\":%lu",
                 request->reply.id, session, request->asker.pid, request->peer.uid,
-                (unsigned long)question->timeout);
-    add_member(&text, "command",
-               question->text ? question->text : link_text(text.arena, question->links));
-    add_member(&text, "inner", question->inner);
+                question->timeout);
+    json_add_member(&text, "command",
+                    question->text ? question->text : link_text(text.arena, question->links));
+    json_add_member(&text, "inner", question->inner);
     text_add(&text, ",\"argv\":");
     json_add_vector(&text, question->argv);
-    add_member(&text, "path", question->path);
-    add_member(&text, "cwd", question->cwd);
-    add_member(&text, "rule", question->links->rule);
-    add_member(&text, "because", question->links->because);
+    json_add_member(&text, "path", question->path);
+    json_add_member(&text, "cwd", question->cwd);
+    json_add_member(&text, "rule", question->links->rule);
+    json_add_member(&text, "because", question->links->because);
     add_links(&text, question);
     add_ancestry(&text, request);
     add_proposal(&text, question);

@@ -1,5 +1,6 @@
 #include "tools/shimgate/approve/memory.h"
 
+#include "tools/common/tool.h"
 #include "tools/shimgate/approve/fit.h"
 
 enum {

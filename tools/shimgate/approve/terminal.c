@@ -7,7 +7,6 @@
 
 #include "policy/files/path.h"
 #include "tools/shimgate/approve/desk.h"
-#include "tools/shimgate/approve/fit.h"
 #include "tools/shimgate/approve/proposal.h"
 #include "tools/shimgate/rule_text.h"
 
@@ -23,9 +22,7 @@ static int64_t quiet_until;
 
 static const char *style(const char *code)
 {
-    const char *off = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return (off && *off) || !terminal || equal(terminal, "dumb") || !isatty(STDOUT_FILENO) ? ""
-                                                                                           : code;
+    return getenv("TERM") && output_takes_color() ? code : "";
 }
 
 static void print_row(struct arena *arena, const char *label, const char *value)

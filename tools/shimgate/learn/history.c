@@ -13,20 +13,6 @@ struct builder {
     struct process_table latest; /* each process's latest event; pid 0 stands for the session */
 };
 
-static struct record copy_of(struct arena *arena, struct record record)
-{
-    const char **strings[] = {&record.via, &record.cwd, &record.path, &record.rule, &record.detail};
-    for (size_t i = 0; i < COUNT_OF(strings); i++)
-        *strings[i] = *strings[i] && **strings[i] ? arena_string(arena, *strings[i]) : NULL;
-    size_t count = vector_length(record.argv);
-    char **argv = ARENA_NEW(arena, char *, count + 1);
-    for (size_t i = 0; i < count; i++)
-        argv[i] = arena_string(arena, record.argv[i]);
-    record.argv = argv;
-    record.answer = record.user = NULL;
-    return record;
-}
-
 static struct visit *visit_of(struct builder *builder, struct event *event)
 {
     struct history *history = builder->history;
@@ -44,7 +30,7 @@ static struct visit *visit_of(struct builder *builder, struct event *event)
 static void add(struct builder *builder, const struct record *record)
 {
     struct event *event = ARENA_NEW(builder->arena, struct event, 1);
-    event->record = copy_of(builder->arena, *record);
+    event->record = record_copy(builder->arena, *record);
     event->visit = visit_of(builder, event);
     ARENA_PUSH(builder->arena, builder->history->events, builder->history->count, event);
     if (record->ppid)

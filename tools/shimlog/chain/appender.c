@@ -19,13 +19,12 @@ enum {
 static bool find_end(struct appender *appender, struct json_entry *parsed, uint64_t after,
                      uint64_t ring)
 {
-    struct segments *segments = segments_open(appender->folder, after);
+    struct segments *segments = segments_open(appender->pending.arena, appender->folder, after);
     bool found = false;
     size_t length;
     for (char *line; (line = segments_next(segments, &length));) {
         struct chain_head head;
-        bool is_intact =
-            link_is_undamaged(line, length) && link_claimed_hash(line, length, head.hash);
+        bool is_intact = link_is_undamaged(line, length, head.hash);
         if (!link_parse(parsed, line, segments->name) || !is_intact)
             continue;
         head.index = parsed->index;
@@ -35,7 +34,7 @@ static bool find_end(struct appender *appender, struct json_entry *parsed, uint6
             appender->position = log_entry_position(&parsed->entry);
     }
     appender->size = segments->offset;
-    segments_close(segments);
+    sys_close(segments->fd);
     return found;
 }
 

@@ -41,7 +41,7 @@ void link_add(struct text *text, const struct log_entry *entry, struct chain_hea
     size_t start = text->length;
     json_add_members(text, entry);
     text_format(text, ",\"archive\":%d,\"index\":%lu,\"prev\":\"%s\"", ARCHIVE_VERSION,
-                (unsigned long)++head->index, head->hash);
+                ++head->index, head->hash);
     uint64_t check = quick_check(text->bytes + start, text->length - start);
     text_add(text, CHECK_KEY);
     add_id(text, check);
@@ -50,31 +50,25 @@ void link_add(struct text *text, const struct log_entry *entry, struct chain_hea
     text_format(text, HASH_KEY "%s\"}\n", head->hash);
 }
 
-bool link_is_undamaged(const char *line, size_t length)
+bool link_is_undamaged(const char *line, size_t length, char hash[HASH_DIGITS + 1])
 {
     if (length < CHECK_LENGTH + HASH_LENGTH)
         return false;
     size_t covered = length - CHECK_LENGTH - HASH_LENGTH;
-    const char *digits = line + covered + sizeof CHECK_KEY - 1;
+    const char *digits = line + covered + sizeof CHECK_KEY - 1, *end = line + length - 2;
     uint64_t check;
-    return starts_with(line + covered, CHECK_KEY) && read_number(&digits, 16, &check) &&
-           check == quick_check(line, covered);
-}
-
-bool link_claimed_hash(const char *line, size_t length, char hash[HASH_DIGITS + 1])
-{
-    if (length < HASH_LENGTH || !starts_with(line + length - HASH_LENGTH, HASH_KEY) ||
-        !starts_with(line + length - 2, "\"}"))
-        return false;
-    memcpy(hash, line + length - 2 - HASH_DIGITS, HASH_DIGITS);
+    memcpy(hash, end - HASH_DIGITS, HASH_DIGITS);
     hash[HASH_DIGITS] = '\0';
-    return strspn(hash, "0123456789abcdef") == HASH_DIGITS;
+    return starts_with(line + covered, CHECK_KEY) && read_number(&digits, 16, &check) &&
+           check == quick_check(line, covered) &&
+           starts_with(line + length - HASH_LENGTH, HASH_KEY) &&
+           strspn(hash, "0123456789abcdef") == HASH_DIGITS && starts_with(end, "\"}");
 }
 
-bool link_has_own_hash(const char *line, size_t length, char hash[HASH_DIGITS + 1])
+bool link_is_intact(const char *line, size_t length, char hash[HASH_DIGITS + 1])
 {
     char actual[HASH_DIGITS + 1];
-    if (!link_claimed_hash(line, length, hash))
+    if (!link_is_undamaged(line, length, hash))
         return false;
     hash_bytes(actual, line, length - HASH_LENGTH);
     return equal(actual, hash);

@@ -22,14 +22,12 @@ struct chain_head chain_start(void);
 /* Adds the line that follows `head`, and makes it the head. */
 void link_add(struct text *text, const struct log_entry *entry, struct chain_head *head);
 
-/* Whether the line's quick checksum holds. That finds damage, not forgery. */
-bool link_is_undamaged(const char *line, size_t length);
+/* Whether the line's quick checksum holds, which finds damage but not forgery. Copies the hash
+ * that the line claims. */
+bool link_is_undamaged(const char *line, size_t length, char hash[HASH_DIGITS + 1]);
 
-/* Copies the hash that the line claims. False if it has none. */
-bool link_claimed_hash(const char *line, size_t length, char hash[HASH_DIGITS + 1]);
-
-/* Whether the line has the SHA-256 hash it claims, which is put in `hash`. */
-bool link_has_own_hash(const char *line, size_t length, char hash[HASH_DIGITS + 1]);
+/* The same, and whether that hash is the line's own. */
+bool link_is_intact(const char *line, size_t length, char hash[HASH_DIGITS + 1]);
 
 /* json_entry_parse, but it dies on a line of a later version. */
 bool link_parse(struct json_entry *parsed, char *line, const char *file_name);

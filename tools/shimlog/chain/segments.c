@@ -1,14 +1,12 @@
 #include "tools/shimlog/chain/segments.h"
+#include "policy/base/sys.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/base/sys.h"
 #include "tools/shimlog/cli/process.h"
 
 enum {
@@ -17,8 +15,7 @@ enum {
 
 void segment_name(char name[PATH_MAX], const char *folder, uint64_t number)
 {
-    if (snprintf(name, PATH_MAX, "%s/%0*lu.jsonl", folder, NAME_DIGITS, (unsigned long)number) >=
-        PATH_MAX)
+    if (snprintf(name, PATH_MAX, "%s/%0*lu.jsonl", folder, NAME_DIGITS, number) >= PATH_MAX)
         die("%s: the name is too long", folder);
 }
 
@@ -49,20 +46,19 @@ uint64_t segment_before(const char *folder, uint64_t limit)
 
 static void open_file(struct segments *segments)
 {
-    if (segments->fd >= 0)
-        close(segments->fd);
+    sys_close(segments->fd);
     segments->fd = open(segments->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (segments->fd < 0)
         die("cannot read %s: %s", segments->name, strerror(errno));
     segments->offset = segments->line_number = 0;
 }
 
-struct segments *segments_open(const char *path, uint64_t after)
+struct segments *segments_open(struct arena *arena, const char *path, uint64_t after)
 {
     struct stat status;
     if (stat(path, &status))
         die("cannot read %s: %s", path, strerror(errno));
-    struct segments *segments = allocated(calloc(1, sizeof *segments));
+    struct segments *segments = ARENA_NEW(arena, struct segments, 1);
     segments->path = path;
     segments->is_folder = S_ISDIR(status.st_mode);
     segments->number = after;
@@ -71,13 +67,6 @@ struct segments *segments_open(const char *path, uint64_t after)
     if (!segments->is_folder)
         open_file(segments);
     return segments;
-}
-
-void segments_close(struct segments *segments)
-{
-    if (segments->fd >= 0)
-        close(segments->fd);
-    free(segments);
 }
 
 /* An unfinished line is read afresh each time, since its writer may take it back. */

@@ -3,9 +3,9 @@
 #define TOOLS_SHIMLOG_CHAIN_SEGMENTS_H
 
 #include <limits.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
+
+#include "policy/base/arena.h"
 
 enum {
     /* Six times the longest record, should every byte need an escape, and room to spare. */
@@ -25,9 +25,8 @@ struct segments {
     char buffer[LONGEST_LINE + 1];
 };
 
-/* Reads a folder from the first file whose number is above `after`. */
-struct segments *segments_open(const char *path, uint64_t after);
-void segments_close(struct segments *segments);
+/* Reads a folder from the first file whose number is above `after`. The caller closes `fd`. */
+struct segments *segments_open(struct arena *arena, const char *path, uint64_t after);
 
 /* The next line without its newline, or NULL if there is none for now. */
 char *segments_next(struct segments *segments, size_t *length);

@@ -1,7 +1,6 @@
 #include "tools/shimlog/cli/options.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -62,9 +61,7 @@ static bool wants_color(const char *when)
 {
     if (!is_one_of(when, "auto always never"))
         die("--color needs auto, always or never, not '%s'", when);
-    const char *no_color = getenv("NO_COLOR"), *term = getenv("TERM");
-    return equal(when, "always") || (equal(when, "auto") && isatty(STDOUT_FILENO) &&
-                                     !(no_color && *no_color) && !(term && equal(term, "dumb")));
+    return equal(when, "always") || (equal(when, "auto") && output_takes_color());
 }
 
 /* Checks a value, and stores one that flags_next could not put in its place. */
@@ -163,9 +160,10 @@ static void read_flags(struct options *options, const struct subcommand *command
 
 void options_parse(struct options *options, const struct subcommand *command, int argc, char **argv)
 {
+    options->checks_hashes = command->checks_hashes;
     options->top = DEFAULT_TOP;
     options->rotate_bytes = DEFAULT_ROTATE_BYTES;
-    options->color = wants_color("auto");
+    options->color = output_takes_color();
     read_flags(options, command, argc, argv);
     if (options->json && options->csv)
         die("choose one of --json and --csv");

@@ -10,7 +10,7 @@ struct options {
     size_t log_count;
     bool log_is_default;
     struct filter filter;
-    bool json, csv, follow, color;
+    bool json, csv, follow, color, checks_hashes;
     bool has_last;
     uint64_t last, top, rotate_bytes;
     const char *output, *to, *head, *after, *state, *sd_id;
@@ -21,6 +21,7 @@ struct subcommand {
     const char *options; /* those it takes besides --log and --help, separated by spaces */
     const char *operand; /* the option that a bare word stands for */
     bool has_filters;
+    bool checks_hashes; /* of archives, which takes longer than reading them */
     const char *help;
     int (*run)(const struct options *options);
 };

@@ -4,45 +4,19 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static volatile sig_atomic_t stopping;
 
-static void print_complaint(const char *format, va_list arguments)
+void note_damage(struct text *notes, const char *format, ...)
 {
-    char message[8192];
-    vsnprintf(message, sizeof message, format, arguments);
-    struct arena arena = {0};
-    struct text visible = {.arena = &arena};
-    text_add_visible(&visible, message);
-    fflush(stdout);
-    fprintf(stderr, "shimlog: %s\n", text_string(&visible));
-    arena_release(&arena);
-}
-
-void complain(const char *format, ...)
-{
+    struct text note = {.arena = notes->arena};
     va_list arguments;
     va_start(arguments, format);
-    print_complaint(format, arguments);
+    text_vformat(&note, format, arguments);
     va_end(arguments);
-}
-
-void die(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_complaint(format, arguments);
-    va_end(arguments);
-    exit(EXIT_TROUBLE);
-}
-
-void *allocated(void *memory)
-{
-    if (!memory)
-        die("out of memory");
-    return memory;
+    complain("%s", note.bytes);
+    text_format(notes, "%s\n", visible_text(notes->arena, note.bytes));
 }
 
 void print_text(struct text *text)

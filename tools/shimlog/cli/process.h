@@ -2,19 +2,20 @@
 #ifndef TOOLS_SHIMLOG_CLI_PROCESS_H
 #define TOOLS_SHIMLOG_CLI_PROCESS_H
 
-#include "policy/base/text.h"
+#include <stdlib.h>
+
+#include "tools/common/tool.h"
 
 enum {
     EXIT_DAMAGE = 1,  /* the log is damaged or altered */
     EXIT_TROUBLE = 2, /* bad usage, or something could not be read, written or sent */
 };
 
-/* One line on standard error, with control characters escaped. */
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void die(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
+#define complain(...) cli_fail(0, __VA_ARGS__)
+#define die(...) exit(cli_fail(EXIT_TROUBLE, __VA_ARGS__))
 
-/* Dies if an allocation failed. */
-void *allocated(void *memory) __attribute__((returns_nonnull));
+/* Complains, and adds the line to `notes`. */
+void note_damage(struct text *notes, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Writes the text to standard output and empties it. */
 void print_text(struct text *text);

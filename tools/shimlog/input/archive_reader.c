@@ -9,6 +9,8 @@
 
 #define ENTRY_START "{\"type\":\""
 
+#define ALTERED "this line was altered or damaged, and is left out"
+
 enum {
     NAMED_DAMAGE = 20,
     SNIFFED_BYTES = 64 << 10
@@ -19,7 +21,10 @@ struct archive_reader {
     struct json_entry parsed;
     bool follow, is_held; /* `parsed` waits behind a gap */
     bool after_damage;
-    uint64_t damage, index;
+    bool (*is_sound)(const char *line, size_t length, char hash[HASH_DIGITS + 1]);
+    uint64_t damage;
+    struct text *notes;
+    struct chain_head head;
     struct ring_position position;
 };
 
@@ -33,22 +38,25 @@ bool archive_reader_recognizes(const char *path)
            memmem(start, (size_t)got, "\"seq\":", strlen("\"seq\":"));
 }
 
-struct archive_reader *archive_reader_open(struct arena *arena, const char *path, bool follow)
+struct archive_reader *archive_reader_open(struct text *notes, const char *path,
+                                           const struct options *options)
 {
-    struct archive_reader *reader = ARENA_NEW(arena, struct archive_reader, 1);
-    reader->segments = segments_open(path, 0);
-    reader->follow = follow;
-    if (reader->segments->is_folder && !follow && !segment_before(path, UINT64_MAX))
+    struct archive_reader *reader = ARENA_NEW(notes->arena, struct archive_reader, 1);
+    reader->segments = segments_open(notes->arena, path, 0);
+    reader->notes = notes;
+    reader->follow = options->follow;
+    reader->is_sound = options->checks_hashes ? link_is_intact : link_is_undamaged;
+    if (reader->segments->is_folder && !reader->follow && !segment_before(path, UINT64_MAX))
         die("cannot read %s: it is a folder with no archive in it", path);
     return reader;
 }
 
-static void note_damage(struct archive_reader *reader, const char *what)
+static void note_line(struct archive_reader *reader, const char *what)
 {
     reader->after_damage = true;
     if (reader->damage++ < NAMED_DAMAGE)
-        complain("%s:%lu: %s", reader->segments->name, (unsigned long)reader->segments->line_number,
-                 what);
+        note_damage(reader->notes, "%s:%lu: %s", reader->segments->name,
+                    reader->segments->line_number, what);
 }
 
 /* A damaged newline joins two lines, of which the second may be intact. No string can hold what
@@ -62,14 +70,14 @@ static char *last_entry_in(char *line, size_t length)
     return last;
 }
 
-static bool parse_line(struct archive_reader *reader, char *line, size_t length)
+static bool parse_line(struct archive_reader *reader, char *line, size_t length, char *hash)
 {
     length -= length && line[length - 1] == '\r';
-    if (link_is_undamaged(line, length))
+    if (reader->is_sound(line, length, hash))
         return link_parse(&reader->parsed, line, reader->segments->name);
     char *last = last_entry_in(line, length);
-    if (last != line && link_is_undamaged(last, length - (size_t)(last - line))) {
-        note_damage(reader, "damaged line");
+    if (last != line && reader->is_sound(last, length - (size_t)(last - line), hash)) {
+        note_line(reader, ALTERED);
         return link_parse(&reader->parsed, last, reader->segments->name);
     }
     /* Plain `shimlog --json` has no checksums. */
@@ -77,19 +85,34 @@ static bool parse_line(struct archive_reader *reader, char *line, size_t length)
            !reader->parsed.index;
 }
 
+/* The chain may start anywhere but in an archive's first file, since old files may be moved away.
+ */
+static void check_order(struct archive_reader *reader)
+{
+    const struct json_entry *parsed = &reader->parsed;
+    if (reader->after_damage ||
+        !(reader->head.index || (parsed->index && reader->segments->number == 1)))
+        return;
+    if (parsed->index != reader->head.index + 1)
+        note_line(reader, "lines were removed or reordered here");
+    else if (reader->head.index && !same_text(parsed->previous_hash, reader->head.hash))
+        note_line(reader, "this line chains to another hash, so the one before it was altered");
+}
+
 static bool read_intact_line(struct archive_reader *reader)
 {
     size_t length;
     for (char *line; (line = segments_next(reader->segments, &length));) {
+        struct chain_head head = {0};
         if (!length)
             continue;
-        if (!parse_line(reader, line, length)) {
-            note_damage(reader, "damaged line");
+        if (!parse_line(reader, line, length, head.hash)) {
+            note_line(reader, ALTERED);
             continue;
         }
-        if (reader->index && reader->parsed.index != reader->index + 1 && !reader->after_damage)
-            note_damage(reader, "lines are missing or out of order here");
-        reader->index = reader->parsed.index;
+        check_order(reader);
+        head.index = reader->parsed.index;
+        reader->head = head;
         return true;
     }
     return false;
@@ -112,13 +135,12 @@ bool archive_reader_next(struct archive_reader *reader, struct log_entry *entry)
     return true;
 }
 
-bool archive_reader_close(struct archive_reader *reader)
+void archive_reader_close(struct archive_reader *reader)
 {
     if (reader->segments->unfinished && !reader->follow)
         complain("%s: the last line is unfinished and was left out", reader->segments->name);
     if (reader->damage)
-        complain("%s: damaged places: %lu; all intact lines were read", reader->segments->path,
-                 (unsigned long)reader->damage);
-    segments_close(reader->segments);
-    return !reader->damage;
+        note_damage(reader->notes, "%s: damaged places: %lu; all intact lines were read",
+                    reader->segments->path, reader->damage);
+    sys_close(reader->segments->fd);
 }

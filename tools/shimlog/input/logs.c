@@ -20,13 +20,14 @@ struct logs {
     struct source *sources;
     size_t count;
     struct log_entry entry;
+    struct text damage;
 };
 
-static void open_source(struct source *source, const struct options *options)
+static void open_source(struct logs *logs, struct source *source, const struct options *options)
 {
     int error = ring_reader_open(&source->ring, source->path, options->follow);
     if (error == -EISDIR || (error == -EMEDIUMTYPE && archive_reader_recognizes(source->path)))
-        source->archive = archive_reader_open(options->arena, source->path, options->follow);
+        source->archive = archive_reader_open(&logs->damage, source->path, options);
     else if (error == -ENOENT && options->log_is_default)
         complain("nothing has been logged yet: there is no ring at %s", source->path);
     else if (error)
@@ -39,9 +40,10 @@ struct logs *logs_open(const struct options *options)
     struct logs *logs = ARENA_NEW(options->arena, struct logs, 1);
     logs->sources = ARENA_NEW(options->arena, struct source, options->log_count);
     logs->count = options->log_count;
+    logs->damage.arena = options->arena;
     for (size_t i = 0; i < logs->count; i++) {
         logs->sources[i].path = options->logs[i];
-        open_source(&logs->sources[i], options);
+        open_source(logs, &logs->sources[i], options);
     }
     return logs;
 }
@@ -140,20 +142,20 @@ const struct log_entry *logs_next(struct logs *logs)
     return &logs->entry;
 }
 
-int logs_close(struct logs *logs)
+int logs_close(struct logs *logs, const char **damage)
 {
-    bool damaged = false;
     for (struct source *source = logs->sources; source < logs->sources + logs->count; source++) {
-        bool used_spare = source->ring && ring_reader_used_spare(source->ring);
-        if (used_spare)
-            complain("%s: the header is damaged; its spare copy was used", source->path);
+        if (source->ring && ring_reader_used_spare(source->ring))
+            note_damage(&logs->damage, "%s: the header is damaged; its spare copy was used",
+                        source->path);
         if (source->damaged)
-            complain("%s: damaged records: %lu; all intact ones were read", source->path,
-                     (unsigned long)source->damaged);
-        damaged |= used_spare || source->damaged;
+            note_damage(&logs->damage, "%s: damaged records: %lu; all intact ones were read",
+                        source->path, source->damaged);
         ring_reader_close(source->ring);
         if (source->archive)
-            damaged |= !archive_reader_close(source->archive);
+            archive_reader_close(source->archive);
     }
-    return damaged ? EXIT_DAMAGE : 0;
+    if (damage)
+        *damage = text_string(&logs->damage);
+    return logs->damage.length ? EXIT_DAMAGE : 0;
 }

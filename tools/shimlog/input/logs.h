@@ -13,8 +13,8 @@ struct logs *logs_open(const struct options *options);
 /* NULL if there is no more for now. The entry lasts until the next call. It is not filtered. */
 const struct log_entry *logs_next(struct logs *logs);
 
-/* Gives an account of any damage, and returns the exit status. */
-int logs_close(struct logs *logs);
+/* Returns the exit status. `damage`, unless NULL, gets the lines that were said about damage. */
+int logs_close(struct logs *logs, const char **damage);
 
 /* The one ring that `archive` and `forward` read. Dies if it cannot be. */
 struct ring_reader *logs_open_ring(const struct options *options);

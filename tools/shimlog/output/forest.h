@@ -2,6 +2,7 @@
 #ifndef TOOLS_SHIMLOG_OUTPUT_FOREST_H
 #define TOOLS_SHIMLOG_OUTPUT_FOREST_H
 
+#include "tools/common/process_table.h"
 #include "tools/shimlog/input/logs.h"
 
 enum node_kind {
@@ -24,6 +25,8 @@ struct forest {
     struct node root; /* its children are the sessions */
     struct log_entry *gaps;
     size_t gap_count;
+    const char *damage;           /* as logs_close gives it */
+    struct process_table running; /* the node of what each process runs now */
 };
 
 /* Reads all the logs. Returns their exit status. */

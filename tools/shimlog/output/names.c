@@ -172,6 +172,6 @@ void add_gap_account(struct text *text, const struct log_entry *gap)
     if (gap->gap == GAP_REPLACED)
         text_add(text, "the ring was replaced; records not read by then are lost");
     else
-        text_format(text, "%lu record%s lost: %s", (unsigned long)gap->lost,
-                    gap->lost == 1 ? "" : "s", causes[gap->gap]);
+        text_format(text, "%lu record%s lost: %s", gap->lost, gap->lost == 1 ? "" : "s",
+                    causes[gap->gap]);
 }

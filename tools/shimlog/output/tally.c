@@ -30,7 +30,9 @@ void tally_add(struct tally *tally, const char *key, size_t length)
     if (!item) {
         while (tally->bytes > MOST_BYTES)
             forget_rarest(tally);
-        item = allocated(calloc(1, sizeof *item + length + 1));
+        item = calloc(1, sizeof *item + length + 1);
+        if (!item)
+            die("out of memory");
         memcpy(item->key, key, length);
         tally->bytes += sizeof *item + length;
         HASH_ADD(hh, tally->items, key, length, item);
@@ -48,14 +50,4 @@ const struct tally_item *tally_sort(struct tally *tally)
 {
     HASH_SORT(tally->items, by_frequency);
     return tally->items;
-}
-
-void tally_release(struct tally *tally)
-{
-    struct tally_item *item = tally->items, *next;
-    HASH_CLEAR(hh, tally->items);
-    for (; item; item = next) {
-        next = item->hh.next;
-        free(item);
-    }
 }

@@ -2,7 +2,10 @@
 #ifndef TOOLS_SHIMLOG_OUTPUT_TALLY_H
 #define TOOLS_SHIMLOG_OUTPUT_TALLY_H
 
-#include "tools/shimlog/output/hashing.h"
+#include "tools/shimlog/cli/process.h"
+
+#define uthash_fatal(message) die("%s", message)
+#include <uthash.h>
 
 struct tally_item {
     uint64_t count;
@@ -24,7 +27,5 @@ void tally_add(struct tally *tally, const char *key, size_t length);
 
 /* Puts the most frequent first, and returns it. The rest follow through `hh.next`. */
 const struct tally_item *tally_sort(struct tally *tally);
-
-void tally_release(struct tally *tally);
 
 #endif

@@ -1,5 +1,6 @@
-// The data holds `rows`, the process tree with parents first; `gaps`, as [time, lost, cause]; and
-// `words`, the strings that rows refer to by number. Logged text only ever becomes textContent.
+// The data holds `rows`, the process tree with parents first; `gaps`, as [time, lost, cause];
+// `words`, the strings that rows refer to by number; and `damage`, the lines that say where the log
+// was altered. Logged text only ever becomes textContent.
 "use strict";
 
 const [KIND, DEPTH, TIME, PID, COMMAND, REMARKS, OUTCOME, REASON, RULE, PATH, CWD, VIA, UID, SEQ,
@@ -9,7 +10,7 @@ const ROW_HEIGHT = 24, TALLEST = 8e6, DEEPEST_INDENT = 30, COLUMNS = 120, PAGE =
 const REFUSING = new Set(["deny", "ask", "would-deny", "would-ask"]);
 
 const byId = (id) => document.getElementById(id);
-const { rows, gaps, words } = JSON.parse(byId("data").textContent);
+const { rows, gaps, words, damage } = JSON.parse(byId("data").textContent);
 [rows, gaps, words].forEach((list) => list.pop());
 const lowerWords = words.map((word) => word.toLowerCase());
 const isRefusal = (row) => REFUSING.has(words[row[OUTCOME]]);
@@ -272,5 +273,7 @@ byId("more").onclick = () => {
   view.groups *= 2;
   drawRefusals();
 };
+byId("damage").hidden = !damage;
+byId("damage").append(make("pre", "", damage));
 drawTotals();
 setPeriod(null);
