@@ -137,7 +137,8 @@ static void add_cause(struct text *text, const struct session *session,
     case REASON_DENIED:
         text_format(text, "the policy denies it%s%s%s. ", *detail ? " (" : "", detail,
                     *detail ? ")" : "");
-        add_rule(text, decision, "Do without it, or ask the user.");
+        add_rule(text, decision,
+                 decision->advice ? decision->advice : "Do without it, or ask the user.");
         break;
     case REASON_ENVIRONMENT:
         text_format(text, "%s can turn an allowed program into another. ", detail);

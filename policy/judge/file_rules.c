@@ -78,31 +78,66 @@ static void judge_read(const struct judge *judge, const struct call *call,
         decision_raise(decision, VERDICT_DENY, REASON_DENIED, NULL, target->shown);
 }
 
+static bool is_confining(const struct judge *judge, const struct grants *grants)
+{
+    unsigned slot = 0;
+    return policy_setting(&judge->policy, SETTING_CONFINE) ||
+           policy_setting(&judge->policy, SETTING_READ_ONLY) ||
+           policy_next_item(&judge->policy, &grants->items, ITEM_HIDE, &slot);
+}
+
+void judge_other_process(const struct judge *judge, const struct target *target,
+                         const struct grants *grants, struct decision *decision)
+{
+    if (target_process(target) && is_confining(judge, grants) &&
+        !(grants->flags & GRANT_UNCONFINED) &&
+        decision_raise(decision, VERDICT_DENY, REASON_DENIED, NULL, target->opens_as))
+        decision->advice = "Commands cannot look into the memory or open files of other processes.";
+}
+
+bool judge_limits_files(const struct judge *judge)
+{
+    return policy_setting(&judge->policy, SETTING_DENIES_PATHS) ||
+           is_confining(judge, &judge->caller->grants);
+}
+
 void apply_file_rules(const struct judge *judge, const struct call *call, struct decision *decision)
 {
     bool described;
     struct targets writes = call_writes(judge, call, &described);
     for (size_t i = 0; i < writes.count; i++)
         judge_write(judge, call, &writes.items[i], &decision->child, decision);
-    if (!call->count || !policy_setting(&judge->policy, SETTING_DENIES_PATHS))
+    if (!call->count || !(call->wraps ? judge_limits_files(judge)
+                                      : policy_setting(&judge->policy, SETTING_DENIES_PATHS)))
         return;
     struct targets reads = call_reads(judge, call);
-    for (size_t i = 0; i < reads.count; i++)
+    for (size_t i = 0; i < reads.count; i++) {
         judge_read(judge, call, &reads.items[i], &decision->child, decision);
+        if (call->wraps)
+            judge_other_process(judge, &reads.items[i], &decision->child.grants, decision);
+    }
+}
+
+struct decision *judge_shell_file(const struct judge *judge, const struct target *target,
+                                  bool reads, bool writes)
+{
+    struct decision *decision = ARENA_NEW(judge->arena, struct decision, 1);
+    if (writes)
+        judge_write(judge, NULL, target, judge->caller, decision);
+    if (reads)
+        judge_read(judge, NULL, target, judge->caller, decision);
+    return decision;
 }
 
 struct decision *judge_redirect(const struct judge *judge, const struct shell_word *word,
                                 bool reads, bool writes)
 {
-    struct decision *decision = ARENA_NEW(judge->arena, struct decision, 1);
-    if (!*word->text || (!writes && !policy_setting(&judge->policy, SETTING_DENIES_PATHS)))
-        return decision;
+    if (!*word->text || (!writes && !judge_limits_files(judge)))
+        return ARENA_NEW(judge->arena, struct decision, 1);
     struct target target = target_of(judge, word, FOLLOW_LAST);
-    if (writes)
-        judge_write(judge, NULL, &target, judge->caller, decision);
-    if (reads)
-        judge_read(judge, NULL, &target, judge->caller, decision);
-    if (decision->verdict == VERDICT_ALLOW)
-        decision->path = target.opens_as;
+    struct decision *decision = judge_shell_file(judge, &target, reads, writes);
+    /* Beneath a program, only the running shell knows whether Landlock holds it already. */
+    if (!(judge->caller->flags & LINEAGE_BENEATH_PROGRAM))
+        judge_other_process(judge, &target, &judge->caller->grants, decision);
     return decision;
 }

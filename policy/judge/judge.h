@@ -123,8 +123,7 @@ struct decision *judge_command(const struct judge *judge, const struct command *
 /* Judges the first guarded process. It is the agent, unless the policy names another. */
 struct decision *judge_first_process(const struct judge *judge, const struct command *command);
 
-/* Judges a file that the calling shell opens. Sets only the verdict and what explains it;
- * and `path`, if the very file that was allowed can be opened by that name. */
+/* Judges a file that the calling shell opens. Sets only the verdict and what explains it. */
 struct decision *judge_redirect(const struct judge *judge, const struct shell_word *target,
                                 bool reads, bool writes);
 

@@ -49,7 +49,10 @@ struct target target_of(const struct judge *judge, const struct shell_word *word
     const char *link = descriptor_link(&place);
     /* Reopening a descriptor that is only readable would be a way to write to any file. */
     target.own_descriptor = link && (judge->from_text || (mode_of(judge, link) & S_IWUSR));
-    target.opens_as = link ? link : place.exists || !place.through_proc ? place.path : NULL;
+    /* A pipe or a deleted file has no name but its link in /proc. */
+    const char *last_link = place.link_count ? place.links[place.link_count - 1] : NULL;
+    bool is_nameless = !place.exists && path_beneath(last_link, "/proc");
+    target.opens_as = link ? link : is_nameless ? last_link : place.path;
     if (place.path && !target.only_folder)
         target.shown = place.path;
     return target;

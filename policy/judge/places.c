@@ -97,3 +97,23 @@ bool target_is_protected(const struct judge *judge, const struct target *target)
             return true;
     return false;
 }
+
+int target_process(const struct target *target)
+{
+    /* What the kernel shows only to a process that could trace this one. */
+    static const char entries[] =
+        "auxv environ fd fdinfo io map_files maps mem ns "
+        "numa_maps pagemap personality smaps smaps_rollup stack syscall timers";
+    const char *at = path_beneath(target->opens_as, "/proc");
+    int pid = 0;
+    for (int digits = 0; at && *at && digits < 9 && *++at >= '0' && *at <= '9'; digits++)
+        pid = pid * 10 + (*at - '0');
+    if (!pid)
+        return 0;
+    if (starts_with(at, "/task/"))
+        at += strlen("/task/") + strcspn(at + strlen("/task/"), "/");
+    char entry[16] = "";
+    size_t length = *at == '/' ? strcspn(at + 1, "/") : 0;
+    memcpy(entry, at + 1, length < sizeof entry ? length : 0);
+    return is_one_of(entry, entries) ? pid : 0;
+}

@@ -40,5 +40,16 @@ enum certainty target_is_in_workspace(const struct judge *judge, const struct ta
 enum certainty target_matches(const struct judge *judge, const struct target *target,
                               const struct clause *paths, bool or_beneath);
 bool target_is_protected(const struct judge *judge, const struct target *target);
+/* The process whose memory or open files the target shows, or 0. /proc/self gives 0. */
+int target_process(const struct target *target);
+
+/* file_rules.c */
+/* Whether the policy could refuse a shell a file, shimgate's own aside. */
+bool judge_limits_files(const struct judge *judge);
+struct decision *judge_shell_file(const struct judge *judge, const struct target *target,
+                                  bool reads, bool writes);
+/* Landlock keeps a command out of other processes, so a shell or wrapper must not look for it. */
+void judge_other_process(const struct judge *judge, const struct target *target,
+                         const struct grants *grants, struct decision *decision);
 
 #endif

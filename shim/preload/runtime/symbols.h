@@ -18,8 +18,8 @@ struct symbol {
 #define SYMBOL(table, name)                                                                        \
     ({                                                                                             \
         _Static_assert(sizeof(name) <= offsetof(struct symbol, address), "the name is too long");  \
-        static struct symbol entry __attribute__((section(table))) = {name};                       \
-        &entry;                                                                                    \
+        static struct symbol in_table __attribute__((section(table))) = {name};                    \
+        &in_table;                                                                                 \
     })
 
 /* The definition that would have been called were this library not loaded, or NULL. If another

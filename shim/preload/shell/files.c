@@ -1,158 +1,124 @@
-/* The files that a shell opens, changes or loads by itself. */
+/* The libc calls by which a shell, or a library of its, opens, changes or loads a file. As in libc,
+ * each variant comes down to the call that takes a folder's descriptor. */
 #include <dlfcn.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <utime.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/targets.h"
 #include "shim/preload/runtime/objects.h"
+#include "shim/preload/shell/access.h"
 #include "shim/preload/shell/shell.h"
 
-struct access {
-    int folder;
-    const char *path;
-    bool reads, writes;
-    struct opening *opening; /* NULL if the file is changed, not opened */
-};
-
-/* The first three fields are openat2's own. */
-struct opening {
-    uint64_t flags, mode, resolve;
-    long result; /* -ENOSYS if it is left to libc */
-};
-
-/* A confined command could put a link in the file's place between the verdict and the open, and
- * so have the shell, which is not confined, write for it. */
-static void open_as_judged(const struct judge *judge, const char *path, struct opening *opening)
+static FILE *hook_fopen(const char *path, const char *mode)
 {
-    enum {
-        OPENAT2 = 437,
-        NO_SYMLINKS = 4
-    };
-    if (!policy_setting(&judge->policy, SETTING_CONFINE) &&
-        !policy_setting(&judge->policy, SETTING_READ_ONLY))
-        return;
-    opening->resolve = path_beneath(path, "/proc/self") || path_beneath(path, "/proc/thread-self")
-                           ? 0
-                           : NO_SYMLINKS;
-    long result = sys_call6(OPENAT2, AT_FDCWD, (long)path, (long)opening,
-                            offsetof(struct opening, result), 0, 0);
-    /* Older container runtimes answer an unknown call with EPERM. */
-    bool unknown =
-        result == -EPERM && sys_call6(OPENAT2, AT_FDCWD, (long)path, 0, 0, 0, 0) == -EPERM;
-    opening->result = unknown ? -ENOSYS : result;
+    int flags = *mode == 'r' ? 0 : O_CREAT | (*mode == 'w' ? O_TRUNC : O_APPEND);
+    if (!*mode || !strchr("rwa", *mode))
+        return BOUND(fdopen)(-1, mode);
+    for (const char *letter = mode; *letter && *letter != ','; letter++)
+        flags |= *letter == '+' ? O_RDWR : *letter == 'x' ? O_EXCL : *letter == 'e' ? O_CLOEXEC : 0;
+    flags |= *mode == 'r' || (flags & O_RDWR) ? 0 : O_WRONLY;
+    int fd = shell_open(AT_FDCWD, path, flags, 0666);
+    if (fd >= 0 && *mode == 'a' && !(flags & O_RDWR))
+        SYS(lseek, fd, 0, SEEK_END);
+    FILE *file = fd < 0 ? NULL : BOUND(fdopen)(fd, mode);
+    if (!file)
+        sys_close(fd);
+    return file;
 }
 
-static struct decision *judge_access(const struct judge *judge, const void *context)
+static int hook_mkostemps(char *template, int suffix_length, int flags)
 {
-    const struct access *access = context;
-    const char *path = access->path;
-    if (*path != '/' && access->folder != AT_FDCWD)
-        path = arena_format(judge->arena, "/proc/self/fd/%d/%s", access->folder, path);
-    if (guard_pipe_is_spoilt(judge, path))
-        return decision_refusing(judge->arena, REASON_PROCESS_SUBSTITUTION, path);
-    struct shell_word word = literal_word(path);
-    struct decision *decision = judge_redirect(judge, &word, access->reads, access->writes);
-    if (decision->path && access->opening && !ends_with(path, "/"))
-        open_as_judged(judge, decision->path, access->opening);
-    return decision;
-}
-
-/* zsh makes the file for =(...) so, and nothing else. */
-static bool is_zsh_substitution(int flags, mode_t mode)
-{
-    return shell_dialect() == SHELL_ZSH && flags == (O_WRONLY | O_CREAT | O_EXCL | O_NOCTTY) &&
-           mode == 0600;
-}
-
-static bool may_open(int folder, const char *path, int flags, mode_t mode, struct opening *opening)
-{
-    struct access access = {
-        folder, path, .reads = (flags & O_ACCMODE) != O_WRONLY && !(flags & O_DIRECTORY),
-        .writes = (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)),
-        .opening = opening};
-    if (!path || equal(path, "/dev/null") || equal(path, "/dev/tty"))
-        return true;
-    /* Only ksh tries the path before it connects. For the others it is a missing file. */
-    if (is_network_path(path))
-        return shell_dialect() == SHELL_KSH || shell_may_connect("open", path);
-    if (is_zsh_substitution(flags, mode) && !shell_may_substitute("open"))
-        return false;
-    return shell_permits("open", judge_access, &access);
-}
-
-static int hook_openat(int folder, const char *path, int flags, mode_t mode)
-{
-    struct opening opening = {(unsigned)flags, flags & O_CREAT ? mode & 07777 : 0,
-                              .result = -ENOSYS};
-    if (!may_open(folder, path, flags, mode, &opening))
+    unsigned char random[6] = {0};
+    size_t length = strlen(template), tail = sizeof random + (unsigned)suffix_length;
+    errno = EINVAL;
+    if (length < tail || !starts_with(template + length - tail, "XXXXXX"))
         return -1;
-    if (opening.result == -ENOSYS)
-        return BOUND(openat)(folder, path, flags, mode);
-    if (opening.result < 0)
-        errno = (int)-opening.result;
-    return opening.result < 0 ? -1 : (int)opening.result;
+    int fd = -1, tries = 100;
+    do {
+        SYS(getrandom, random, sizeof random, 0);
+        for (size_t i = 0; i < sizeof random; i++)
+            template[length - tail + i] = (char)((random[i] & 128 ? 'a' : 'A') + random[i] % 26);
+        fd = shell_open(AT_FDCWD, template, (flags & ~O_ACCMODE) | O_RDWR | O_CREAT | O_EXCL, 0600);
+    } while (fd < 0 && errno == EEXIST && --tries);
+    return fd;
 }
 
-static int hook_open(const char *path, int flags, mode_t mode)
+static int hook_truncate(const char *path, off_t size)
 {
-    return hook_openat(AT_FDCWD, path, flags, mode);
+    int fd = shell_open(AT_FDCWD, path, O_WRONLY | O_NONBLOCK | O_CLOEXEC, 0);
+    int result = fd < 0 ? -1 : BOUND(ftruncate)(fd, size);
+    sys_close(fd);
+    return result;
 }
 
-static int hook_creat(const char *path, mode_t mode)
+/* A file that gets another name could be read by that one. */
+static int hook_renameat(int from_folder, const char *from, int to_folder, const char *to)
 {
-    return hook_open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+    ENTRY(old, from_folder, from, .reads = true);
+    ENTRY(new, to_folder, to);
+    return may_change("rename", &old) && may_change("rename", &new)
+               ? BOUND(renameat)(old.folder, old.path, new.folder, new.path)
+               : -1;
 }
 
-/* ksh and busybox have builtins such as mv, ln and chmod. */
-static bool may_change(const char *via, const char *path)
+static int hook_linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
 {
-    return !path ||
-           shell_permits(via, judge_access, &(struct access){AT_FDCWD, path, .writes = true});
+    ENTRY(old, from_folder, from, .reads = true, .follows = flags & AT_SYMLINK_FOLLOW);
+    ENTRY(new, to_folder, to);
+    return may_change("link", &old) && may_change("link", &new)
+               ? BOUND(linkat)(old.folder, old.path, new.folder, new.path, flags)
+               : -1;
 }
 
-static int hook_rename(const char *from, const char *to)
+static int hook_symlinkat(const char *target, int folder, const char *path)
 {
-    return may_change("rename", from) && may_change("rename", to) ? BOUND(rename)(from, to) : -1;
+    ENTRY(new, folder, path);
+    return may_change("symlink", &new) ? BOUND(symlinkat)(target, new.folder, new.path) : -1;
 }
 
-static int hook_link(const char *from, const char *to)
+static int hook_unlinkat(int folder, const char *path, int flags)
 {
-    return may_change("link", from) && may_change("link", to) ? BOUND(link)(from, to) : -1;
-}
-
-static int hook_symlink(const char *target, const char *path)
-{
-    return may_change("symlink", path) ? BOUND(symlink)(target, path) : -1;
-}
-
-static int hook_unlink(const char *path)
-{
-    return may_change("unlink", path) ? BOUND(unlink)(path) : -1;
+    ENTRY(old, folder, path);
+    return may_change("unlink", &old) ? BOUND(unlinkat)(old.folder, old.path, flags) : -1;
 }
 
 static int hook_remove(const char *path)
 {
-    return may_change("remove", path) ? BOUND(remove)(path) : -1;
+    int result = hook_unlinkat(AT_FDCWD, path, 0);
+    return result < 0 && errno == EISDIR ? hook_unlinkat(AT_FDCWD, path, AT_REMOVEDIR) : result;
 }
 
-static int hook_rmdir(const char *path)
+/* "mkdir -p" tries every folder on the way, and those that exist are no refusal. */
+static int hook_mkdirat(int folder, const char *path, mode_t mode)
 {
-    return may_change("rmdir", path) ? BOUND(rmdir)(path) : -1;
+    ENTRY(new, folder, path);
+    if (SYS(faccessat, folder, path, F_OK) == 0)
+        return libc_result(-EEXIST);
+    return may_change("mkdir", &new) ? BOUND(mkdirat)(new.folder, new.path, mode) : -1;
 }
 
-static int hook_mkdir(const char *path, mode_t mode)
+/* Before glibc 2.33 there is no mknodat to call. */
+static int hook_mknodat(int folder, const char *path, mode_t mode, dev_t device)
 {
-    bool exists = SYS(faccessat, AT_FDCWD, path, F_OK) == 0;
-    return exists || may_change("mkdir", path) ? BOUND(mkdir)(path, mode) : -1;
+    ENTRY(new, folder, path);
+    return may_change("mknod", &new) ? libc_result(SYS(mknodat, new.folder, new.path, mode, device))
+                                     : -1;
 }
 
-static int hook_chmod(const char *path, mode_t mode)
+/* Where there is no /dev/fd, bash makes a named pipe for each process substitution. */
+static int hook_mkfifo(const char *path, mode_t mode)
 {
-    return may_change("chmod", path) ? BOUND(chmod)(path, mode) : -1;
+    bool permitted = shell_dialect() != SHELL_BASH || shell_may_substitute("mkfifo");
+    return permitted ? hook_mknodat(AT_FDCWD, path, mode | S_IFIFO, 0) : -1;
+}
+
+static char *hook_mkdtemp(char *template)
+{
+    return may_alter("mkdir", AT_FDCWD, template, false) ? BOUND(mkdtemp)(template) : NULL;
 }
 
 /* zsh needs its own modules to work at all. Nothing else that a shell loads is needed. */
@@ -174,29 +140,85 @@ static struct decision *judge_loading(const struct judge *judge, const void *con
 
 static void *hook_dlopen(const char *path, int flags)
 {
+    size_t loaded_before = object_count();
+    if (!path || shell_permits("dlopen", judge_loading, path)) {
+        void *module = BOUND(dlopen)(path, flags);
+        if (!module || redirect_calls(loaded_before, library_hook, library_hook))
+            return module;
+    }
     /* A name that cannot be opened leaves the shell a message to ask dlerror for. */
-    bool permitted = !path || shell_permits("dlopen", judge_loading, path);
-    return BOUND(dlopen)(permitted ? path : "/dev/null/refused-by-shimgate", flags);
+    return BOUND(dlopen)("/dev/null/refused-by-shimgate", flags);
 }
+
+typedef const char *string;
+#define HERE(path) AT_FDCWD, path
+#define FOLLOWS(flags) !((flags)&AT_SYMLINK_NOFOLLOW)
+#define ALTER(name, folder, follows, ...)                                                          \
+    may_alter(#name, folder, path, follows) ? BOUND(name)(__VA_ARGS__) : -1
+
+/* The hooks of one expression: the name, the parameters and the result. */
+/* clang-format off */
+#define SHORT_HOOKS(HOOK) \
+    HOOK(open, (string path, int flags, mode_t mode), shell_open(HERE(path), flags, mode)) \
+    HOOK(creat, (string path, mode_t mode), hook_open(path, O_WRONLY | O_CREAT | O_TRUNC, mode)) \
+    HOOK(mkstemp, (char *template), hook_mkostemps(template, 0, 0)) \
+    HOOK(mkstemps, (char *template, int suffix), hook_mkostemps(template, suffix, 0)) \
+    HOOK(mkostemp, (char *template, int flags), hook_mkostemps(template, 0, flags)) \
+    HOOK(rename, (string from, string to), hook_renameat(HERE(from), HERE(to))) \
+    HOOK(link, (string from, string to), hook_linkat(HERE(from), HERE(to), 0)) \
+    HOOK(symlink, (string target, string path), hook_symlinkat(target, HERE(path))) \
+    HOOK(unlink, (string path), hook_unlinkat(HERE(path), 0)) \
+    HOOK(rmdir, (string path), hook_unlinkat(HERE(path), AT_REMOVEDIR)) \
+    HOOK(mkdir, (string path, mode_t mode), hook_mkdirat(HERE(path), mode)) \
+    HOOK(mknod, (string path, mode_t mode, dev_t device), hook_mknodat(HERE(path), mode, device)) \
+    HOOK(chmod, (string path, mode_t mode), ALTER(chmod, AT_FDCWD, true, path, mode)) \
+    HOOK(chown, (string path, uid_t user, gid_t group), \
+         ALTER(chown, AT_FDCWD, true, path, user, group)) \
+    HOOK(lchown, (string path, uid_t user, gid_t group), \
+         ALTER(lchown, AT_FDCWD, false, path, user, group)) \
+    HOOK(utime, (string path, const void *times), ALTER(utime, AT_FDCWD, true, path, times)) \
+    HOOK(utimes, (string path, const void *times), ALTER(utimes, AT_FDCWD, true, path, times)) \
+    HOOK(utimensat, (int folder, string path, const void *times, int flags), \
+         ALTER(utimensat, folder, FOLLOWS(flags), folder, path, times, flags))
+/* clang-format on */
+
+#define DEFINE(call, parameters, result)                                                           \
+    static int hook_##call parameters                                                              \
+    {                                                                                              \
+        return result;                                                                             \
+    }
+SHORT_HOOKS(DEFINE)
+
+/* Fortified and large-file variants, such as __open64_2, take the same arguments. */
+static bool is_variant(const char *name, const char *call)
+{
+    size_t length = strlen(call);
+    return !strncmp(name, call, length) &&
+           (!name[length] || is_one_of(name + length, "64 _2 64_2"));
+}
+
+#define MATCH_AS(call, hook)                                                                       \
+    if (name[0] == (call)[0] && name[1] == (call)[1] && is_variant(name, call))                    \
+        return (void *)(hook);
+#define MATCH(call, ...) MATCH_AS(#call, hook_##call)
 
 void *file_hook(const char *name)
 {
-    HOOK_IF("open", hook_open);
-    HOOK_IF("open64", hook_open);
-    HOOK_IF("__open_2", hook_open);
-    HOOK_IF("__open64_2", hook_open);
-    HOOK_IF("openat", hook_openat);
-    HOOK_IF("openat64", hook_openat);
-    HOOK_IF("creat", hook_creat);
-    HOOK_IF("creat64", hook_creat);
-    HOOK_IF("rename", hook_rename);
-    HOOK_IF("link", hook_link);
-    HOOK_IF("symlink", hook_symlink);
-    HOOK_IF("unlink", hook_unlink);
-    HOOK_IF("remove", hook_remove);
-    HOOK_IF("rmdir", hook_rmdir);
-    HOOK_IF("mkdir", hook_mkdir);
-    HOOK_IF("chmod", hook_chmod);
-    HOOK_IF("dlopen", hook_dlopen);
+    name += name[0] == '_' && name[1] == '_' ? 2 : 0;
+    SHORT_HOOKS(MATCH)
+    MATCH_AS("openat", shell_open)
+    MATCH(fopen)
+    MATCH(mkostemps)
+    MATCH(mkdtemp)
+    MATCH(truncate)
+    MATCH(renameat)
+    MATCH(linkat)
+    MATCH(symlinkat)
+    MATCH(unlinkat)
+    MATCH(remove)
+    MATCH(mkdirat)
+    MATCH(mknodat)
+    MATCH(mkfifo)
+    MATCH(dlopen)
     return NULL;
 }

@@ -3,7 +3,6 @@
  * bash makes a pipe, looks for a free descriptor for one end from 63 downwards, and forks. A
  * pipeline or a command substitution does not look; a coprocess looks once for each end. */
 #include <stdarg.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "policy/base/sys.h"
@@ -85,12 +84,6 @@ static pid_t hook_fork(void)
     return pid;
 }
 
-/* What shells use where there is no /dev/fd. */
-static int hook_mkfifo(const char *path, mode_t mode)
-{
-    return shell_may_substitute("mkfifo") ? BOUND(mkfifo)(path, mode) : -1;
-}
-
 void *bash_substitution_hook(const char *name)
 {
     if (strcmp(name, "fork") == 0) {
@@ -103,6 +96,5 @@ void *bash_substitution_hook(const char *name)
     HOOK_IF("fcntl", hook_fcntl);
     HOOK_IF("fcntl64", hook_fcntl);
     HOOK_IF("fork", hook_fork);
-    HOOK_IF("mkfifo", hook_mkfifo);
     return NULL;
 }

@@ -1,0 +1,183 @@
+#include "shim/preload/shell/access.h"
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/judge/targets.h"
+#include "shim/preload/current.h"
+#include "shim/preload/runtime/symbols.h"
+#include "shim/preload/shell/shell.h"
+
+enum {
+    OPENAT2 = 437,
+    NO_SYMLINKS = 4,
+    NEW_TEMP_FILE = O_RDWR | O_CREAT | O_EXCL, /* no redirect opens a file so */
+    NOT_OPENED = -ENOSYS
+};
+
+struct access {
+    struct entry *entry;
+    bool writes;
+    bool opens_file, opens_folder; /* once it is allowed */
+    int flags;
+    mode_t mode;
+    long opened;
+};
+
+int libc_result(long result)
+{
+    if (result < 0)
+        errno = (int)-result;
+    return result < 0 ? -1 : (int)result;
+}
+
+/* `is_link` is for a link in /proc, which is the only name of a pipe or a deleted file. */
+static long open_resolved(const char *path, bool is_link, int flags, mode_t mode)
+{
+    /* openat ignores what openat2 rejects. */
+    flags &= flags & O_PATH ? O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC : flags;
+    bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+    is_link |= path_beneath(path, "/proc/self") || path_beneath(path, "/proc/thread-self");
+    uint64_t how[] = {(unsigned)flags, creates ? mode & 07777 : 0, is_link ? 0 : NO_SYMLINKS};
+    long result = sys_call6(OPENAT2, AT_FDCWD, (long)path, (long)how, sizeof how, 0, 0);
+    /* Older container runtimes answer an unknown call with EPERM. */
+    if (result == -ENOSYS ||
+        (result == -EPERM && sys_call6(OPENAT2, AT_FDCWD, (long)path, 0, 0, 0, 0) == -EPERM))
+        return SYS(openat, AT_FDCWD, path, flags, mode);
+    return result;
+}
+
+/* zsh keeps its temp files in /tmp and ksh93 in /dev/shm, whatever TMPDIR says. Where commands
+ * cannot write there, such a file goes to the temp folder, and is found there again. */
+static void move_temp_file(const struct judge *judge, const struct access *access,
+                           struct target *target)
+{
+    struct entry *entry = access->entry;
+    const char *name = path_name(entry->path);
+    if (*entry->path != '/' || !is_one_of(path_folder(judge->arena, entry->path), "/tmp /dev/shm"))
+        return;
+    name = arena_format(judge->arena, ".shell-%s", name);
+    struct shell_word moved = literal_word(path_join(judge->arena, judge->session->temp, name));
+    bool is_own =
+        access->flags & O_CREAT
+            ? (access->flags & NEW_TEMP_FILE) == NEW_TEMP_FILE &&
+                  judge_shell_file(judge, target, false, true)->reason == REASON_OUTSIDE_WORKSPACE
+            : SYS(faccessat, AT_FDCWD, moved.text, F_OK) == 0;
+    if (is_own && strlen(name) < sizeof entry->moved) {
+        *target = target_of(judge, &moved, KEEP_LAST);
+        entry->path = memcpy(entry->moved, name, strlen(name) + 1);
+    }
+}
+
+static void hold_folder(const struct judge *judge, struct access *access, const char *resolved)
+{
+    struct entry *entry = access->entry;
+    access->opened = open_resolved(path_folder(judge->arena, resolved), false,
+                                   O_PATH | O_DIRECTORY | O_CLOEXEC, 0);
+    entry->folder = (int)access->opened;
+    entry->holds_folder = true;
+    const char *name = entry->path;
+    for (const char *at = name; *at; at++)
+        name = at[0] == '/' && at[1] && at[1] != '/' ? at + 1 : name;
+    entry->path = name;
+}
+
+/* The process is not the shell's own, and the kernel is not there to keep the shell out of it. */
+static bool reaches_beyond_landlock(const struct judge *judge, int pid)
+{
+    const struct process_state *shell = &current_guard(judge->arena)->process;
+    return pid && pid != (int)shell->stamp.pid && pid != SYS(getpid) &&
+           !(shell->restriction.flags & RESTRICTED_WRITES);
+}
+
+static struct decision *judge_access(const struct judge *judge, const void *context)
+{
+    struct access *access = (struct access *)context;
+    const struct entry *entry = access->entry;
+    const char *path = entry->path;
+    if (*path != '/' && entry->folder != AT_FDCWD)
+        path = arena_format(judge->arena, "/proc/self/fd/%d/%s", entry->folder, path);
+    if (guard_pipe_is_spoilt(judge, path))
+        return decision_refusing(judge->arena, REASON_PROCESS_SUBSTITUTION, path);
+    if (!access->writes && !judge_limits_files(judge))
+        return NULL;
+    /* "rmdir link/" is about the link, though opening "link/" follows it. */
+    while (access->opens_folder && path[1] && ends_with(path, "/"))
+        path = arena_copy(judge->arena, path, strlen(path) - 1);
+    struct shell_word word = literal_word(path);
+    struct target target = target_of(judge, &word, entry->follows ? FOLLOW_LAST : KEEP_LAST);
+    if (access->opens_file || access->opens_folder)
+        move_temp_file(judge, access, &target);
+    struct decision *decision = judge_shell_file(judge, &target, entry->reads, access->writes);
+    if (reaches_beyond_landlock(judge, target_process(&target)))
+        judge_other_process(judge, &target, &judge->caller->grants, decision);
+    if (decision->verdict != VERDICT_ALLOW || !target.path || !judge_limits_files(judge))
+        return decision;
+    if (access->opens_file && !ends_with(path, "/"))
+        access->opened = open_resolved(target.opens_as, target.opens_as != target.path,
+                                       access->flags, access->mode);
+    else if (access->opens_folder && !entry->follows)
+        hold_folder(judge, access, target.path);
+    return decision;
+}
+
+static bool permits(const char *via, struct access *access)
+{
+    const char *path = access->entry->path;
+    return !path || !*path || shell_permits(via, judge_access, access);
+}
+
+/* zsh makes the file for =(...) so, and nothing else. */
+static bool is_zsh_substitution(int flags, mode_t mode)
+{
+    return shell_dialect() == SHELL_ZSH && flags == (O_WRONLY | O_CREAT | O_EXCL | O_NOCTTY) &&
+           mode == 0600;
+}
+
+static bool may_open(struct access *access)
+{
+    const char *path = access->entry->path;
+    if (!path || equal(path, "/dev/null") || equal(path, "/dev/tty"))
+        return true;
+    /* Only ksh tries the path before it connects. For the others it is a missing file. */
+    if (is_network_path(path))
+        return shell_dialect() == SHELL_KSH || shell_may_connect("open", path);
+    if (is_zsh_substitution(access->flags, access->mode) && !shell_may_substitute("open"))
+        return false;
+    return permits("open", access);
+}
+
+int shell_open(int folder, const char *path, int flags, mode_t mode)
+{
+    bool is_new = (flags & O_CREAT) && (flags & O_EXCL);
+    struct entry entry = {folder, path,
+                          .reads = (flags & O_ACCMODE) != O_WRONLY && !(flags & O_DIRECTORY),
+                          .follows = !is_new && !(flags & O_NOFOLLOW)};
+    struct access access = {&entry,
+                            .writes =
+                                (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)),
+                            .opens_file = true,
+                            .flags = flags,
+                            .mode = mode,
+                            .opened = NOT_OPENED};
+    if (!may_open(&access))
+        return -1;
+    return access.opened == NOT_OPENED ? BOUND(openat)(folder, path, flags, mode)
+                                       : libc_result(access.opened);
+}
+
+bool may_change(const char *via, struct entry *entry)
+{
+    struct access access = {entry, .writes = true, .opens_folder = true};
+    return permits(via, &access) && (!entry->holds_folder || libc_result(access.opened) >= 0);
+}
+
+void entry_close(struct entry *entry)
+{
+    if (entry->holds_folder)
+        sys_close(entry->folder);
+}
+
+bool may_alter(const char *via, int folder, const char *path, bool follows)
+{
+    return permits(via, &(struct access){&(struct entry){folder, path, .follows = follows}, true});
+}
