@@ -64,6 +64,41 @@ def test_git_subcommands_are_grouped(box):
     assert verdicts(box, "git push", "git -c core.pager=x log") == ["deny", "deny"]
 
 
+def install(box, *names):
+    """Programs that do nothing, in a trusted directory."""
+    for name in names:
+        box.write(box.root / "bin" / name, "#!/bin/sh\n", 0o755)
+    box.env["PATH"] = f"{box.root}/bin:{box.env['PATH']}"
+
+
+@pytest.mark.parametrize("ran, allowed, refused", [
+    ("aws s3 ls s3://a", "aws s3 ls s3://b", "aws s3 rm s3://a"),
+    ("aws --region eu-west-1 s3 ls", "aws --region eu-west-1 s3 ls /", "aws --region eu-west-1 iam"),
+    ("gcloud compute disks list", "gcloud compute disks list -q", "gcloud compute disks delete a"),
+    ("docker compose -f a.yml ps", "docker compose -f b.yml ps", "docker compose -f a.yml down"),
+    ("docker image inspect fe3a901c", "docker image inspect 0b12", "docker image rm fe3a901c"),
+    ("gh pr view 12", "gh pr view 13", "gh pr merge 12"),
+    ("uv pip list", "uv pip list -v", "uv pip uninstall a"),
+    ("git stash list", "git stash list -1", "git stash pop"),
+    ("git checkout main", "git checkout other", "git merge main"),
+    ("bash -c 'aws s3 $(echo ls)'", "aws s3 ls", "aws s3 cp a b"),
+    ("bash -c 'true || aws s3 ls $1'", "aws s3 ls a", "aws s3 cp a b"),
+])
+def test_every_level_of_a_subcommand_is_kept(box, ran, allowed, refused):
+    install(box, "aws", "gcloud", "docker", "gh", "uv", "git")
+    assert "Narrow these" not in round_trip(box, ran)
+    assert verdicts(box, allowed) == ["allow"]
+    assert box.check("-c", refused)["reason"] == "not-allowed"
+
+
+def test_network_clients_with_any_arguments_are_flagged(box):
+    install(box, "curl", "psql", "aws")
+    audit(box, "bash", "-c", "curl example.org; psql -c 'select 1'; aws s3 ls; uname")
+    result = box.bare(box.shimgate, "learn")
+    for text in result.stdout, result.stderr:
+        assert re.search("Narrow these.*: curl psql$", text, re.M)
+
+
 def test_python_modules_and_scripts(box):
     box.write("tools/a.py", "#!/usr/bin/env python3\nimport os\nos.system('uname')\n", 0o755)
     box.write("tools/b.awk", "#!/usr/bin/awk -f\nBEGIN { print 1 }\n", 0o755)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/base/text.h"
 #include "policy/judge/call.h"
 
 static bool names(const struct statement *statement, const char *name)
@@ -51,4 +52,32 @@ const char *category_of(struct arena *arena, const struct policy *policy, const 
         stem--;
     const char *category = declared_category(arena, policy, name, length);
     return category || stem == length ? category : declared_category(arena, policy, name, stem);
+}
+
+/* The clause for the word of a statement at `place`, counted from after the program; or NULL. */
+static const struct clause *word_at(const struct statement *statement, size_t place)
+{
+    FOR_EACH_CLAUSE (clause, statement)
+        if (clause->kind == CLAUSE_WORD && !place--)
+            return clause;
+    return NULL;
+}
+
+bool subcommand_has_levels(struct arena *arena, const struct policy *known, const char *name,
+                           const char *subcommand)
+{
+    struct candidates found = {0};
+    policy_find_subcommand(arena, known, ANCHOR_NONE, name, subcommand, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        const struct clause *second = word_at(found.statements[i], 1);
+        if (second && *word_text(follow(&second->words)) != '-')
+            return true;
+    }
+    /* The presets describe a version control tool in full only if they allow it outright. */
+    found = statements_naming(arena, known, name);
+    for (size_t i = 0; i < found.count; i++)
+        if (found.statements[i]->kind == STATEMENT_ALLOW && !word_at(found.statements[i], 0))
+            return false;
+    const char *category = category_of(arena, known, name);
+    return category && is_one_of(category, "vcs infrastructure");
 }

@@ -11,4 +11,9 @@ const char *category_of(struct arena *arena, const struct policy *policy, const 
 struct candidates statements_naming(struct arena *arena, const struct policy *policy,
                                     const char *name);
 
+/* Whether the words after `name subcommand` may choose what it does, as in "aws s3 rm" and
+ * "git stash drop". `known` is the default policy. */
+bool subcommand_has_levels(struct arena *arena, const struct policy *known, const char *name,
+                           const char *subcommand);
+
 #endif

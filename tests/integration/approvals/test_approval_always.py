@@ -55,6 +55,8 @@ def test_a_saved_rule_needs_both_the_policy_and_the_approver(scene):
 @pytest.mark.parametrize("policy, text, rules", [
     ("", "git push origin main", ["git push"]),
     ("", "git push $remote && git fetch; git push", ["git push", "git fetch"]),
+    ("", "git stash list", ["git stash list"]),
+    ("", "git remote -v", ["git remote -v exactly"]),
     ("ask git", "git push origin", ["git push"]),
     ("ask git remote add", "git remote add a b", ["git remote add"]),
     ("ask git push\n with --force", "git push --force origin", ["git push --force origin exactly"]),

@@ -24,13 +24,19 @@ static bool is_subcommand(const struct link *link, size_t at)
 }
 
 /* How many arguments the rule names, leaving the rest free; or 0 if it must be exact. */
-static size_t leading_words(const struct link *link, const char *category)
+static size_t leading_words(struct arena *arena, const struct policy *known,
+                            const struct link *link, const char *category)
 {
     if (is_one_of(category, RUNS_ANYTHING) || link->narrowness >= link->count)
         return 0;
-    size_t wanted = link->narrowness;
-    if (!wanted && is_one_of(category, HAS_SUBCOMMANDS))
-        wanted = 1 + (equal(category, "infrastructure") && is_subcommand(link, 2));
+    size_t wanted = link->narrowness ? link->narrowness : is_one_of(category, HAS_SUBCOMMANDS);
+    if (!link->narrowness && wanted && is_subcommand(link, 1) &&
+        subcommand_has_levels(arena, known, path_name(link->words->text), link->words[1].text)) {
+        /* After an option, or a word that only run time knows, the next level may yet come. */
+        wanted += link->count > 2;
+        while (is_subcommand(link, wanted + 1))
+            wanted++;
+    }
     for (size_t at = 1; at <= wanted; at++)
         if (!is_subcommand(link, at))
             return 0;
@@ -71,7 +77,7 @@ static const char *propose(struct arena *arena, const struct policy *policy,
         return "the program has no lasting name";
     if (is_one_of(category, RUNS_ANYTHING) && !has_operand(link))
         return "a rule for a bare interpreter or shell would allow anything";
-    size_t leading = leading_words(link, category);
+    size_t leading = leading_words(arena, policy, link, category);
     struct text line = {.arena = arena};
     text_format(&line, "allow %s", rule_literal(arena, program));
     for (size_t at = 1; at < (leading ? leading + 1 : link->count); at++) {
@@ -99,12 +105,12 @@ struct standing_rules propose_rules(struct arena *arena, const struct question *
     if (!question->policy_file)
         return (struct standing_rules){.shortfall =
                                            "the agent has no policy file, and no home for one"};
-    struct compiled_policy base =
-        policy_compile(arena, builtin_presets(), &(struct policy_source){"base", "", 0},
-                       &(struct compile_options){0});
+    struct policy_source source = {"known", "include @default", strlen("include @default")};
+    struct compiled_policy known =
+        policy_compile(arena, builtin_presets(), &source, &(struct compile_options){0});
     for (size_t i = 0; i < question->link_count; i++) {
         struct standing_rule rule;
-        const char *shortfall = propose(arena, &base.policy, &question->links[i], &rule);
+        const char *shortfall = propose(arena, &known.policy, &question->links[i], &rule);
         if (shortfall)
             list.shortfall = shortfall;
         else if (!is_listed(&list, &rule))

@@ -87,6 +87,8 @@ static void warn_of_gaps(const struct history *history, const struct replay *rep
     if (history->truncated)
         cli_fail(0, "%" PRIu64 " records were cut short, so rules may be missing",
                  history->truncated);
+    if (replay->proposal->open_clients)
+        cli_fail(0, OPEN_CLIENTS "%s", replay->proposal->open_clients);
     if (replay->proposal->left_out)
         cli_fail(0, "part of the run stays refused; the end of the policy lists it");
 }

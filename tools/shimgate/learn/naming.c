@@ -7,9 +7,11 @@
 #include "tools/shimgate/rule_text.h"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
 
 enum {
-    MOST_LEADING_WORDS = 32
+    MOST_LEADING_WORDS = 32,
+    SHORTEST_ID = 7
 };
 
 const char *name_path(const struct judge *judge, const char *path)
@@ -78,11 +80,21 @@ static const char *name_option(struct arena *arena, const char *word, bool is_va
     return arena_format(arena, "%s%s", rule_literal(arena, name), word[length] ? "=*" : "");
 }
 
-/* The subcommand, and the options before it unless an allow rule would skip them all. */
-static void name_leading_words(struct arena *arena, const struct call *call, struct use *use)
+/* Below the first level, a word such as an id or a number is no subcommand. */
+static bool may_be_subcommand(const char *word, size_t level)
 {
+    bool is_id = strspn(word, DIGITS) || strspn(word, DIGITS "abcdef") >= SHORTEST_ID;
+    return *word && !word[strspn(word, LOWER_CASE DIGITS "-_:")] && !(level && is_id);
+}
+
+/* Every level of the subcommand, and the options before and between them, unless an allow rule
+ * would skip them all. */
+static void name_leading_words(struct arena *arena, const struct policy *known, const char *name,
+                               const struct call *call, struct use *use)
+{
+    const char *category = category_of(arena, known, name);
     struct text words = {.arena = arena};
-    size_t at = 0;
+    size_t at = 0, level = 0;
     while (at < call->count && call->arguments[at].harmless)
         at++;
     if (at < call->count && call->arguments[at].role != TOKEN_OPERAND)
@@ -90,20 +102,24 @@ static void name_leading_words(struct arena *arena, const struct call *call, str
     for (; at < call->count; at++) {
         const struct argument *argument = &call->arguments[at];
         const char *word = call->words[at].text;
-        use->undecided = call->words[at].flags;
-        if (use->undecided || at >= MOST_LEADING_WORDS)
-            return;
         bool operand = argument->role == TOKEN_OPERAND;
-        bool plain = *word && !word[strspn(word, LOWER_CASE "0123456789-_:")];
-        if (operand && !plain && !argument->perhaps_value)
+        bool is_level = operand && may_be_subcommand(word, level);
+        use->undecided = call->words[at].flags;
+        if (use->undecided || at >= MOST_LEADING_WORDS ||
+            (operand && !is_level && !argument->perhaps_value))
             return;
         text_format(&words, "%s%s", words.length ? " " : "",
-                    operand && plain ? word
-                                     : name_option(arena, word, argument->role != TOKEN_OPTION));
-        if (operand && plain)
-            break;
+                    is_level ? word : name_option(arena, word, argument->role != TOKEN_OPTION));
+        if (!is_level)
+            continue;
+        use->subcommand = arena_string(arena, words.bytes);
+        /* What follows "git add" are files and branches, which differ from run to run. */
+        if (!level++ && same_text(category, "vcs") &&
+            !subcommand_has_levels(arena, known, name, word))
+            return;
     }
-    use->subcommand = words.length || !call->count ? text_string(&words) : NULL;
+    if (!level && (words.length || !call->count))
+        use->subcommand = text_string(&words);
 }
 
 void name_subcommand(const struct judge *judge, const struct policy *known, struct program *program,
@@ -112,9 +128,10 @@ void name_subcommand(const struct judge *judge, const struct policy *known, stru
     const struct call *call = program_call(program);
     const char *name = trusted_name(call) ? trusted_name(call) : call->names[0].text;
     const char *category = category_of(judge->arena, known, name);
+    use->is_client = category && is_one_of(category, "network database infrastructure");
     if (has_subcommands(judge->arena, known, name))
-        name_leading_words(judge->arena, call, use);
-    else if (category && equal(category, "interpreter") && call->count > 1 &&
+        name_leading_words(judge->arena, known, name, call, use);
+    else if (same_text(category, "interpreter") && call->count > 1 &&
              equal(call->words[0].text, "-m") && !call->words[1].flags)
         use->subcommand =
             arena_format(judge->arena, "-m %s", rule_literal(judge->arena, call->words[1].text));

@@ -11,7 +11,7 @@ const char *name_path(const struct judge *judge, const char *path);
 /* NULL if no rule could match it. */
 const char *name_program(const struct judge *judge, struct program *program);
 
-/* Fills in `subcommand` and `undecided`. `known` tells which programs have subcommands. */
+/* Fills in `subcommand`, `undecided` and `is_client`, by what `known` says of programs. */
 void name_subcommand(const struct judge *judge, const struct policy *known, struct program *program,
                      struct use *use);
 

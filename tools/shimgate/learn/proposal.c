@@ -48,8 +48,10 @@ struct permit *proposal_allow(struct proposal *proposal, const struct use *use)
         HASH_ADD_KEYPTR(hh, proposal->permits, permit->subject, strlen(permit->subject), permit);
         proposal->changes++;
     }
+    permit->is_client |= use->is_client;
     if (use->subcommand && *use->subcommand)
-        proposal->changes += add(arena, &permit->subcommands, use->subcommand);
+        proposal->changes += add(arena, use->undecided ? &permit->beginnings : &permit->subcommands,
+                                 use->subcommand);
     else if (!use->undecided)
         set(proposal, use->subcommand ? &permit->no_arguments : &permit->any_arguments);
     if (use->owner && take_slot(arena, &proposal->all_owners, use->owner))

@@ -5,6 +5,8 @@
 #include "policy/base/table.h"
 #include "policy/base/text.h"
 
+#define OPEN_CLIENTS "Narrow these, which may send, change or delete anything on a server:"
+
 /* A set of strings; NULL is the empty one. */
 struct phrase {
     const char *text;
@@ -15,7 +17,8 @@ struct phrase {
 struct permit {
     const char *subject;
     struct phrase *subcommands, *owners, *grants;
-    bool any_arguments, no_arguments, any_owner;
+    struct phrase *beginnings; /* of subcommands whose next word only run time knows */
+    bool any_arguments, no_arguments, any_owner, is_client;
     UT_hash_handle hh;
 };
 
@@ -23,6 +26,7 @@ struct proposal {
     struct arena *arena;
     struct permit *permits;
     struct phrase *grants_for_all, *left_out;
+    const char *open_clients;               /* those that proposal_text warned of, or NULL */
     struct phrase *all_owners, *all_grants; /* counted against the language's limits */
     bool confines, has_agents;
     size_t changes;
@@ -32,7 +36,8 @@ struct proposal {
 struct use {
     const char *subject;
     const char *subcommand; /* "" for no arguments, NULL for any */
-    bool undecided;         /* only run time knows the subcommand */
+    bool undecided;         /* only run time knows the subcommand, or how it goes on */
+    bool is_client;         /* of other machines or of databases */
     const char *owner;      /* the program that it helped, or NULL */
 };
 

@@ -78,10 +78,36 @@ static void join_subject(struct arena *arena, struct group **groups, const char 
          after);
 }
 
+static void join_subcommand(struct arena *arena, struct group **groups, const char *subject,
+                            const char *words, const char *after)
+{
+    const char *space = strpbrk(words, "'\"") ? NULL : strrchr(words, ' ');
+    int lead = space ? (int)(space + 1 - words) : 0;
+    if (strchr(words + lead, ' '))
+        lead = (int)strlen(words);
+    join(arena, groups, arena_format(arena, "allow %s %.*s", subject, lead, words), words + lead,
+         after);
+}
+
+/* Whether the run showed how such a beginning goes on. */
+static bool is_continued(const struct permit *permit, const char *beginning)
+{
+    for (const struct phrase *each = permit->subcommands; each; each = each->hh.next)
+        if (starts_with(each->text, beginning) && strchr(" ", each->text[strlen(beginning)]))
+            return true;
+    return false;
+}
+
+static bool is_open(const struct permit *permit)
+{
+    return permit->any_arguments ||
+           !(permit->subcommands || permit->beginnings || permit->no_arguments);
+}
+
 static void join_permit(struct arena *arena, struct group **groups, struct permit *permit)
 {
     const char *clauses = clauses_of(arena, permit);
-    if (permit->any_arguments || (!permit->subcommands && !permit->no_arguments)) {
+    if (is_open(permit)) {
         join_subject(arena, groups, permit->subject, clauses);
         return;
     }
@@ -89,14 +115,11 @@ static void join_permit(struct arena *arena, struct group **groups, struct permi
         join_subject(arena, groups, permit->subject,
                      arena_format(arena, "\n    exactly%s", clauses));
     HASH_SORT(permit->subcommands, by_text);
-    for (const struct phrase *each = permit->subcommands; each; each = each->hh.next) {
-        const char *space = strpbrk(each->text, "'\"") ? NULL : strrchr(each->text, ' ');
-        int lead = space ? (int)(space + 1 - each->text) : 0;
-        if (strchr(each->text + lead, ' '))
-            lead = (int)strlen(each->text);
-        join(arena, groups, arena_format(arena, "allow %s %.*s", permit->subject, lead, each->text),
-             each->text + lead, clauses);
-    }
+    for (const struct phrase *each = permit->subcommands; each; each = each->hh.next)
+        join_subcommand(arena, groups, permit->subject, each->text, clauses);
+    for (const struct phrase *each = permit->beginnings; each; each = each->hh.next)
+        if (!is_continued(permit, each->text))
+            join_subcommand(arena, groups, permit->subject, each->text, clauses);
 }
 
 static void add_group(struct text *text, const struct group *group)
@@ -117,7 +140,7 @@ static void add_group(struct text *text, const struct group *group)
 const char *proposal_text(struct proposal *proposal)
 {
     struct arena *arena = proposal->arena;
-    struct text text = {.arena = arena};
+    struct text text = {.arena = arena}, clients = {.arena = arena};
     text_add(&text,
              "# Learned from an audited run. It allows what that run did, so read it first.\n"
              "version 1\n"
@@ -131,8 +154,14 @@ const char *proposal_text(struct proposal *proposal)
     text_add(&text, "\n");
     struct group *groups = NULL;
     HASH_SORT(proposal->permits, by_subject);
-    for (struct permit *permit = proposal->permits; permit; permit = permit->hh.next)
+    for (struct permit *permit = proposal->permits; permit; permit = permit->hh.next) {
         join_permit(arena, &groups, permit);
+        if (permit->is_client && is_open(permit))
+            text_format(&clients, " %s", permit->subject);
+    }
+    proposal->open_clients = clients.bytes;
+    if (clients.length)
+        text_format(&text, "# " OPEN_CLIENTS "%s\n", clients.bytes);
     for (const struct group *group = groups; group; group = group->hh.next)
         add_group(&text, group);
     text_add(&text, proposal->left_out ? "\n# Left out, and still refused:\n" : "");
