@@ -1,82 +1,162 @@
 #include "shim/confine/confine.h"
 
-#include "policy/base/sys.h"
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
 #include "policy/base/text.h"
+#include "shim/confine/confiner.h"
 #include "shim/confine/filter.h"
 #include "shim/confine/landlock.h"
 #include "shim/confine/loopback.h"
-#include "shim/confine/privileges.h"
-#include "shim/confine/rlimits.h"
 #include "shim/confine/ruleset.h"
 
-struct layer {
-    struct arena *scratch;
-    const struct confinement *confinement;
-    enum confine_network network;
-    bool filtered;
-    int ruleset;
-    struct capabilities held;
-    const char *failure;
+static int pid_of(const struct confiner *confiner)
+{
+    return confiner->tracer ? confiner->tracer->pid : 0;
+}
+
+/* What a new user namespace hands out is taken back in any case. */
+static bool drops_capabilities(const struct confinement *wanted)
+{
+    return wanted->privileges || wanted->network == NETWORK_LOOPBACK;
+}
+
+static long read_capabilities(struct confiner *confiner)
+{
+    uint32_t *header = CAPABILITY_HEADER;
+    header[1] = (uint32_t)pid_of(confiner);
+    return drops_capabilities(confiner->wanted) ? SYS(capget, header, &confiner->held) : 0;
+}
+
+static long build_rules(struct confiner *confiner)
+{
+    static const struct ruleset_options own_outputs = {.outputs = {1, 2}};
+    return confiner->tracer
+               ? 0
+               : ruleset_build(confiner->arena, confiner->wanted, &own_outputs, &confiner->ruleset);
+}
+
+static long forbid_new_privileges(struct confiner *confiner)
+{
+    bool is_needed =
+        confiner->wanted->privileges || confiner->ruleset >= 0 || confiner->network != NETWORK_OPEN;
+    return is_needed ? CONFINER_SYS(confiner, prctl, PR_SET_NO_NEW_PRIVS, 1) : 0;
+}
+
+static long enforce_rules(struct confiner *confiner)
+{
+    int ruleset = confiner->ruleset;
+    if (ruleset < 0)
+        return 0;
+    confiner->ruleset = -1;
+    long result = CONFINER_SYS(confiner, landlock_restrict_self, ruleset);
+    long closed = CONFINER_SYS(confiner, close, ruleset);
+    return result < 0 ? result : closed;
+}
+
+/* Only for want of seccomp, which a supervised process always has. */
+static long close_network_by_landlock(struct confiner *confiner)
+{
+    static const struct ruleset_options offline = {.outputs = {-1, -1}, .offline = true};
+    if (confiner->network != NETWORK_NONE || confiner->tracer || confine_has_seccomp())
+        return 0;
+    struct confinement no_files = {.landlock_ceiling = confiner->wanted->landlock_ceiling};
+    int result = ruleset_build(confiner->arena, &no_files, &offline, &confiner->ruleset);
+    return result < 0 ? result : enforce_rules(confiner);
+}
+
+/* Under no_new_privs an exec adds nothing to the permitted set, not even for root, so the bounding
+ * set can stay as it is. The ambient set follows the inheritable one. */
+static long drop_capabilities(struct confiner *confiner)
+{
+    const struct confinement *wanted = confiner->wanted;
+    if (!drops_capabilities(wanted))
+        return 0;
+    struct capabilities left = confiner->held;
+    uint64_t kept = wanted->privileges ? wanted->kept_capabilities : UINT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(left.half); i++, kept >>= 32) {
+        left.half[i].effective &= (uint32_t)kept;
+        left.half[i].permitted &= (uint32_t)kept;
+        left.half[i].inheritable &= (uint32_t)kept;
+    }
+    return CONFINER_SYS(confiner, capset,
+                        confiner_place(confiner, CAPABILITY_HEADER, sizeof CAPABILITY_HEADER),
+                        confiner_place(confiner, &left, sizeof left));
+}
+
+static long lower_limit(const struct confiner *confiner, int resource, uint64_t value,
+                        uint64_t grace)
+{
+    if (value == 0)
+        return 0;
+    struct rlimit limit = {0};
+    long result = SYS(prlimit64, pid_of(confiner), resource, NULL, &limit);
+    if (result < 0)
+        return result;
+    if (value < limit.rlim_cur)
+        limit.rlim_cur = value;
+    if (value < limit.rlim_max)
+        limit.rlim_max = value + grace;
+    return SYS(prlimit64, pid_of(confiner), resource, &limit);
+}
+
+/* SIGXCPU comes at the limit, and SIGKILL a second later. */
+static long limit_cpu(struct confiner *confiner)
+{
+    return lower_limit(confiner, RLIMIT_CPU, confiner->wanted->cpu_seconds, 1);
+}
+
+static long limit_processes(struct confiner *confiner)
+{
+    return lower_limit(confiner, RLIMIT_NPROC, confiner->wanted->processes, 0);
+}
+
+/* Not RLIMIT_AS, because runtimes reserve far more address space than they use. */
+static long limit_memory(struct confiner *confiner)
+{
+    return lower_limit(confiner, RLIMIT_DATA, confiner->wanted->memory_bytes, 0);
+}
+
+/* The first two change nothing, so the likeliest failure leaves the process as it was. The network
+ * is set up while /proc can still be written. A name completes "cannot ...". */
+static const struct {
+    char name[40];
+    step_function *take;
+} steps[] = {
+    {"read capabilities", read_capabilities},
+    {"build the Landlock rules", build_rules},
+    {"make a private network", loopback_make},
+    {"map the user into the private network", loopback_map_user},
+    {"raise the loopback device", loopback_raise},
+    {"set no_new_privs", forbid_new_privileges},
+    {"add a Landlock layer", enforce_rules},
+    {"close the network with Landlock", close_network_by_landlock},
+    {"add the seccomp filter", filter_add},
+    {"drop capabilities", drop_capabilities},
+    {"limit CPU time", limit_cpu},
+    {"limit processes", limit_processes},
+    {"limit memory", limit_memory},
 };
 
-static bool attempt(struct layer *layer, const char *what, int result)
+const char *confiner_run(struct confiner *confiner)
 {
-    if (result < 0)
-        layer->failure =
-            arena_format(layer->scratch, "cannot %s: %s", what, sys_error_text(-result));
-    return result >= 0;
-}
-
-static bool build_ruleset(struct layer *layer)
-{
-    struct ruleset_options options = {
-        .outputs = {1, 2},
-        .offline = layer->network == NETWORK_NONE && !layer->filtered,
-    };
-    sys_close(layer->ruleset);
-    return attempt(layer, "build the Landlock rules",
-                   ruleset_build(layer->scratch, layer->confinement, &options, &layer->ruleset));
-}
-
-static bool enter_network(struct layer *layer)
-{
-    if (layer->network != NETWORK_LOOPBACK)
-        return true;
-    int entered = loopback_enter(layer->scratch);
-    if (entered != 0)
-        return attempt(layer, "set up a private network", entered);
-    layer->network = NETWORK_NONE;
-    return layer->filtered || build_ruleset(layer);
-}
-
-static bool restrict_thread(struct layer *layer)
-{
-    if (!layer->confinement->privileges && layer->ruleset < 0 && !layer->filtered)
-        return true;
-    return attempt(layer, "set no_new_privs", privileges_freeze()) &&
-           (layer->ruleset < 0 ||
-            attempt(layer, "add a Landlock layer", landlock_enforce(layer->ruleset))) &&
-           (!layer->filtered ||
-            attempt(layer, "add the network filter", filter_install(filter_for(layer->network))));
+    const char *failure = NULL;
+    confiner->network = confiner->wanted->network;
+    for (size_t i = 0; i < COUNT_OF(steps) && !failure; i++)
+        failure = confiner_failure(confiner->arena, steps[i].name, steps[i].take(confiner));
+    if (confiner->ruleset >= 0)
+        CONFINER_SYS(confiner, close, confiner->ruleset);
+    return failure;
 }
 
 const char *confine_apply(struct arena *scratch, const struct confinement *confinement)
 {
-    struct layer layer = {
-        .scratch = scratch,
-        .confinement = confinement,
-        .network = confinement->network,
-        .filtered = confinement->network != NETWORK_OPEN && confine_has_seccomp(),
-        .ruleset = -1,
-    };
-    /* What a new user namespace hands out is taken back in any case. */
-    bool drops = confinement->privileges || confinement->network == NETWORK_LOOPBACK;
-    uint64_t kept = confinement->privileges ? confinement->kept_capabilities : UINT64_MAX;
+    return confiner_run(&(struct confiner){scratch, confinement, .ruleset = -1});
+}
 
-    if ((!drops || attempt(&layer, "read capabilities", privileges_read(&layer.held))) &&
-        build_ruleset(&layer) && enter_network(&layer) && restrict_thread(&layer) &&
-        (!drops || attempt(&layer, "drop capabilities", privileges_keep(layer.held, kept))))
-        attempt(&layer, "lower resource limits", rlimits_lower(0, confinement));
-    sys_close(layer.ruleset);
-    return layer.failure;
+unsigned confine_gaps(const struct confinement *confinement)
+{
+    bool has_files = confinement->writes || confinement->hidden_count;
+    return (has_files && !confine_usable_abi(confinement->landlock_ceiling) ? GAP_FILES : 0) |
+           (confinement->network != NETWORK_OPEN && !confine_has_seccomp() ? GAP_NETWORK : 0);
 }

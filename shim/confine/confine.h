@@ -14,13 +14,14 @@ enum confine_network {
 
 /* One layer. What it leaves unrestricted, an earlier layer may already restrict. */
 struct confinement {
-    bool privileges; /* set no_new_privs and drop capabilities */
+    bool privileges; /* set no_new_privs, drop capabilities, and forbid typing into a terminal */
     uint64_t kept_capabilities;
     bool writes;
     /* Absolute files or folders. Beside these, only harmless devices and the files open for
      * writing as descriptors 1 and 2 are writable. See writable.h for missing ones and links. */
     const char **writable;
     size_t writable_count;
+    const char *temp;    /* the one of them that is made again, in private, if it has gone */
     const char **hidden; /* absolute; no file at or beneath them can be read: see hidden.h */
     size_t hidden_count;
     enum confine_network network;
@@ -33,8 +34,17 @@ struct confinement {
  * Each call adds a layer, and each NETWORK_LOOPBACK a network: pass only what tightens. */
 const char *confine_apply(struct arena *scratch, const struct confinement *confinement);
 
+enum confine_gap {
+    GAP_FILES = 1,  /* there is no Landlock */
+    GAP_NETWORK = 2 /* there is no seccomp */
+};
+
+/* What confine_apply leaves out of a confinement on this kernel, as bits of enum confine_gap. */
+unsigned confine_gaps(const struct confinement *confinement);
+
 /* What this kernel offers. */
 unsigned confine_landlock_abi(void);
+unsigned confine_usable_abi(unsigned landlock_ceiling);
 bool confine_has_seccomp(void);
 
 #endif

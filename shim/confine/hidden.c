@@ -6,9 +6,10 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/files/listing.h"
+#include "policy/files/path.h"
 
 enum {
-    RIGHTS_TO_REVEAL = RIGHT_READ_FILE | RIGHT_REFER
+    RIGHTS_TO_REVEAL = RIGHTS_TO_READ | RIGHT_REFER
 };
 
 int hidden_add(struct trail *trail, const char *path)
@@ -16,7 +17,7 @@ int hidden_add(struct trail *trail, const char *path)
     long found = SYS(faccessat, AT_FDCWD, path, F_OK);
     if (found == -ENOENT || found == -ENOTDIR || found == -ELOOP)
         return 0;
-    struct step *end;
+    struct trail_stop *end;
     int result = trail_follow(trail, path, &end);
     if (result == -ENOENT)
         return 0;
@@ -27,7 +28,15 @@ int hidden_add(struct trail *trail, const char *path)
     return 0;
 }
 
-static struct step *find_step(struct step *from, const struct identity *identity)
+bool hidden_covers(const struct trail *trail, const char *path)
+{
+    const struct trail_stop *stop = trail->root;
+    while (stop && !(stop->hidden && path_beneath(path, stop->path)))
+        stop = stop->next;
+    return stop;
+}
+
+static struct trail_stop *find_stop(struct trail_stop *from, const struct identity *identity)
 {
     while (from && !is_same_file(&from->identity, identity))
         from = from->next;
@@ -41,13 +50,13 @@ bool hidden_intercept(struct trail *trail, int fd, unsigned rights)
         return false;
     if (identify(fd, "", 0, &identity) < 0)
         return true; /* it may be on the trail, so it gets nothing */
-    struct step *step = find_step(trail->root, &identity);
-    if (step)
-        step->offered |= rights;
-    return step != NULL;
+    struct trail_stop *stop = find_stop(trail->root, &identity);
+    if (stop)
+        stop->offered |= rights;
+    return stop != NULL;
 }
 
-/* A rule belongs to an inode, so links are not followed and steps are known by identity. */
+/* A rule belongs to an inode, so links are not followed and stops are known by identity. */
 static int grant_entry(struct trail *trail, const struct landlock *ruleset, int folder,
                        const struct folder_entry *entry, unsigned rights)
 {
@@ -59,7 +68,7 @@ static int grant_entry(struct trail *trail, const struct landlock *ruleset, int 
     struct identity identity;
     int result = 0;
     /* A stale network mount beside the path must not stall every command. */
-    if (identify(fd, "", AT_STATX_DONT_SYNC, &identity) == 0 && !find_step(trail->root, &identity))
+    if (identify(fd, "", AT_STATX_DONT_SYNC, &identity) == 0 && !find_stop(trail->root, &identity))
         result =
             landlock_grant(ruleset, fd, S_ISDIR(identity.mode) ? rights : rights & RIGHTS_OF_FILES);
     sys_close(fd);
@@ -67,16 +76,16 @@ static int grant_entry(struct trail *trail, const struct landlock *ruleset, int 
 }
 
 static int grant_entries(struct trail *trail, const struct landlock *ruleset,
-                         const struct step *step)
+                         const struct trail_stop *stop)
 {
-    int folder = sys_open(step->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+    int folder = sys_open(stop->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
     if (folder < 0)
         return unless_unreachable(folder);
     int result = 0;
     struct arena mark = *trail->arena;
     struct folder_listing listing = {trail->arena, folder};
     for (const struct folder_entry *entry; result == 0 && (entry = folder_next(&listing));)
-        result = grant_entry(trail, ruleset, folder, entry, step->offered & step->withheld);
+        result = grant_entry(trail, ruleset, folder, entry, stop->offered & stop->withheld);
     arena_rewind(trail->arena, mark);
     sys_close(folder);
     return result;
@@ -84,15 +93,15 @@ static int grant_entries(struct trail *trail, const struct landlock *ruleset,
 
 static void work_out_rights(struct trail *trail)
 {
-    for (struct step *step = trail->root; step; step = step->next) {
-        if (step->parent) {
-            step->offered |= step->parent->offered;
-            step->hidden |= step->parent->hidden;
+    for (struct trail_stop *stop = trail->root; stop; stop = stop->next) {
+        if (stop->parent) {
+            stop->offered |= stop->parent->offered;
+            stop->hidden |= stop->parent->hidden;
         }
-        unsigned reveal = step->hidden ? RIGHTS_TO_REVEAL : 0;
-        unsigned remove = S_ISDIR(step->identity.mode) ? RIGHT_REMOVE_DIR : RIGHT_REMOVE_FILE;
-        step->withheld |= reveal;
-        for (struct step *above = step->parent; above; above = above->parent)
+        unsigned reveal = stop->hidden ? RIGHTS_TO_REVEAL : 0;
+        unsigned remove = S_ISDIR(stop->identity.mode) ? RIGHT_REMOVE_DIR : RIGHT_REMOVE_FILE;
+        stop->withheld |= reveal;
+        for (struct trail_stop *above = stop->parent; above; above = above->parent)
             above->withheld |= reveal | remove;
     }
 }
@@ -103,14 +112,14 @@ int hidden_grant(struct trail *trail, const struct landlock *ruleset)
         return 0;
     work_out_rights(trail);
     int result = 0;
-    for (const struct step *step = trail->root; step && result == 0; step = step->next) {
-        if (S_ISLNK(step->identity.mode))
+    for (const struct trail_stop *stop = trail->root; stop && result == 0; stop = stop->next) {
+        if (S_ISLNK(stop->identity.mode))
             continue;
-        unsigned rights = step->offered & ~step->withheld;
+        unsigned rights = stop->offered & ~stop->withheld;
         if (rights)
-            result = landlock_grant_path(ruleset, AT_FDCWD, step->path, rights);
-        if (result == 0 && !step->hidden && (step->offered & step->withheld))
-            result = grant_entries(trail, ruleset, step);
+            result = landlock_grant_path(ruleset, AT_FDCWD, stop->path, rights);
+        if (result == 0 && !stop->hidden && (stop->offered & stop->withheld))
+            result = grant_entries(trail, ruleset, stop);
     }
     return result;
 }

@@ -18,12 +18,20 @@ unsigned confine_landlock_abi(void)
     return abi < 0 ? 0 : (unsigned)abi;
 }
 
+unsigned confine_usable_abi(unsigned landlock_ceiling)
+{
+    unsigned abi = confine_landlock_abi();
+    return landlock_ceiling && abi >= landlock_ceiling ? landlock_ceiling - 1 : abi;
+}
+
 int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, bool offline)
 {
     if (abi < ABI_REFER)
         rights &= ~RIGHT_REFER;
     if (abi < ABI_TRUNCATE)
         rights &= ~RIGHT_TRUNCATE;
+    if (abi < ABI_IOCTL)
+        rights &= ~RIGHT_IOCTL_DEVICE;
     struct {
         uint64_t files, network;
     } handled = {.files = rights};
@@ -66,9 +74,4 @@ int landlock_grant_path(const struct landlock *ruleset, int folder, const char *
 int unless_unreachable(int result)
 {
     return result == -EMFILE || result == -ENFILE || result == -ENOMEM ? result : 0;
-}
-
-int landlock_enforce(int ruleset_fd)
-{
-    return (int)SYS(landlock_restrict_self, ruleset_fd, 0);
 }

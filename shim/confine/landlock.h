@@ -25,8 +25,11 @@ enum {
     RIGHT_MAKE_SYM = 1 << 12,
     RIGHT_REFER = 1 << 13, /* link or rename between folders, which ABI 1 always refuses */
     RIGHT_TRUNCATE = 1 << 14,
+    RIGHT_IOCTL_DEVICE = 1 << 15,
 
-    RIGHTS_OF_FILES = RIGHT_READ_FILE | RIGHT_WRITE_FILE | RIGHT_TRUNCATE,
+    /* A device can be opened for ioctl alone, with neither reading nor writing. */
+    RIGHTS_TO_READ = RIGHT_READ_FILE | RIGHT_IOCTL_DEVICE,
+    RIGHTS_OF_FILES = RIGHTS_TO_READ | RIGHT_WRITE_FILE | RIGHT_TRUNCATE,
     RIGHTS_TO_MOVE = RIGHT_REMOVE_DIR | RIGHT_REMOVE_FILE | RIGHT_REFER,
     RIGHTS_TO_WRITE_FILE = RIGHT_WRITE_FILE | RIGHT_TRUNCATE,
     RIGHTS_TO_WRITE = RIGHTS_TO_WRITE_FILE | RIGHTS_TO_MOVE | RIGHT_MAKE_DIR | RIGHT_MAKE_REG |
@@ -39,6 +42,7 @@ enum {
     ABI_REFER = 2,
     ABI_TRUNCATE = 3,
     ABI_TCP = 4,
+    ABI_IOCTL = 5,
     ABI_UDP = 10
 };
 
@@ -59,7 +63,5 @@ int landlock_grant_path(const struct landlock *ruleset, int folder, const char *
 
 /* Turns "this path cannot be reached" into 0, and leaves a lack of resources an error. */
 int unless_unreachable(int result);
-
-int landlock_enforce(int ruleset_fd);
 
 #endif

@@ -7,76 +7,97 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "policy/base/sys.h"
 #include "policy/base/text.h"
 
-struct maps {
-    const char *user, *group;
+#define UID_MAP "/proc/self/uid_map"
+
+enum {
+    MAY_MAP_ROOT = 31 /* CAP_SETFCAP */
 };
 
-static int raise_device(void)
+long loopback_raise(struct confiner *confiner)
 {
+    if (confiner->network != NETWORK_LOOPBACK)
+        return 0;
     /* Any socket will do, and an earlier layer may refuse IP ones. */
-    int fd = (int)SYS(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    long fd = CONFINER_SYS(confiner, socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
     if (fd < 0)
         return fd;
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    int result = (int)SYS(ioctl, fd, SIOCSIFFLAGS, &request);
-    sys_close(fd);
-    return result;
+    long result = CONFINER_SYS(confiner, ioctl, fd, SIOCSIFFLAGS,
+                               confiner_place(confiner, &request, sizeof request));
+    long closed = CONFINER_SYS(confiner, close, fd);
+    return result < 0 ? result : closed;
 }
 
-static int write_setting(const char *path, const char *value)
+/* An empty value only tries whether the file can be opened. */
+static long write_setting(const struct confiner *confiner, const char *path, const char *value)
 {
-    int fd = sys_open(path, O_WRONLY, 0);
+    long fd = CONFINER_SYS(confiner, openat, AT_FDCWD,
+                           confiner_place(confiner, path, strlen(path) + 1), O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return fd;
-    int result = sys_write_all(fd, value, strlen(value));
-    sys_close(fd);
-    return result;
+    size_t size = strlen(value);
+    long result =
+        size ? CONFINER_SYS(confiner, write, fd, confiner_place(confiner, value, size), size) : 0;
+    long closed = CONFINER_SYS(confiner, close, fd);
+    return result < 0 ? result : closed;
 }
 
-static int furnish(const struct maps *maps)
+static long map_to_itself(const struct confiner *confiner, const char *path, long id)
 {
-    int result = write_setting("/proc/self/setgroups", "deny");
-    if (result == 0)
-        result = write_setting("/proc/self/gid_map", maps->group);
-    if (result == 0)
-        result = write_setting("/proc/self/uid_map", maps->user);
-    return result < 0 ? result : raise_device();
+    return write_setting(confiner, path,
+                         arena_format(confiner->arena, "%u %u 1", (unsigned)id, (unsigned)id));
+}
+
+long loopback_map_user(struct confiner *confiner)
+{
+    if (!confiner->has_user_namespace)
+        return 0;
+    long result = write_setting(confiner, "/proc/self/setgroups", "deny");
+    if (result >= 0)
+        result = map_to_itself(confiner, "/proc/self/gid_map", confiner->gid);
+    return result < 0 ? result : map_to_itself(confiner, UID_MAP, confiner->uid);
+}
+
+/* A tracee cannot be made to fork, so what would keep it from mapping its user is looked for. */
+static bool tracee_may_map_user(const struct confiner *confiner)
+{
+    return (confiner->uid || (confiner->held.half[0].effective >> MAY_MAP_ROOT & 1)) &&
+           write_setting(confiner, UID_MAP, "") >= 0;
 }
 
 /* There is no way out of a user namespace, and a security module, an earlier Landlock layer or a
  * read-only /proc can leave one unusable. So a child tries first. It sends no SIGCHLD. */
-static bool rehearse(const struct maps *maps)
+static bool user_namespace_works(const struct confiner *confiner)
 {
-    long child = SYS(clone, CLONE_NEWUSER | CLONE_NEWNET);
-    if (child == 0)
-        SYS(exit_group, furnish(maps) < 0);
-    if (child <= 0)
+    if (confiner->tracer && !tracee_may_map_user(confiner))
         return false;
+    long child = SYS(clone, CLONE_NEWUSER | CLONE_NEWNET);
+    if (child == 0) {
+        struct confiner own = *confiner;
+        own.has_user_namespace = !confiner->tracer;
+        own.tracer = NULL;
+        SYS(exit_group, loopback_map_user(&own) < 0 || loopback_raise(&own) < 0);
+    }
     int status = -1;
-    while (SYS(wait4, child, &status, __WALL) == -EINTR)
+    while (child > 0 && SYS(wait4, child, &status, __WALL) == -EINTR)
         continue;
     return status == 0;
 }
 
-static const char *map_to_itself(struct arena *scratch, long id)
+long loopback_make(struct confiner *confiner)
 {
-    return arena_format(scratch, "%ld %ld 1", id, id);
-}
-
-int loopback_enter(struct arena *scratch)
-{
-    int result;
-    if (SYS(unshare, CLONE_NEWNET) == 0) {
-        result = raise_device();
-    } else {
-        struct maps maps = {map_to_itself(scratch, SYS(geteuid)),
-                            map_to_itself(scratch, SYS(getegid))};
-        if (!rehearse(&maps) || SYS(unshare, CLONE_NEWUSER | CLONE_NEWNET) < 0)
-            return 0;
-        result = furnish(&maps);
-    }
-    return result < 0 ? result : 1;
+    if (confiner->network != NETWORK_LOOPBACK || CONFINER_SYS(confiner, unshare, CLONE_NEWNET) == 0)
+        return 0;
+    confiner->uid = CONFINER_SYS(confiner, geteuid, 0);
+    confiner->gid = CONFINER_SYS(confiner, getegid, 0);
+    if (confiner->uid < 0 || confiner->gid < 0)
+        return confiner->uid < 0 ? confiner->uid : confiner->gid;
+    confiner->has_user_namespace =
+        user_namespace_works(confiner) &&
+        CONFINER_SYS(confiner, unshare, CLONE_NEWUSER | CLONE_NEWNET) == 0;
+    if (!confiner->has_user_namespace)
+        confiner->network = NETWORK_NONE;
+    return 0;
 }

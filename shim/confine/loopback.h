@@ -1,11 +1,13 @@
-/* A private network with only a loopback device. */
+/* The steps that give a process a private network with only a loopback device. */
 #ifndef SHIM_CONFINE_LOOPBACK_H
 #define SHIM_CONFINE_LOOPBACK_H
 
-#include "policy/base/arena.h"
+#include "shim/confine/confiner.h"
 
-/* Returns 1 once inside, 0 if none can be made and nothing has changed, or -errno. Without
- * privileges this enters a user namespace too, where the caller holds every capability. */
-int loopback_enter(struct arena *scratch);
+/* Without privileges this enters a user namespace too, where the process holds every capability.
+ * If no network can be made, nothing changes and `network` becomes NETWORK_NONE. */
+step_function loopback_make;
+step_function loopback_map_user;
+step_function loopback_raise;
 
 #endif

@@ -22,16 +22,19 @@ static int grant_opened(struct builder *builder, int fd, unsigned rights)
     return result;
 }
 
-static int grant_devices(const struct landlock *ruleset)
+/* A terminal that the command makes has no file yet, so it can be granted only with its folder, and
+ * so with all the user's other terminals. Hiding that folder gives up both. */
+static int grant_devices(const struct builder *builder)
 {
-    static const char names[][8] = {"null", "zero", "full",   "tty",
-                                    "ptmx", "pts",  "random", "urandom"};
+    static const char names[][8] = {"null", "zero",   "full",    "tty",
+                                    "ptmx", "random", "urandom", "pts"};
+    size_t count = COUNT_OF(names) - hidden_covers(&builder->hidden, "/dev/pts");
     int folder = sys_open("/dev", O_PATH, 0);
     if (folder < 0)
         return unless_unreachable(folder);
     int result = 0;
-    for (size_t i = 0; result == 0 && i < COUNT_OF(names); i++)
-        result = landlock_grant_path(ruleset, folder, names[i], RIGHTS_TO_WRITE_FILE);
+    for (size_t i = 0; result == 0 && i < count; i++)
+        result = landlock_grant_path(&builder->ruleset, folder, names[i], RIGHTS_TO_WRITE_FILE);
     sys_close(folder);
     return result;
 }
@@ -47,7 +50,7 @@ static int grant_output(const struct landlock *ruleset, int fd)
 static int grant_writes(struct builder *builder, const struct ruleset_options *options)
 {
     const struct confinement *confinement = builder->confinement;
-    int result = grant_devices(&builder->ruleset);
+    int result = grant_devices(builder);
     for (size_t i = 0; result == 0 && i < COUNT_OF(options->outputs); i++)
         result = grant_output(&builder->ruleset, options->outputs[i]);
     for (size_t i = 0; result == 0 && i < confinement->writable_count; i++) {
@@ -65,8 +68,8 @@ static int fill(struct builder *builder, unsigned abi, const struct ruleset_opti
     if (writes)
         handled |= RIGHTS_TO_WRITE | RIGHTS_TO_MAKE_DEVICES;
     if (builder->hidden.root)
-        handled |= RIGHT_READ_FILE | RIGHTS_TO_MOVE;
-    unsigned everywhere = handled & (RIGHT_READ_FILE | (writes ? 0 : RIGHTS_TO_MOVE));
+        handled |= RIGHTS_TO_READ | RIGHTS_TO_MOVE;
+    unsigned everywhere = handled & (RIGHTS_TO_READ | (writes ? 0 : RIGHTS_TO_MOVE));
 
     int result = landlock_create(&builder->ruleset, abi, handled, options->offline);
     if (result == 0 && writes)
@@ -82,9 +85,7 @@ int ruleset_build(struct arena *scratch, const struct confinement *confinement,
     *fd = -1;
     if (!confinement->writes && !confinement->hidden_count && !options->offline)
         return 0;
-    unsigned abi = confine_landlock_abi();
-    if (confinement->landlock_ceiling && abi >= confinement->landlock_ceiling)
-        abi = confinement->landlock_ceiling - 1;
+    unsigned abi = confine_usable_abi(confinement->landlock_ceiling);
     if (abi == 0)
         return 0;
 

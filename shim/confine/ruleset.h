@@ -9,7 +9,7 @@ struct ruleset_options {
     bool offline;   /* refuse what Landlock can of the network, for want of seccomp */
 };
 
-/* Sets `fd` to a close-on-exec descriptor for landlock_enforce, or to -1 if Landlock is missing
+/* Sets `fd` to a close-on-exec descriptor of the rules, or to -1 if Landlock is missing
  * or has nothing to do. Failure is -errno. */
 int ruleset_build(struct arena *scratch, const struct confinement *confinement,
                   const struct ruleset_options *options, int *fd);

@@ -32,29 +32,30 @@ bool is_same_file(const struct identity *a, const struct identity *b)
 }
 
 /* Moves `at` to its child `path`, which is added if it is new. */
-static int step_to(struct trail *trail, const char *path, struct step **at)
+static int move_to(struct trail *trail, const char *path, struct trail_stop **at)
 {
-    struct step **slot = &trail->root;
+    struct trail_stop **slot = &trail->root;
     while (*slot && !equal((*slot)->path, path))
         slot = &(*slot)->next;
     if (!*slot) {
-        struct step step = {.parent = *at, .path = path};
-        int result = identify(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &step.identity);
+        struct trail_stop stop = {.parent = *at, .path = path};
+        int result = identify(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &stop.identity);
         if (result < 0)
             return result;
-        *slot = ARENA_NEW(trail->arena, struct step, 1);
-        **slot = step;
+        *slot = ARENA_NEW(trail->arena, struct trail_stop, 1);
+        **slot = stop;
     }
     *at = *slot;
     return 0;
 }
 
-static int step_by_name(struct trail *trail, const char *name, size_t length, struct step **at)
+static int move_by_name(struct trail *trail, const char *name, size_t length,
+                        struct trail_stop **at)
 {
-    const struct step *here = *at;
+    const struct trail_stop *here = *at;
     if (length > 2 || strspn(name, ".") < length) {
         const char *folder = here->parent ? here->path : "";
-        return step_to(trail, arena_format(trail->arena, "%s/%.*s", folder, (int)length, name), at);
+        return move_to(trail, arena_format(trail->arena, "%s/%.*s", folder, (int)length, name), at);
     }
     if (length == 2 && here->parent)
         *at = here->parent;
@@ -62,7 +63,7 @@ static int step_by_name(struct trail *trail, const char *name, size_t length, st
 }
 
 /* Puts the target of the link `at` in front of `rest`, and moves to where that starts. */
-static int expand_link(struct trail *trail, const char **rest, struct step **at)
+static int expand_link(struct trail *trail, const char **rest, struct trail_stop **at)
 {
     char *target = arena_alloc(trail->arena, PATH_MAX + 1);
     long length = SYS(readlinkat, AT_FDCWD, (*at)->path, target, PATH_MAX);
@@ -73,17 +74,17 @@ static int expand_link(struct trail *trail, const char **rest, struct step **at)
     return 0;
 }
 
-int trail_follow(struct trail *trail, const char *path, struct step **end)
+int trail_follow(struct trail *trail, const char *path, struct trail_stop **end)
 {
     *end = NULL;
-    int result = step_to(trail, "/", end);
+    int result = move_to(trail, "/", end);
     for (unsigned links = 0; result == 0 && *end;) {
         const char *name = path + strspn(path, "/");
         size_t length = strcspn(name, "/");
         if (length == 0)
             break;
         path = name + length;
-        result = step_by_name(trail, name, length, end);
+        result = move_by_name(trail, name, length, end);
         if (result == 0 && S_ISLNK((*end)->identity.mode))
             result = ++links > MAX_LINKS ? -ELOOP : expand_link(trail, &path, end);
     }

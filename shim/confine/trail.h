@@ -15,10 +15,11 @@ struct identity {
 int identify(int folder, const char *path, int flags, struct identity *identity);
 bool is_same_file(const struct identity *a, const struct identity *b);
 
-struct step {
-    struct step *next;   /* a parent comes before its children */
-    struct step *parent; /* NULL for the root */
-    const char *path;    /* only its last name can be a link */
+/* One folder, link or file on the way. */
+struct trail_stop {
+    struct trail_stop *next;   /* a parent comes before its children */
+    struct trail_stop *parent; /* NULL for the root */
+    const char *path;          /* only its last name can be a link */
     struct identity identity;
 
     /* For the trail's owner. */
@@ -26,15 +27,15 @@ struct step {
     unsigned offered, withheld;
 };
 
-/* Start as {.arena = arena}. Paths followed on one trail share their common steps. */
+/* Start as {.arena = arena}. Paths followed on one trail share their common stops. */
 struct trail {
     struct arena *arena;
-    struct step *root;
+    struct trail_stop *root;
 };
 
-/* Follows an absolute path. `end` is the last step reached, even on failure (-errno); it is NULL
+/* Follows an absolute path. `end` is the last stop reached, even on failure (-errno); it is NULL
  * only if the root was not. */
-int trail_follow(struct trail *trail, const char *path, struct step **end);
+int trail_follow(struct trail *trail, const char *path, struct trail_stop **end);
 
 /* Opens with O_PATH. Fails with -ELOOP if any name in the path is a link. */
 int open_without_links(const char *path);

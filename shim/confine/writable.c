@@ -5,14 +5,15 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/files/path.h"
 #include "shim/confine/trail.h"
 
 static bool has_link_beneath(const struct trail *trail, const struct identity *folder)
 {
-    for (const struct step *link = trail->root; link; link = link->next) {
+    for (const struct trail_stop *link = trail->root; link; link = link->next) {
         if (!S_ISLNK(link->identity.mode))
             continue;
-        for (const struct step *above = link->parent; above; above = above->parent)
+        for (const struct trail_stop *above = link->parent; above; above = above->parent)
             if (is_same_file(&above->identity, folder))
                 return true;
     }
@@ -27,7 +28,7 @@ static int open_existing(struct arena *scratch, const struct confinement *confin
         return fd;
 
     struct trail trail = {.arena = scratch};
-    struct step *end;
+    struct trail_stop *end;
     int result = trail_follow(&trail, path, &end);
     if (result < 0)
         return result;
@@ -41,15 +42,17 @@ static int open_existing(struct arena *scratch, const struct confinement *confin
 }
 
 static int make_folders(struct arena *scratch, const struct confinement *confinement,
-                        const char *path)
+                        const char *path, int mode)
 {
     int fd = sys_open("/", O_PATH, 0);
     for (const char *name = path + strspn(path, "/"); fd >= 0 && *name; name += strspn(name, "/")) {
         size_t length = strcspn(name, "/");
-        SYS(mkdirat, fd, arena_copy(scratch, name, length), 0777);
+        const char *folder = arena_copy(scratch, path, (size_t)(name + length - path));
+        if (SYS(mkdirat, fd, path_name(folder), mode) == 0 && equal(folder, "/tmp"))
+            SYS(fchmodat, fd, "tmp", S_ISVTX | 0777); /* the whole machine shares this one */
         sys_close(fd);
         name += length;
-        fd = open_existing(scratch, confinement, arena_copy(scratch, path, (size_t)(name - path)));
+        fd = open_existing(scratch, confinement, folder);
     }
     return fd;
 }
@@ -57,5 +60,8 @@ static int make_folders(struct arena *scratch, const struct confinement *confine
 int writable_open(struct arena *scratch, const struct confinement *confinement, const char *path)
 {
     int fd = open_existing(scratch, confinement, path);
-    return fd == -ENOENT && ends_with(path, "/") ? make_folders(scratch, confinement, path) : fd;
+    if (fd == -ENOENT && confinement->temp && equal(path, confinement->temp))
+        return make_folders(scratch, confinement, path, 0700);
+    return fd == -ENOENT && ends_with(path, "/") ? make_folders(scratch, confinement, path, 0777)
+                                                 : fd;
 }

@@ -4,9 +4,9 @@
 
 #include "shim/confine/confine.h"
 
-/* Returns an O_PATH descriptor, or -errno. A missing path that ends in a slash is made, with its
- * parents. A link that lies in one of the writable folders is not followed, since an earlier
- * command could have pointed it anywhere. */
+/* Returns an O_PATH descriptor, or -errno. The temp folder, or a path that ends in a slash, is made
+ * with its parents if it is missing. A link that lies in one of the writable folders is not
+ * followed, since an earlier command could have pointed it anywhere. */
 int writable_open(struct arena *scratch, const struct confinement *confinement, const char *path);
 
 #endif

@@ -1,15 +1,15 @@
 #include <netinet/in.h>
 #include <pty.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utmp.h>
 
 #include "policy/base/sys.h"
-#include "shim/confine/filter.h"
+#include "shim/confine/bpf.h"
 #include "shim/confine/landlock.h"
-#include "shim/confine/privileges.h"
 #include "tests/unit/confine_harness.h"
 
 CONFINE_SUITE(confine_network);
@@ -157,7 +157,8 @@ static void remove_call(uint32_t number)
 {
     const struct filter_instruction steps[] = {
         {0x20, 0, 0, 0}, {0x15, 0, 1, number}, {6, 0, 0, 0x50000 | ENOSYS}, {6, 0, 0, 0x7fff0000}};
-    if (privileges_freeze() < 0 || filter_install((struct filter_program){4, steps}) < 0)
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        prctl(PR_SET_SECCOMP, 2, &(struct filter_program){4, steps}) < 0)
         _exit(SETUP_FAILED);
 }
 

@@ -1,32 +1,17 @@
 #include "tools/keeper/confine_tracee.h"
 
-#include <net/if.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/confine/filter.h"
-#include "shim/confine/landlock.h"
-#include "shim/confine/privileges.h"
-#include "shim/confine/rlimits.h"
+#include "shim/confine/confiner.h"
 #include "shim/confine/ruleset.h"
 #include "tools/keeper/remote.h"
 #include "tools/keeper/task.h"
 
 #define GET_OWNING_NAMESPACE _IO(0xb7, 1)
-
-static const char *cause(struct arena *arena, const char *what, long result)
-{
-    return result < 0 ? arena_format(arena, "cannot %s: %s", what, sys_error_text((int)-result))
-                      : NULL;
-}
 
 /* The file behind one of the tracee's descriptors, if it has that open for writing. */
 static int reopen_output(const struct tracee *tracee, int fd)
@@ -40,6 +25,7 @@ static int reopen_output(const struct tracee *tracee, int fd)
     return wanted ? sys_open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY, 0) : -1;
 }
 
+/* Changing the root is enough, but takes a privilege that joining the namespaces can give. */
 static int enter_root(int mounts, int root)
 {
     if (SYS(setns, mounts, CLONE_NEWNS) != 0) {
@@ -112,101 +98,30 @@ const char *confine_tracee_prepare(struct tracee *tracee, const struct confineme
         sys_close(building.options.outputs[i]);
     *ruleset = -1;
     if (building.fd < 0)
-        return cause(tracee->arena, "build the Landlock rules", building.result);
+        return confiner_failure(tracee->arena, "build the Landlock rules", building.result);
     *ruleset = trap_give(&tracee->call, building.fd);
     sys_close(building.fd);
-    return cause(tracee->arena, "hand over the Landlock rules", *ruleset);
+    return confiner_failure(tracee->arena, "send the Landlock rules", *ruleset);
 }
 
-static long write_setting(const struct tracee *tracee, const char *name, const char *value)
+static long call(void *remote, long number, const uint64_t arguments[6])
 {
-    int fd = sys_open(task_path(tracee->arena, tracee->pid, name), O_WRONLY, 0);
-    long result = fd < 0 ? fd : sys_write_all(fd, value, strlen(value));
-    sys_close(fd);
-    return result;
+    return remote_call(remote, number, arguments);
 }
 
-static bool enter_own_user_namespace(struct remote *remote)
+static uint64_t place(void *remote, const void *bytes, size_t size)
 {
-    const struct tracee *tracee = remote->tracee;
-    struct task task;
-    if (!task_read(tracee->arena, tracee->pid, &task) ||
-        REMOTE_SYS(remote, unshare, CLONE_NEWUSER | CLONE_NEWNET) < 0)
-        return false;
-    write_setting(tracee, "setgroups", "deny");
-    write_setting(tracee, "gid_map", arena_format(tracee->arena, "%u %u 1", task.egid, task.egid));
-    write_setting(tracee, "uid_map", arena_format(tracee->arena, "%u %u 1", task.euid, task.euid));
-    return true;
-}
-
-/* Returns the network that the tracee is left with. */
-static enum confine_network enter_loopback(struct remote *remote)
-{
-    if (REMOTE_SYS(remote, unshare, CLONE_NEWNET) < 0 && !enter_own_user_namespace(remote))
-        return NETWORK_NONE;
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    uint64_t fd = (uint64_t)REMOTE_SYS(remote, socket, AF_UNIX, SOCK_DGRAM);
-    REMOTE_SYS(remote, ioctl, fd, SIOCSIFFLAGS, remote_place(remote, &request, sizeof request));
-    REMOTE_SYS(remote, close, fd);
-    return NETWORK_LOOPBACK;
-}
-
-static long add_filter(struct remote *remote, struct filter_program program)
-{
-    uint64_t instructions =
-        remote_place(remote, program.instructions, program.length * sizeof *program.instructions);
-    uint64_t wide[] = {program.length, instructions};
-    uint32_t narrow[] = {program.length, (uint32_t)instructions};
-    uint64_t address = registers_word_size(&remote->tracee->registers) == 4
-                           ? remote_place(remote, narrow, sizeof narrow)
-                           : remote_place(remote, wide, sizeof wide);
-    return REMOTE_SYS(remote, seccomp, FILTER_SET, FILTER_KEEP_SPECULATION, address);
-}
-
-static long set_capabilities(struct remote *remote, struct capabilities held, uint64_t kept)
-{
-    struct capability_header header = {.version = CAPABILITY_VERSION_3};
-    held = privileges_within(held, kept);
-    return REMOTE_SYS(remote, capset, remote_place(remote, &header, sizeof header),
-                      remote_place(remote, &held, sizeof held));
-}
-
-static const char *restrict_remote(struct remote *remote, const struct confinement *confinement,
-                                   int ruleset)
-{
-    struct arena *arena = remote->tracee->arena;
-    struct capabilities held = {0};
-    enum confine_network network = confinement->network;
-    bool drops = confinement->privileges || network == NETWORK_LOOPBACK;
-    SYS(capget, (&(struct capability_header){CAPABILITY_VERSION_3, remote->tracee->pid}), &held);
-    if (network == NETWORK_LOOPBACK)
-        network = enter_loopback(remote);
-    const char *failure = NULL;
-    if (drops || ruleset >= 0 || network)
-        failure =
-            cause(arena, "set no_new_privs", REMOTE_SYS(remote, prctl, PR_SET_NO_NEW_PRIVS, 1));
-    if (!failure && ruleset >= 0) {
-        failure = cause(arena, "add a Landlock layer",
-                        REMOTE_SYS(remote, landlock_restrict_self, (uint64_t)ruleset));
-        REMOTE_SYS(remote, close, (uint64_t)ruleset);
-    }
-    if (!failure && network)
-        failure = cause(arena, "add the network filter", add_filter(remote, filter_for(network)));
-    uint64_t kept = confinement->privileges ? confinement->kept_capabilities : UINT64_MAX;
-    if (!failure && drops)
-        failure = cause(arena, "drop capabilities", set_capabilities(remote, held, kept));
-    return failure;
+    return remote_place(remote, bytes, size);
 }
 
 const char *confine_tracee(struct tracee *tracee, const struct confinement *confinement,
                            int ruleset)
 {
     struct remote remote = remote_begin(tracee);
-    const char *failure = restrict_remote(&remote, confinement, ruleset);
+    struct tracer tracer = {tracee->pid, registers_word_size(&tracee->registers), call, place,
+                            &remote};
+    const char *failure =
+        confiner_run(&(struct confiner){tracee->arena, confinement, &tracer, ruleset});
     int ended = remote_end(&remote);
-    if (!failure)
-        failure = cause(tracee->arena, "steer it", ended);
-    return failure ? failure
-                   : cause(tracee->arena, "lower resource limits",
-                           rlimits_lower(tracee->pid, confinement));
+    return failure ?: confiner_failure(tracee->arena, "steer it through ptrace", ended);
 }

@@ -1,5 +1,5 @@
-/* Confining a program from outside, when no library confined its caller. The counterpart of
- * confine_apply. Each function returns NULL, or the cause of its failure. */
+/* Confining a program from outside, when no library confined its caller. It takes the steps of
+ * confine_apply through ptrace. Each function returns NULL, or the cause of its failure. */
 #ifndef TOOLS_KEEPER_CONFINE_TRACEE_H
 #define TOOLS_KEEPER_CONFINE_TRACEE_H
 

@@ -10,7 +10,8 @@
 #if defined(__x86_64__)
 
 enum {
-    I386_CODE_SEGMENT = 0x23
+    I386_CODE_SEGMENT = 0x23,
+    FIRST_COMMON_NUMBER = 424 /* from here on, a call has one number everywhere */
 };
 
 /* Unlike PTRACE_GETREGSET, these use our own layout for a 32-bit program too. */
@@ -56,18 +57,19 @@ void registers_set_return(struct registers *registers, uint64_t next_instruction
     registers->all.orig_rax = UINT64_MAX;
 }
 
-/* Those that the supervisor makes. From 424 on, numbers are the same everywhere. */
+/* Those that the supervisor makes. One that is not listed fails with ENOSYS. */
 static long i386_number(long native)
 {
     static const short numbers[][2] = {
-        {SYS_write, 4},    {SYS_close, 6},     {SYS_ioctl, 54},       {SYS_munmap, 91},
-        {SYS_prctl, 172},  {SYS_capget, 184},  {SYS_capset, 185},     {SYS_mmap, 192},
-        {SYS_socket, 359}, {SYS_unshare, 310}, {SYS_exit_group, 252}, {SYS_seccomp, 354},
+        {SYS_write, 4},     {SYS_close, 6},        {SYS_ioctl, 54},    {SYS_munmap, 91},
+        {SYS_prctl, 172},   {SYS_capset, 185},     {SYS_mmap, 192},    {SYS_socket, 359},
+        {SYS_unshare, 310}, {SYS_exit_group, 252}, {SYS_seccomp, 354}, {SYS_openat, 295},
+        {SYS_geteuid, 201}, {SYS_getegid, 202},
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i][0] == native)
             return numbers[i][1];
-    return native;
+    return native >= FIRST_COMMON_NUMBER ? native : -1;
 }
 
 void registers_set_call(struct registers *registers, uint64_t address, long number,

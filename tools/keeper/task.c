@@ -56,8 +56,6 @@ bool task_read(struct arena *arena, int tid, struct task *task)
         .tracer = (int)field(status, "\nTracerPid:", 0),
         .own_pid = (int)field(status, "\nNStgid:", UINT32_MAX),
         .uid = (uint32_t)field(status, "\nUid:", 0),
-        .euid = (uint32_t)field(status, "\nUid:", 1),
-        .egid = (uint32_t)field(status, "\nGid:", 1),
     };
     task->own_pid = task->own_pid ? task->own_pid : task->pid;
     return task->pid;

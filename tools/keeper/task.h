@@ -8,7 +8,7 @@
 struct task {
     int pid, ppid, tracer;
     int own_pid; /* as it sees itself, in its own PID namespace */
-    uint32_t uid, euid, egid;
+    uint32_t uid;
 };
 
 bool task_read(struct arena *arena, int tid, struct task *task);

@@ -8,7 +8,7 @@
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
 #include "shim/confine/bpf.h"
-#include "shim/confine/privileges.h"
+#include "shim/confine/capabilities.h"
 #include "shim/guard/supervised.h"
 #include "tools/keeper/machine.h"
 
@@ -37,7 +37,8 @@ enum {
 static bool may_trace_anything(void)
 {
     struct capabilities held;
-    return privileges_read(&held) == 0 && (held.half[0].effective >> CAP_SYS_PTRACE & 1);
+    return SYS(capget, CAPABILITY_HEADER, &held) == 0 &&
+           (held.half[0].effective >> CAP_SYS_PTRACE & 1);
 }
 
 static int install(const struct filter_program *program)
@@ -96,7 +97,8 @@ int trap_install(void)
     const struct filter_program program = {COUNT_OF(instructions), instructions};
     /* With CAP_SYS_ADMIN there is no need for no_new_privs, and setuid programs keep working. */
     int listener = install(&program);
-    return listener == -EACCES && privileges_freeze() == 0 ? install(&program) : listener;
+    return listener == -EACCES && SYS(prctl, PR_SET_NO_NEW_PRIVS, 1) == 0 ? install(&program)
+                                                                          : listener;
 }
 
 void trap_tune(int listener)

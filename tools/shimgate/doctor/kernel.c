@@ -6,7 +6,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/confine/landlock.h"
-#include "shim/confine/loopback.h"
+#include "shim/confine/trail.h"
 #include "shim/isolation/self_test.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/doctor/doctor.h"
@@ -87,7 +87,11 @@ struct diagnosis examine_supervisor(struct examination *examination)
 
 static bool network_is_made(const struct examination *examination)
 {
-    return loopback_enter(examination->arena) == 1;
+    struct identity before, after;
+    identify(AT_FDCWD, "/proc/self/ns/net", 0, &before);
+    return !confine_apply(examination->arena, &(struct confinement){.network = NETWORK_LOOPBACK}) &&
+           identify(AT_FDCWD, "/proc/self/ns/net", 0, &after) == 0 &&
+           !is_same_file(&before, &after);
 }
 
 struct diagnosis examine_namespaces(struct examination *examination)

@@ -9,8 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/confine/privileges.h"
+#include "shim/confine/capabilities.h"
 
 static const struct passwd *find_user(const char *name)
 {
@@ -53,7 +54,7 @@ const char *user_become(struct arena *arena, const char *name, struct session_re
         setresgid(gid, gid, gid) != 0 || setresuid(uid, uid, uid) != 0)
         return strerror(errno);
     /* A change of user leaves the inheritable capabilities, and closes this process's /proc. */
-    int result = uid ? privileges_keep((struct capabilities){0}, 0) : 0;
+    int result = uid ? (int)SYS(capset, CAPABILITY_HEADER, &(struct capabilities){0}) : 0;
     prctl(PR_SET_DUMPABLE, 1);
     return result < 0 ? strerror(-result) : NULL;
 }
