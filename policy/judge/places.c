@@ -4,13 +4,15 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/files/descriptor.h"
 #include "policy/judge/targets.h"
 
-static bool is_harmless_device(const char *path)
+static bool is_harmless_device(const struct judge *judge, const char *path)
 {
     return is_one_of(path, "/dev/null /dev/zero /dev/full /dev/tty /dev/ptmx /dev/random "
                            "/dev/urandom /dev/stdout /dev/stderr") ||
-           path_beneath(path, "/dev/pts");
+           (path_beneath(path, "/dev/pts") &&
+            is_own_terminal(judge->arena, &judge->viewpoint, path));
 }
 
 bool path_is_listed(const struct judge *judge, const char *path, const struct grants *grants,
@@ -28,7 +30,7 @@ static bool is_writable(const struct judge *judge, const char *path, const struc
     const struct session *session = judge->session;
     bool in_workspace = path_beneath(path, session->workspace);
     if (in_workspace ? !policy_setting(&judge->policy, SETTING_READ_ONLY)
-                     : after_anchor(judge, ANCHOR_TEMP, path) || is_harmless_device(path))
+                     : after_anchor(judge, ANCHOR_TEMP, path) || is_harmless_device(judge, path))
         return true;
     return path_is_listed(judge, path, grants, ITEM_WRITE);
 }

@@ -160,3 +160,11 @@ unsigned confine_gaps(const struct confinement *confinement)
     return (has_files && !confine_usable_abi(confinement->landlock_ceiling) ? GAP_FILES : 0) |
            (confinement->network != NETWORK_OPEN && !confine_has_seccomp() ? GAP_NETWORK : 0);
 }
+
+const char *confine_gaps_text(unsigned gaps)
+{
+    return gaps == GAP_FILES     ? "confined but for files: no Landlock"
+           : gaps == GAP_NETWORK ? "confined but for the network: no seccomp"
+           : gaps                ? "confined but for files and the network: no Landlock or seccomp"
+                                 : NULL;
+}

@@ -41,6 +41,7 @@ enum confine_gap {
 
 /* What confine_apply leaves out of a confinement on this kernel, as bits of enum confine_gap. */
 unsigned confine_gaps(const struct confinement *confinement);
+const char *confine_gaps_text(unsigned gaps); /* NULL for none */
 
 /* What this kernel offers. */
 unsigned confine_landlock_abi(void);

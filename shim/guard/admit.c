@@ -169,6 +169,7 @@ static int record(struct arena *arena, const struct guard *guard, const struct a
                   const struct admission *admission)
 {
     struct record entry = guard_record_of(arena, guard, attempt, admission->decision);
+    const struct restriction *in_force = &admission->child.restriction;
     bool agent = admission->child.lineage.role != ROLE_COMMAND;
     if (agent && attempt->is_first && entry.verdict == VERDICT_ALLOW)
         entry.type = RECORD_START;
@@ -177,9 +178,9 @@ static int record(struct arena *arena, const struct guard *guard, const struct a
             return 0;
         entry.flags |= (attempt->is_traced ? RECORD_UNVERIFIED : 0) | (agent ? RECORD_AGENT : 0) |
                        (admission->unguarded ? RECORD_UNGUARDED : 0) |
-                       (admission->child.restriction.flags ? RECORD_CONFINED : 0) |
+                       (in_force->flags && !in_force->gaps ? RECORD_CONFINED : 0) |
                        (admission->grant_void ? RECORD_GRANT_VOID : 0);
-        entry.detail = entry.detail ? entry.detail : admission->unguarded;
+        entry.detail = entry.detail ?: admission->unguarded ?: confine_gaps_text(in_force->gaps);
     }
     return guard_append(arena, guard, &entry);
 }

@@ -10,9 +10,7 @@
 
 unsigned guard_landlock_abi(const struct policy *policy)
 {
-    unsigned abi = confine_landlock_abi(),
-             ceiling = policy_setting(policy, SETTING_LANDLOCK_CEILING);
-    return ceiling && abi >= ceiling ? ceiling - 1 : abi;
+    return confine_usable_abi(policy_setting(policy, SETTING_LANDLOCK_CEILING));
 }
 
 static const char *find_unmet(struct arena *arena, const struct session_start *start)

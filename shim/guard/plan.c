@@ -54,6 +54,7 @@ static void plan_writes(const struct planner *planner)
         return;
     if (!policy_setting(&judge->policy, SETTING_READ_ONLY))
         add_writable(planner, session->workspace);
+    planner->layer->temp = session->temp;
     add_writable(planner, session->temp);
     add_writable(planner, session->second_temp);
     if (!(session->flags & SESSION_SUPERVISED))
@@ -152,6 +153,7 @@ void guard_plan(const struct judge *judge, struct admission *admission)
         if (confine || layer->hidden_count)
             plan_privileges(&planner);
     }
+    planner.in_force->gaps |= confine_gaps(layer);
     admission->confines = layer->writes || layer->network || layer->hidden_count ||
                           layer->privileges || layer->cpu_seconds || layer->memory_bytes ||
                           layer->processes || admission->time_limit;

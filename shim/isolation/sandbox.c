@@ -6,6 +6,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "shim/confine/writable.h"
 #include "shim/session/session.h"
 
 #define PROFILE ".shimgate-profile"
@@ -129,6 +130,10 @@ static struct plan plan_mounts(const struct sandbox *sandbox)
     add(&plan, (struct mount){"--ro-bind", "/", .has_source = true});
     add(&plan, (struct mount){"--dev", "/dev", .is_fresh = true});
     add(&plan, (struct mount){"--proc", "/proc"});
+    /* bubblewrap could not make a place to mount a temp folder that has gone. */
+    if (!has_type(session->temp, S_IFDIR))
+        sys_close(
+            writable_open(plan.arena, &(struct confinement){.temp = session->temp}, session->temp));
     /* /run holds the sockets of Docker, D-Bus and the like. */
     const char *fresh[] = {"/tmp", "/var/tmp", "/run", session->home, session->temp};
     for (size_t i = 0; i < COUNT_OF(fresh); i++)

@@ -10,6 +10,7 @@
 
 #include "policy/base/text.h"
 #include "policy/image/key.h"
+#include "shim/confine/confine.h"
 
 enum {
     STATE_VERSION = 2,
@@ -86,7 +87,8 @@ static struct field process_fields[] = {
     PROCESS_FIELD("root", lineage.agent_root),
     PROCESS_FIELD("baseline", lineage.baseline),
     PROCESS_FIELD("confined", restriction.flags),
-    PROCESS_FIELD("network", restriction.network),
+    PROCESS_FIELD("network", restriction.network, NETWORK_NONE),
+    PROCESS_FIELD("gaps", restriction.gaps, GAP_FILES | GAP_NETWORK),
     PROCESS_FIELD("isolated", restriction.isolated, true),
     PROCESS_FIELD("time", restriction.time_limit),
     PROCESS_FIELD("left", restriction.items),

@@ -15,6 +15,7 @@ enum restriction_flag {
 /* What the kernel already enforces on a process. */
 struct restriction {
     uint32_t flags, network;
+    uint32_t gaps;       /* what of this the kernel could not apply: see enum confine_gap */
     uint32_t isolated;   /* by an `isolate` clause */
     uint32_t time_limit; /* the shortest of its own and its ancestors', in seconds; 0 for none */
     struct slots items;  /* the write and capability grants left, and the paths hidden */

@@ -10,6 +10,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/files/descriptor.h"
 #include "shim/confine/trail.h"
 
 struct watch {
@@ -34,13 +35,12 @@ static const char *stderr_link(struct arena *arena, int pid)
     return arena_format(arena, "/proc/%d/fd/2", pid);
 }
 
-/* The link's own mode says how the file was opened. */
 static struct identity find_stderr(struct arena *scratch, int pid)
 {
     const char *path = stderr_link(scratch, pid);
-    struct identity link, file;
-    bool writable = identify(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &link) == 0 &&
-                    (link.mode & S_IWUSR) && identify(AT_FDCWD, path, 0, &file) == 0;
+    struct identity file;
+    bool writable =
+        descriptor_is_writable(path, &(struct statx){0}) && identify(AT_FDCWD, path, 0, &file) == 0;
     return writable ? file : (struct identity){0};
 }
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "policy/base/text.h"
+#include "policy/files/descriptor.h"
 #include "shim/confine/confiner.h"
 #include "shim/confine/ruleset.h"
 #include "tools/keeper/remote.h"
@@ -18,10 +19,9 @@ static int reopen_output(const struct tracee *tracee, int fd)
 {
     const char *path =
         task_path(tracee->arena, tracee->pid, arena_format(tracee->arena, "fd/%d", fd));
-    struct statx link, file;
-    bool wanted = sys_stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &link) == 0 &&
-                  (link.stx_mode & S_IWUSR) && sys_stat(AT_FDCWD, path, 0, &file) == 0 &&
-                  (S_ISREG(file.stx_mode) || S_ISCHR(file.stx_mode));
+    struct statx file;
+    bool wanted =
+        descriptor_is_writable(path, &file) && (S_ISREG(file.stx_mode) || S_ISCHR(file.stx_mode));
     return wanted ? sys_open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY, 0) : -1;
 }
 

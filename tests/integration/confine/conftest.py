@@ -1,4 +1,5 @@
 import pytest
+from agents import AGENT, agent_runs, python
 from box import Box
 
 
@@ -9,3 +10,15 @@ def with_and_without_supervisor(request, monkeypatch):
         monkeypatch.setattr(Box, "guarded", lambda box, *argv, **options:
                             box.bare(box.shimgate, "run", "--", *argv, **options))
     return request.param
+
+
+@pytest.fixture(params=["preload", "run", "ptrace"])
+def command(request, compile_c):
+    """command(box, ARG...) has an agent start a command by each route to the confiner. A static
+    agent leaves it to the supervisor."""
+    def run(box, *argv, **options):
+        if request.param == "preload":
+            return agent_runs(box, *argv, **options)
+        agent = python(AGENT) if request.param == "run" else [compile_c("attempt", "-static"), "run"]
+        return box.bare(box.shimgate, "run", "--", *agent, *argv, **options)
+    return run

@@ -9,15 +9,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum {
+    RESTRICT_SELF = 446 /* newer than some headers */
+};
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
     int listens = strcmp(argv[1], "listener") == 0;
-    unsigned number = listens                           ? SYS_acct
-                      : strcmp(argv[1], "seccomp") == 0 ? SYS_seccomp
-                      : strcmp(argv[1], "ptrace") == 0  ? SYS_ptrace
-                                                        : SYS_pidfd_getfd;
+    unsigned number = listens                                          ? SYS_acct
+                      : strcmp(argv[1], "seccomp") == 0                ? SYS_seccomp
+                      : strcmp(argv[1], "ptrace") == 0                 ? SYS_ptrace
+                      : strcmp(argv[1], "socket") == 0                 ? SYS_socket
+                      : strcmp(argv[1], "capset") == 0                 ? SYS_capset
+                      : strcmp(argv[1], "landlock_restrict_self") == 0 ? RESTRICT_SELF
+                                                                       : SYS_pidfd_getfd;
     struct sock_filter instructions[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
