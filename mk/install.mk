@@ -42,6 +42,7 @@ dist:
 	@$(INSTALL_PACKAGES) build manual musl $(if $(CROSS_MACHINE),cross)
 	@$(MAKE) $(AGAIN) -s $(PORTABLE_FILES:%=$(BUILD)/%) man musl $(CROSS_MACHINE)
 	@STRIP=strip $(call make_tarball,$(MACHINE),$(BUILD))
-	@$(if $(CROSS_MACHINE),STRIP=aarch64-linux-gnu-strip $(call make_tarball,aarch64,$(ARM_BUILD)))
+	@$(if $(CROSS_MACHINE),STRIP=aarch64-linux-gnu-strip CROSS=-arm64-cross \
+		$(call make_tarball,aarch64,$(ARM_BUILD)))
 
 test-integration: man

@@ -68,10 +68,10 @@ class Site:
             shutil.chown(volume, 1000, 1000)
 
     def flags(self, workspace="rw"):
+        log = ["-v", f"{self.log}:/var/log/shimgate"] if self.log else []
         return ["--network", "none", "--pull", "never", "--workdir", "/workspace",
                 "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024",
-                "-v", f"{self.workspace}:/workspace:{workspace}",
-                "-v", f"{self.log}:/var/log/shimgate"]
+                "-v", f"{self.workspace}:/workspace:{workspace}", *log]
 
     def run(self, image, *argv, flags=(), workspace="rw"):
         return self.engine("run", "--rm", *self.flags(workspace), *flags, image, *argv, check=False)
@@ -134,6 +134,16 @@ def test_static_program_that_empties_the_environment(site, image):
              "./static execle /usr/local/bin/unlisted -- unlisted", flags=HARDENED)
     assert files_in(site.workspace) == {"static", "allowed"}
     assert site.reasons() == ["not-allowed"]
+
+
+@pytest.mark.parametrize("image", ["entrypoint-debian", "preload-debian"])
+def test_nothing_runs_unrecorded(site, image):
+    site.log = None
+    result = site.run(image, AGENT, "touch allowed", flags=HARDENED)
+    assert result.returncode and "/var/log/shimgate/ring" in result.stderr, result
+    assert not files_in(site.workspace)
+    assert site.run(image, AGENT, "touch allowed").returncode == 0
+    assert files_in(site.workspace) == {"allowed"}
 
 
 def test_entrypoint_on_musl(site):

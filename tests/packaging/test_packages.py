@@ -1,8 +1,9 @@
 """The tarball and `make install`, away from the checkout; and lintian."""
 import os
+import re
 import shutil
 
-from box import ROOT
+from box import BUILD, ROOT
 from job import (ALL_FILES, REASONS, commands, files_in, package, reasons_in, run, unpack_tarball)
 
 
@@ -25,6 +26,27 @@ def assert_main_job(box, listener, prefix):
 
 def test_tarball(box, listener):
     assert_main_job(box, listener, unpack_tarball(box.root / "anywhere"))
+
+
+def test_tarball_has_the_terms_of_all_that_is_linked(tmp_path):
+    docs = unpack_tarball(tmp_path) / "share/doc/shimgate"
+    assert "Copyright (c) 2026 the shimgate authors" in (docs / "LICENSE").read_text()
+    maps = "".join((BUILD / "static" / f"{tool}.map").read_text() for tool in ("shimgate", "shimlog"))
+    linked = {os.path.realpath(path) for path in re.findall(r"^(/usr/\S+\.a)\(", maps, re.M)}
+    assert len(linked) >= 4
+    for file in *linked, "/usr/include/uthash.h":
+        name = run("dpkg", "-S", file).stdout.partition(":")[0]
+        assert f"`{os.path.basename(file)}`" in (docs / "notices.md").read_text()
+        assert "Copyright" in (docs / "notices" / name).read_text()
+        assert re.search(rf"^{name} \d", (docs / "notices/versions").read_text(), re.M)
+    assert "LESSER GENERAL PUBLIC LICENSE" in (docs / "notices/LGPL-2.1").read_text()
+
+
+def test_deb_has_the_licence_and_the_notice_of_uthash(tmp_path):
+    run("dpkg-deb", "--extract", package("*.deb"), tmp_path)
+    terms = (tmp_path / "usr/share/doc/shimgate/copyright").read_text()
+    assert terms.startswith((ROOT / "LICENSE").read_text())
+    assert "Troy D. Hanson" in terms and terms.endswith("POSSIBILITY OF SUCH DAMAGE.\n")
 
 
 def test_install_from_a_clone_then_move_the_prefix(box, listener):
