@@ -39,7 +39,7 @@ ARM_MUSL_CC = aarch64-linux-gnu-gcc -nostdinc -isystem $(ARM_ROOT)/usr/include/a
 $(ARM_ROOT)/unpacked:
 	scripts/unpack-packages $(@D) arm64 libjansson-dev libsodium-dev musl musl-dev \
 		libc6 libtinfo6 bash dash busybox
-	cp /usr/include/uthash.h $(@D)/usr/include/
+	cp /usr/include/uthash.h /usr/include/utlist.h $(@D)/usr/include/
 	touch $@
 
 aarch64: $(ARM_ROOT)/unpacked

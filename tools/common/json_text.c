@@ -1,13 +1,13 @@
 #include "tools/common/json_text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static void add_unit(struct text *text, uint32_t unit)
 {
-    char escape[6] = "\\u";
-    for (int i = 0; i < 4; i++)
-        escape[2 + i] = "0123456789abcdef"[unit >> (12 - 4 * i) & 15];
-    text_add_bytes(text, escape, sizeof escape);
+    char escape[sizeof "\\uffff"];
+    snprintf(escape, sizeof escape, "\\u%04x", unit & 0xffff);
+    text_add(text, escape);
 }
 
 /* Adds one character that is not plain ASCII, and returns its length. */

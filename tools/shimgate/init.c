@@ -174,7 +174,7 @@ int init_main(struct arena *arena, int argc, char **argv)
         text_format(&policy, "\n# --- %s ---\n%s", each->name, each->text);
         text_format(&found, "%s%s", found.length ? ", " : "found ", each->name);
     }
-    if (output && equal(output, "-")) {
+    if (same_text(output, "-")) {
         fputs(policy.bytes, stdout);
         return 0;
     }

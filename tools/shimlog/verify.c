@@ -167,7 +167,7 @@ static int run(const struct options *options)
     check->options = options;
     check->head = chain_start();
     check->segments = segments_open(options->arena, path, 0);
-    if (!options->head && (check->segments->is_folder ? !segment_before(path, UINT64_MAX)
+    if (!options->head && (check->segments->is_folder ? !segments_after(path, 0).last
                                                       : !archive_reader_recognizes(path)))
         die("there is no archive in %s; 'shimlog archive' makes one from a ring", path);
     struct fault fault = check_chain(check);

@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "shim/session/session.h"
 #include "tools/shimgate/approve/desk.h"
@@ -89,24 +90,14 @@ static bool take_turn(struct desk *desk, int signals)
     }
     if (watched[WATCH_INPUT].revents)
         read_input(desk);
-    desk_drop_silent(desk);
-    struct request **end = &desk->oldest;
-    while (*end)
-        end = &(*end)->next;
-    if (watched[WATCH_LISTENER].revents)
-        *end = request_accept(desk->listener.fd);
+    desk_tidy(desk);
+    struct request *arrived =
+        watched[WATCH_LISTENER].revents ? request_accept(desk->listener.fd) : NULL;
+    if (arrived)
+        LL_APPEND(desk->oldest, arrived);
     if (desk->front->refresh)
         desk->front->refresh(desk);
     return !watched[WATCH_SIGNALS].revents;
-}
-
-static void dismiss_waiting(struct desk *desk)
-{
-    for (struct request *request = desk->oldest, *next; request; request = next) {
-        next = request->next;
-        if (request->is_posed)
-            desk_dismiss(desk, request, REASON_APPROVER_DIED);
-    }
 }
 
 static int serve(struct arena *arena, struct desk *desk, int signals)
@@ -119,10 +110,9 @@ static int serve(struct arena *arena, struct desk *desk, int signals)
         if (!listener_is_reachable(&desk->listener))
             return cli_fail(EXIT_FAILURE, "%s was removed or replaced, so no request can arrive",
                             desk->listener.path);
-        bool expected = memory_tidy(&desk->memory, arena);
+        bool expected = memory_tidy(&desk->answered, arena);
         if (!desk->is_closing)
             continue;
-        dismiss_waiting(desk);
         if (!expected)
             break;
         if (!lingers)
@@ -196,7 +186,7 @@ int approve_main(struct arena *arena, int argc, char **argv)
     fflush(stdout);
     int status = serve(arena, &desk, signals);
     desk.is_closing = true;
-    dismiss_waiting(&desk);
+    desk_tidy(&desk);
     listener_close(&desk.listener);
     return status;
 }

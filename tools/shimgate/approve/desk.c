@@ -1,8 +1,9 @@
 #include "tools/shimgate/approve/desk.h"
 
+#include <sodium.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
@@ -36,20 +37,12 @@ static bool append(const struct desk *desk, struct request *request, const struc
     return !error;
 }
 
-static void unlist(struct desk *desk, const struct request *request)
-{
-    struct request **at = &desk->oldest;
-    while (*at != request)
-        at = &(*at)->next;
-    *at = request->next;
-}
-
 static void send_reply(struct desk *desk, struct request *request)
 {
     send(request->fd, &request->reply, sizeof request->reply, MSG_NOSIGNAL);
     close(request->fd);
     request->fd = -1;
-    unlist(desk, request);
+    LL_DELETE(desk->oldest, request);
 }
 
 /* The answer is on record before the command hears it. */
@@ -70,10 +63,11 @@ static void settle(struct desk *desk, struct request *request, enum reason reaso
     request->reply.reason = reason;
     send_reply(desk, request);
     desk->front->settled(desk, request, visible_text(&request->arena, outcome), user);
-    memory_keep(&desk->memory, request);
+    memory_keep(&desk->answered, request);
 }
 
-void desk_dismiss(struct desk *desk, struct request *request, enum reason reason)
+/* Ends a request that nobody answered. */
+static void dismiss(struct desk *desk, struct request *request, enum reason reason)
 {
     if (request->is_posed) {
         settle(desk, request, reason, NULL, NULL,
@@ -81,7 +75,7 @@ void desk_dismiss(struct desk *desk, struct request *request, enum reason reason
                : reason == REASON_APPROVAL_WITHDRAWN ? "withdrawn, because the command was stopped"
                                                      : "denied, because the approver is closing");
     } else {
-        unlist(desk, request);
+        LL_DELETE(desk->oldest, request);
         request_free(request);
     }
 }
@@ -116,29 +110,27 @@ void desk_answer(struct desk *desk, struct request *request, enum answer answer,
 }
 
 /* Neither number can be guessed, so nothing can answer a request before it is shown. */
-static bool name(struct reply *reply)
+static void name(struct reply *reply)
 {
     uint64_t random[2];
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        return false;
-    snprintf(reply->id, sizeof reply->id, "%c%09llx", (int)('a' + random[0] % 6),
-             (unsigned long long)(random[0] >> 28));
+    randombytes_buf(random, sizeof random);
+    snprintf(reply->id, sizeof reply->id, "%c%09lx", (int)('a' + random[0] % 6), random[0] >> 28);
     reply->approval = random[1] | 1;
-    return true;
 }
 
 static void pose(struct desk *desk, struct request *request)
 {
-    if (memory_answers(&desk->memory, request)) {
+    name(&request->reply);
+    if (memory_answers(&desk->answered, request)) {
         send_reply(desk, request);
-        memory_keep(&desk->memory, request);
+        memory_keep(&desk->answered, request);
         return;
     }
     request->is_posed = true;
     request->record = request_record(request);
     request->is_recorded = append(desk, request, &request->record);
     if (desk->is_closing)
-        desk_dismiss(desk, request, REASON_NO_APPROVER);
+        dismiss(desk, request, REASON_NO_APPROVER);
     else if (desk->front->posed)
         desk->front->posed(desk, request);
 }
@@ -148,26 +140,25 @@ void desk_receive(struct desk *desk, struct request *request)
     if (request->is_posed) {
         char why = 0;
         bool timed_out = recv(request->fd, &why, 1, 0) == 1 && why == REASON_APPROVAL_TIMEOUT;
-        desk_dismiss(desk, request,
-                     timed_out ? REASON_APPROVAL_TIMEOUT : REASON_APPROVAL_WITHDRAWN);
+        dismiss(desk, request, timed_out ? REASON_APPROVAL_TIMEOUT : REASON_APPROVAL_WITHDRAWN);
         return;
     }
     enum progress progress = request_read(request);
-    if (progress == PROGRESS_WHOLE && name(&request->reply)) {
+    if (progress == PROGRESS_WHOLE) {
         pose(desk, request);
     } else if (progress != PROGRESS_MORE) {
         if (request->input.length)
             cli_fail(0, "ignored an unreadable request from pid %d; is it from another version?",
                      request->peer.pid);
-        desk_dismiss(desk, request, REASON_APPROVAL_WITHDRAWN);
+        dismiss(desk, request, REASON_APPROVAL_WITHDRAWN);
     }
 }
 
-void desk_drop_silent(struct desk *desk)
+void desk_tidy(struct desk *desk)
 {
     for (struct request *request = desk->oldest, *next; request; request = next) {
         next = request->next;
-        if (!request->is_posed && milliseconds() - request->since > SILENCE_MS)
-            desk_dismiss(desk, request, REASON_APPROVAL_WITHDRAWN);
+        if (request->is_posed ? desk->is_closing : milliseconds() - request->since > SILENCE_MS)
+            dismiss(desk, request, REASON_APPROVER_DIED);
     }
 }

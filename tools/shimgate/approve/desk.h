@@ -20,8 +20,7 @@ struct front {
     /* `outcome` is a phrase that is safe to print. `answered` is false if nobody did. */
     void (*settled)(struct desk *desk, struct request *request, const char *outcome, bool answered);
     void (*line)(struct desk *desk, const char *line);
-    /* Called after each event, and at least ten times a second while a request waits. May be NULL.
-     */
+    /* Called after each event, and ten times a second while a request waits. May be NULL. */
     void (*refresh)(struct desk *desk);
 };
 extern const struct front terminal_front, json_front;
@@ -33,22 +32,19 @@ struct desk {
     const char *user;
     struct listener listener;
     struct request *oldest;
-    struct memory memory;
-    bool is_closing; /* nobody is left to answer */
+    struct request *answered; /* the memory, newest first */
+    bool is_closing;          /* nobody is left to answer */
 };
 
 /* Handles a connection that has become readable. */
 void desk_receive(struct desk *desk, struct request *request);
 
-/* Closes connections that have taken too long to send a question. */
-void desk_drop_silent(struct desk *desk);
+/* Drops connections that take too long to send a question, and when closing, all that wait. */
+void desk_tidy(struct desk *desk);
 
 /* `speaker` is who answered through this approver's user, or NULL. */
 void desk_answer(struct desk *desk, struct request *request, enum answer answer,
                  const char *speaker);
-
-/* Ends a request that nobody answered. */
-void desk_dismiss(struct desk *desk, struct request *request, enum reason reason);
 
 /* ANSWER_COUNT for any other word. */
 enum answer answer_named(const char *word);

@@ -15,10 +15,9 @@ static bool is_hearsay(const struct request *earlier, const struct request *requ
            earlier->peer.pid != request->peer.pid;
 }
 
-static const struct request *last_exec_of(const struct memory *memory,
+static const struct request *last_exec_of(const struct request *earlier,
                                           const struct request *request)
 {
-    const struct request *earlier = memory->newest;
     while (earlier && (earlier->question.text || !process_is(earlier->asker, request->asker) ||
                        (earlier->is_repeat && earlier->peer.pid != request->peer.pid)))
         earlier = earlier->next;
@@ -73,15 +72,15 @@ static bool text_settles(struct request *text, struct request *request)
     return true;
 }
 
-bool memory_answers(struct memory *memory, struct request *request)
+bool memory_answers(struct request **memory, struct request *request)
 {
-    const struct request *exec = request->question.text ? NULL : last_exec_of(memory, request);
+    const struct request *exec = request->question.text ? NULL : last_exec_of(*memory, request);
     request->is_repeat = exec && exec_settles(exec, request);
     if (request->is_repeat) {
         request->reply = exec->reply;
         return true;
     }
-    for (struct request *text = memory->newest; text; text = text->next) {
+    for (struct request *text = *memory; text; text = text->next) {
         if (text_settles(text, request)) {
             request->reply = text->reply;
             return true;
@@ -90,7 +89,7 @@ bool memory_answers(struct memory *memory, struct request *request)
     return false;
 }
 
-void memory_keep(struct memory *memory, struct request *request)
+void memory_keep(struct request **memory, struct request *request)
 {
     enum reason reason = (enum reason)request->reply.reason;
     if (request->question.text && request->is_posed && reason == REASON_APPROVED)
@@ -100,8 +99,8 @@ void memory_keep(struct memory *memory, struct request *request)
         return;
     }
     request->since = milliseconds();
-    request->next = memory->newest;
-    memory->newest = request;
+    request->next = *memory;
+    *memory = request;
 }
 
 static bool has_links_left(const struct request *request)
@@ -112,11 +111,11 @@ static bool has_links_left(const struct request *request)
     return false;
 }
 
-bool memory_tidy(struct memory *memory, struct arena *scratch)
+bool memory_tidy(struct request **memory, struct arena *scratch)
 {
     bool expected = false;
     int64_t now = milliseconds();
-    for (struct request **at = &memory->newest, *request; (request = *at);) {
+    for (struct request **at = memory, *request; (request = *at);) {
         bool lives = process_is(process_find(scratch, request->asker.pid), request->asker);
         bool open = has_links_left(request);
         if (lives && request->used)

@@ -8,17 +8,13 @@
 
 #include "tools/shimgate/approve/request.h"
 
-struct memory {
-    struct request *newest;
-};
-
 /* If earlier answers settle the request, fills in its reply and returns true. */
-bool memory_answers(struct memory *memory, struct request *request);
+bool memory_answers(struct request **memory, struct request *request);
 
 /* Takes over a settled request. */
-void memory_keep(struct memory *memory, struct request *request);
+void memory_keep(struct request **memory, struct request *request);
 
 /* Forgets what nothing can refer to. Returns whether an approved command may yet ask. */
-bool memory_tidy(struct memory *memory, struct arena *scratch);
+bool memory_tidy(struct request **memory, struct arena *scratch);
 
 #endif

@@ -1,11 +1,11 @@
 #include "tools/shimgate/approve/request.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "policy/base/sys.h"
 #include "policy/judge/explain.h"
 
 enum {
@@ -26,8 +26,7 @@ struct request *request_accept(int listener)
     socklen_t size = sizeof request->peer;
     if (!request || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &request->peer, &size) != 0 ||
         (geteuid() != 0 && request->peer.uid != geteuid())) {
-        if (fd >= 0)
-            close(fd);
+        sys_close(fd);
         free(request);
         return NULL;
     }
@@ -40,8 +39,7 @@ struct request *request_accept(int listener)
 
 void request_free(struct request *request)
 {
-    if (request->fd >= 0)
-        close(request->fd);
+    sys_close(request->fd);
     arena_release(&request->arena);
     free(request);
 }

@@ -17,8 +17,7 @@ struct request {
     struct arena arena; /* holds all that the request points to */
     int fd;             /* -1 once it is settled */
     struct text input;
-    int64_t
-        since; /* milliseconds: when it arrived, and later when it was last known to be in use */
+    int64_t since; /* in milliseconds: when it arrived, or was last known to be in use */
 
     /* From the kernel, not from the question. */
     struct ucred peer;

@@ -1,6 +1,8 @@
 /* What an import has to say: its first error, and its notes. */
 #include "tools/shimgate/import/import.h"
 
+#include "tools/common/tool.h"
+
 const char *import_origin(const struct import *import, unsigned line)
 {
     return line ? arena_format(import->arena, "%s:%u", import->file, line) : import->file;
@@ -34,11 +36,10 @@ void import_note(struct import *import, unsigned line, const char *format, ...)
 
 void import_add_note(struct import *import, const char *note)
 {
-    struct text visible = {.arena = import->arena};
-    text_add_visible(&visible, note);
+    note = visible_text(import->arena, note);
     /* One entry can become many rules, each with the same thing to say. */
-    if (!import->note_count || !equal(import->notes[import->note_count - 1], visible.bytes))
-        ARENA_PUSH(import->arena, import->notes, import->note_count, visible.bytes);
+    if (!import->note_count || !equal(import->notes[import->note_count - 1], note))
+        ARENA_PUSH(import->arena, import->notes, import->note_count, note);
 }
 
 void import_on_miss(struct import *import, enum verdict verdict)

@@ -19,29 +19,23 @@ void segment_name(char name[PATH_MAX], const char *folder, uint64_t number)
         die("%s: the name is too long", folder);
 }
 
-/* The file number nearest to `limit` on one side of it, or 0. */
-static uint64_t nearest_segment(const char *folder, uint64_t limit, bool above)
+struct segment_numbers segments_after(const char *folder, uint64_t after)
 {
     DIR *listing = opendir(folder);
     if (!listing)
         die("cannot read %s: %s", folder, strerror(errno));
-    uint64_t nearest = 0, number;
+    struct segment_numbers found = {0};
+    uint64_t number;
     for (const struct dirent *file; (file = readdir(listing));) {
         const char *at = file->d_name;
         if (!read_number(&at, 10, &number) || at - file->d_name != NAME_DIGITS ||
-            !equal(at, ".jsonl"))
+            !equal(at, ".jsonl") || number <= after)
             continue;
-        if (above ? number > limit && (!nearest || number < nearest)
-                  : number < limit && number > nearest)
-            nearest = number;
+        found.first = found.first && found.first < number ? found.first : number;
+        found.last = found.last > number ? found.last : number;
     }
     closedir(listing);
-    return nearest;
-}
-
-uint64_t segment_before(const char *folder, uint64_t limit)
-{
-    return nearest_segment(folder, limit, false);
+    return found;
 }
 
 static void open_file(struct segments *segments)
@@ -104,7 +98,7 @@ char *segments_next(struct segments *segments, size_t *length)
         if (segments->end == LONGEST_LINE)
             return take_line(segments, segments->buffer + segments->end, length);
         uint64_t next =
-            segments->is_folder ? nearest_segment(segments->path, segments->number, true) : 0;
+            segments->is_folder ? segments_after(segments->path, segments->number).first : 0;
         segments->unfinished = segments->end;
         if (!next)
             return NULL;

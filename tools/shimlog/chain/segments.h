@@ -33,7 +33,9 @@ char *segments_next(struct segments *segments, size_t *length);
 
 void segment_name(char name[PATH_MAX], const char *folder, uint64_t number);
 
-/* The highest file number below `limit`, or 0. */
-uint64_t segment_before(const char *folder, uint64_t limit);
+/* The lowest and highest file numbers above `after`, or zeroes. */
+struct segment_numbers {
+    uint64_t first, last;
+} segments_after(const char *folder, uint64_t after);
 
 #endif

@@ -46,7 +46,7 @@ struct archive_reader *archive_reader_open(struct text *notes, const char *path,
     reader->notes = notes;
     reader->follow = options->follow;
     reader->is_sound = options->checks_hashes ? link_is_intact : link_is_undamaged;
-    if (reader->segments->is_folder && !reader->follow && !segment_before(path, UINT64_MAX))
+    if (reader->segments->is_folder && !reader->follow && !segments_after(path, 0).last)
         die("cannot read %s: it is a folder with no archive in it", path);
     return reader;
 }

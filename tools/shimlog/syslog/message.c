@@ -4,10 +4,13 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "policy/pattern/regex.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/output/fields.h"
 
+/* Printable ASCII but for " = @ ], then an enterprise number (RFC 5424, 6.3.2 and 7.2.2). */
+#define SD_ID "^[!#-<>?A-Z[\\^-~]+@[0-9]+(\\.[0-9]+)*$"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -18,32 +21,18 @@ enum {
     ROOM_FOR_ARGV = 1024,
 };
 
-static bool is_token(const char *word, const char *forbidden)
+static bool matches(struct arena *arena, const char *regex, const char *word)
 {
-    for (const char *at = word; *at; at++)
-        if (*at <= ' ' || *at > '~' || strchr(forbidden, *at))
-            return false;
-    return *word;
-}
-
-/* NAME@NUMBER, where the enterprise number may have dotted parts (RFC 5424, 6.3.2 and 7.2.2). */
-static bool is_sd_id(const char *id)
-{
-    const char *at = strchr(id, '@');
-    if (!at || at == id || !is_token(id, "=]\"") || strlen(id) > LONGEST_SD_ID)
-        return false;
-    for (uint64_t part; at++, read_number(&at, 10, &part);)
-        if (*at != '.')
-            return !*at;
-    return false;
+    return regex_search(arena, regex_compile(arena, regex, false).code, word);
 }
 
 void message_maker_start(struct message_maker *maker, struct arena *arena, const char *sd_id)
 {
     *maker = (struct message_maker){.sd_id = sd_id, .message.arena = arena, .value.arena = arena};
-    if (!is_sd_id(sd_id))
+    if (!matches(arena, SD_ID, sd_id) || strlen(sd_id) > LONGEST_SD_ID)
         die("--sd-id needs NAME@NUMBER in at most %d characters, not '%s'", LONGEST_SD_ID, sd_id);
-    if (gethostname(maker->host, sizeof maker->host - 1) || !is_token(maker->host, ""))
+    if (gethostname(maker->host, sizeof maker->host - 1) ||
+        !matches(arena, "^[!-~]+$", maker->host))
         memcpy(maker->host, "-", 2);
 }
 

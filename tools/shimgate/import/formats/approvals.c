@@ -57,26 +57,24 @@ static const struct value *choose_agent(struct import *import, const struct valu
     return value_expect(import, chosen, VALUE_TABLE);
 }
 
-struct security {
-    const char *mode, *ask, *fallback; /* each may be NULL */
-};
-
-static void apply_security(struct import *import, struct security security)
+/* Each of the three may be NULL. */
+static void apply_security(struct import *import, const char *mode, const char *ask,
+                           const char *fallback)
 {
-    if (!security.mode) {
+    if (!mode) {
         import_note(import, 0, "it sets no security mode, so allowlist is assumed");
-    } else if (!equal(security.mode, "allowlist")) {
-        enum verdict verdict = equal(security.mode, "full") ? VERDICT_ALLOW : VERDICT_DENY;
+    } else if (!equal(mode, "allowlist")) {
+        enum verdict verdict = equal(mode, "full") ? VERDICT_ALLOW : VERDICT_DENY;
         struct entry entry = entry_at(import, 0, verdict, "everything");
         rules_add_command(import, &entry, SHAPE_ANY);
     }
-    bool asks = security.ask && !equal(security.ask, "off");
+    bool asks = ask && !equal(ask, "off");
     import_on_miss(import, asks ? VERDICT_ASK : VERDICT_DENY);
-    import->asks_always |= asks && equal(security.ask, "always");
-    if (asks && security.fallback && !equal(security.fallback, "deny"))
+    import->asks_always |= asks && equal(ask, "always");
+    if (asks && fallback && !equal(fallback, "deny"))
         import_note(import, 0, "narrowed: fallback %s: a question with no answer is a refusal",
-                    security.fallback);
-    if (!security.mode || equal(security.mode, "allowlist"))
+                    fallback);
+    if (!mode || equal(mode, "allowlist"))
         import_note(import, 0,
                     "left out: the product's own \"safe bins\": `include @readonly` has most");
 }
@@ -146,10 +144,9 @@ void read_cloddsbot(struct import *import, const struct value *approvals)
     const struct value *own = value_get(import, agent, "security", VALUE_TABLE);
     const struct value *settings =
         own ? own : value_get(import, approvals, "defaults", VALUE_TABLE);
-    apply_security(
-        import, (struct security){value_choice(import, settings, "mode", SECURITY_MODES),
-                                  value_choice(import, settings, "ask", ASK_MODES),
-                                  value_choice(import, settings, "fallbackMode", SECURITY_MODES)});
+    apply_security(import, value_choice(import, settings, "mode", SECURITY_MODES),
+                   value_choice(import, settings, "ask", ASK_MODES),
+                   value_choice(import, settings, "fallbackMode", SECURITY_MODES));
     read_timeout(import, value_get(import, settings, "approvalTimeout", VALUE_NUMBER));
     FOR_EACH_ITEM (item, value_get(import, agent, "allowlist", VALUE_LIST))
         if (value_expect(import, item, VALUE_TABLE))
@@ -227,10 +224,9 @@ void read_openclaw(struct import *import, const struct value *approvals)
         fallbacks = value_find(layers[i], "askFallback") ? layers[i] : fallbacks;
         skills = value_find(layers[i], "autoAllowSkills") ? layers[i] : skills;
     }
-    apply_security(
-        import, (struct security){value_choice(import, modes, "security", SECURITY_MODES),
-                                  value_choice(import, asks, "ask", ASK_MODES),
-                                  value_choice(import, fallbacks, "askFallback", SECURITY_MODES)});
+    apply_security(import, value_choice(import, modes, "security", SECURITY_MODES),
+                   value_choice(import, asks, "ask", ASK_MODES),
+                   value_choice(import, fallbacks, "askFallback", SECURITY_MODES));
     const struct value *automatic = value_get(import, skills, "autoAllowSkills", VALUE_BOOLEAN);
     if (automatic && equal(automatic->text, "true"))
         import_note(import, automatic->line,

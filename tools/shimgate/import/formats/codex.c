@@ -5,6 +5,7 @@
 #include "policy/language/lexer.h"
 #include "tools/shimgate/import/formats/formats.h"
 #include "tools/shimgate/import/rules/rule.h"
+#include "tools/shimgate/rule_text.h"
 
 #define SAVED_PASS "codex.saved"
 
@@ -14,11 +15,10 @@ static void name_arguments(struct import *import, const struct value *call, cons
     const char *next = names;
     for (struct value *argument = call->first; argument; argument = argument->next) {
         if (!argument->key) {
-            const char *name = arena_copy(import->arena, next, strcspn(next, " "));
-            next += strlen(name) + (next[strlen(name)] == ' ');
-            if (value_find(call, name))
+            const char *name = list_next(import->arena, &next, ' ');
+            if (name && value_find(call, name))
                 import_fail(import, argument->line, "%s is given twice", name);
-            argument->key = name;
+            argument->key = name ? name : "";
         }
         if (!is_one_of(argument->key, names))
             import_fail(import, argument->line, "%s takes only these arguments: %s", call->key,
@@ -112,7 +112,7 @@ static struct shapes shapes_of(struct arena *arena, const char *words)
 static void restrict_shells(struct import *import, struct rule rule)
 {
     struct arena *arena = import->arena;
-    struct text regex = {.arena = arena}, clause = {.arena = arena};
+    struct text regex = {.arena = arena};
     text_add(&regex, "(^|[;&|(]|\\n)\\s*");
     for (size_t at = 0; at < rule.word_count; at++) {
         text_add(&regex, at ? "\\s+[\"']?(" : "[\"']?(\\S*/)?(");
@@ -124,15 +124,12 @@ static void restrict_shells(struct import *import, struct rule rule)
         text_add(&regex, ")[\"']?");
     }
     text_add(&regex, "(\\s|[;&|)]|$)");
-    text_add(&clause, "    matching ");
-    text_add_quoted(&clause, regex.bytes);
-    text_add_char(&clause, '\n');
     entry_note(import, &rule.entry, "NOT ENFORCED",
                "for Codex's own shell, which Codex holds to it when a string has a redirect, "
                "variable or wildcard; it holds for the shells that a string names");
     *rule.words = shapes_of(arena, SHELLS);
     rule.word_count = 1;
-    rule.clauses = clause.bytes;
+    rule.clauses = arena_format(arena, "    matching %s\n", rule_literal(arena, regex.bytes));
     rules_add(import, rule);
 }
 

@@ -6,6 +6,7 @@
 #include "policy/files/path.h"
 #include "policy/shell/reader.h"
 #include "tools/shimgate/import/rules/rule.h"
+#include "tools/shimgate/rule_text.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define RESERVED_WORDS                                                                             \
@@ -128,9 +129,7 @@ static void add_runs(struct text *clauses, const char *word, const char *at)
         shape_add_regex(&regex, at, length);
         at += length;
         text_add(&regex, *at ? "" : "(\\s|$)");
-        text_add(clauses, "    matching ");
-        text_add_quoted(clauses, regex.bytes);
-        text_add_char(clauses, '\n');
+        text_format(clauses, "    matching %s\n", rule_literal(clauses->arena, regex.bytes));
     }
 }
 

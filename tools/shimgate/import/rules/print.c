@@ -4,6 +4,7 @@
 #include "policy/files/path.h"
 #include "policy/review/examples.h"
 #include "tools/shimgate/import/rules/rule.h"
+#include "tools/shimgate/rule_text.h"
 
 #define POLICY_NAME "imported"
 
@@ -65,11 +66,8 @@ static void add_rule(struct text *text, const struct rule *rule)
     }
     text_format(text, "\n%s%s%s", needs_no_skip(rule) ? "    no-skip\n" : "",
                 rule->exactly ? "    exactly\n" : "", rule->clauses ? rule->clauses : "");
-    if (rule->entry.because && *rule->entry.because) {
-        text_add(text, "    because ");
-        shape_add_quoted(text, rule->entry.because);
-        text_add_char(text, '\n');
-    }
+    if (rule->entry.because && *rule->entry.because)
+        text_format(text, "    because %s\n", rule_literal(text->arena, rule->entry.because));
     for (size_t i = 0; i < rule->example_count; i++)
         text_format(text, "    %s %s\n",
                     rule->examples[i].must_match ? "example" : "counterexample",

@@ -56,8 +56,6 @@ static const char *mention(struct import *import, const char *before, const stru
 /* Of the rules about every command, only the strongest counts. */
 static void settle_catch_alls(struct import *import)
 {
-    if (!import->rule_count)
-        return;
     struct rule *top = NULL, *end = import->rules + import->rule_count;
     for (struct rule *rule = import->rules; rule < end; rule++)
         if (covers_everything(rule) && (!top || outranks(&rule->entry, &top->entry)))

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define BARE_CHARACTERS ALPHANUMERIC "_./:=+@%-"
+#include "tools/shimgate/rule_text.h"
 
 void shape_add_literal(struct text *shape, char c)
 {
@@ -26,15 +26,6 @@ bool shape_has(const char *shape, const char *marks)
     return shape[strcspn(shape, marks)];
 }
 
-/* A policy gives meaning to more than a shell does: commas in braces, curly quotes, long dashes. */
-void shape_add_quoted(struct text *text, const char *run)
-{
-    struct text quoted = {.arena = text->arena};
-    text_add_quoted(&quoted, run);
-    bool left_bare = equal(quoted.bytes, run) && run[strspn(run, BARE_CHARACTERS)];
-    text_format(text, left_bare ? "'%s'" : "%s", quoted.bytes);
-}
-
 void shape_add_word(struct text *text, const char *shape)
 {
     if (!*shape)
@@ -46,7 +37,7 @@ void shape_add_word(struct text *text, const char *shape)
     while (*shape) {
         size_t length = strcspn(shape, SHAPE_MARKS);
         if (length)
-            shape_add_quoted(text, arena_copy(text->arena, shape, length));
+            text_add(text, rule_literal(text->arena, arena_copy(text->arena, shape, length)));
         else
             text_add_char(text, *shape == *SHAPE_ONE ? '?' : '*');
         shape += length ? length : 1;

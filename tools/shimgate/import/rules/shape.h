@@ -21,8 +21,7 @@ void shape_add_literal(struct text *shape, char c);
 
 bool shape_has(const char *shape, const char *marks);
 
-/* Add plain text, or a shape, as one word of a policy. */
-void shape_add_quoted(struct text *text, const char *run);
+/* Adds a shape as one word of a policy. */
 void shape_add_word(struct text *text, const char *shape);
 
 /* Adds a regex for `length` bytes of a shape that hold no wildcard. */
