@@ -194,7 +194,7 @@ def test_a_saved_string_runs_as_codex_starts_it(box):
     box.policy(box.bare(box.shimgate, "import", "-", input=rules).stdout.replace("s ask", "s deny"))
     for text in "uname > p", "uname > o":
         wrapped = f"if . /dev/null; then :; fi\n\nexec '/bin/bash' -c '{text}'"
-        box.guarded("python3", "-c", f"import subprocess; subprocess.run({['bash', '-c', wrapped]})")
+        box.guarded("python3", "-c", f"import subprocess as s; s.run({['bash', '-c', wrapped]})")
     assert {path.name: path.read_text() for path in box.workspace.iterdir()} == {"o": "Linux\n"}
 
 

@@ -73,7 +73,7 @@ def install(box, *names):
 
 @pytest.mark.parametrize("ran, allowed, refused", [
     ("aws s3 ls s3://a", "aws s3 ls s3://b", "aws s3 rm s3://a"),
-    ("aws --region eu-west-1 s3 ls", "aws --region eu-west-1 s3 ls /", "aws --region eu-west-1 iam"),
+    ("aws --region eu-1 s3 ls", "aws --region eu-1 s3 ls /", "aws --region eu-1 s3 cp a b"),
     ("gcloud compute disks list", "gcloud compute disks list -q", "gcloud compute disks delete a"),
     ("docker compose -f a.yml ps", "docker compose -f b.yml ps", "docker compose -f a.yml down"),
     ("docker image inspect fe3a901c", "docker image inspect 0b12", "docker image rm fe3a901c"),

@@ -31,7 +31,7 @@ def test_tarball(box, listener):
 def test_tarball_has_the_terms_of_all_that_is_linked(tmp_path):
     docs = unpack_tarball(tmp_path) / "share/doc/shimgate"
     assert "Copyright (c) 2026 the shimgate authors" in (docs / "LICENSE").read_text()
-    maps = "".join((BUILD / "static" / f"{tool}.map").read_text() for tool in ("shimgate", "shimlog"))
+    maps = "".join(path.read_text() for path in (BUILD / "static").glob("*.map"))
     linked = {os.path.realpath(path) for path in re.findall(r"^(/usr/\S+\.a)\(", maps, re.M)}
     assert len(linked) >= 4
     for file in *linked, "/usr/include/uthash.h":
