@@ -101,6 +101,7 @@ enum clause_kind {
     CLAUSE_MULTI_CALL,
     CLAUSE_APPLET,
     CLAUSE_CATEGORY,
+    CLAUSE_LITERALS, /* the words on the first line of a rule that has no subject */
 };
 
 /* What `value` holds for style, writes, reads and wraps: a bit for each word, in this order. */
@@ -153,6 +154,16 @@ enum statement_kind {
     STATEMENT_TRUSTED_MARK, /* the same, where a bare name counts only if it is trusted */
     STATEMENT_AGENT,
     STATEMENT_CHOICE, /* the programs of "include @NAME for"; the subject's value is the preset */
+    STATEMENT_WRAPPER,
+};
+
+/* The value of a `wrapper` rule's CLAUSE_LITERALS. For WRAPPER_BETWEEN it has two words. */
+#define WRAPPER_NAMES "whole none evaluated between"
+enum wrapper_form {
+    WRAPPER_WHOLE,
+    WRAPPER_NONE,
+    WRAPPER_EVALUATED,
+    WRAPPER_BETWEEN
 };
 
 enum {
@@ -265,6 +276,7 @@ enum key_space {
     SPACE_WRITE,
     SPACE_VARIABLE,
     SPACE_SYNTAX,
+    SPACE_KIND, /* statements that are about no subject; the key is the kind, as one byte */
     SPACE_COUNT,
 };
 

@@ -110,6 +110,30 @@ const struct statement *image_statement(const struct image *image, size_t number
     return follow((const image_ref *)follow(&image->statements) + number);
 }
 
+struct candidates policy_rules_of_kind(struct arena *arena, const struct policy *policy,
+                                       enum statement_kind kind)
+{
+    struct candidates found = {0};
+    policy_find(arena, policy, SPACE_KIND, ANCHOR_NONE, &(char){(char)kind}, 1, &found);
+    size_t kept = 0;
+    for (size_t i = 0; i < found.count; i++)
+        if (found.statements[i]->kind == kind)
+            found.statements[kept++] = found.statements[i];
+    return (struct candidates){found.statements, kept};
+}
+
+uint32_t statement_reference(const struct statement *statement)
+{
+    return statement ? 2 * (statement->number + 1) + (statement->preset == NOT_A_PRESET) : 0;
+}
+
+const struct statement *policy_statement(const struct policy *policy, uint32_t reference)
+{
+    const struct image *image = reference & 1 ? policy->own : policy->presets;
+    uint32_t number = reference / 2 - 1;
+    return number < image->statement_count ? image_statement(image, number) : NULL;
+}
+
 struct candidates policy_statements(struct arena *arena, const struct policy *policy)
 {
     struct candidates all = {0};

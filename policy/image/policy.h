@@ -36,6 +36,14 @@ void policy_find_by_components(struct arena *arena, const struct policy *policy,
 void policy_find_subcommand(struct arena *arena, const struct policy *policy, enum anchor anchor,
                             const char *program, const char *subcommand, struct candidates *found);
 
+/* The statements that apply, of a kind that is about no subject. */
+struct candidates policy_rules_of_kind(struct arena *arena, const struct policy *policy,
+                                       enum statement_kind kind);
+
+/* A number by which another process can find a statement; 0 stands for NULL. */
+uint32_t statement_reference(const struct statement *statement);
+const struct statement *policy_statement(const struct policy *policy, uint32_t reference);
+
 /* Every statement that applies: the user's, then the presets'. */
 struct candidates policy_statements(struct arena *arena, const struct policy *policy);
 

@@ -5,6 +5,7 @@
 #include "policy/base/text.h"
 #include "policy/judge/chain.h"
 #include "policy/judge/rules.h"
+#include "policy/judge/wrapper.h"
 #include "policy/shell/invocation.h"
 
 struct command command_from_argv(struct arena *arena, const char *path, char *const *argv,
@@ -25,6 +26,7 @@ static void start_lineage(const struct judge *judge, struct decision *decision)
     *child = *caller;
     child->role = ROLE_COMMAND;
     child->flags &= LINEAGE_BENEATH_PROGRAM;
+    child->wrapper = 0;
     child->grants = *lineage_passed_on(caller);
     child->grants.flags &= ~(uint64_t)GRANT_AGENT;
     grants_merge(&child->grants, &unit->for_all);
@@ -243,6 +245,8 @@ struct decision *judge_command(const struct judge *judge, const struct command *
     if (judge->caller->role == ROLE_AGENT && !(judge->caller->flags & LINEAGE_SHELL) &&
         !judge->from_text && (decision->child.flags & LINEAGE_SHELL) && !loads_code)
         decision->child.baseline = variable_baseline(judge, command->envp);
+    if (judge->caller->role == ROLE_AGENT)
+        wrapper_choose(judge, decision);
     apply_settings(judge, command, &chain, decision);
     apply_allowlist(judge, command, &chain, permissions, decision);
     apply_approved_rules(judge, decision);

@@ -45,11 +45,13 @@ enum lineage_flag {
     LINEAGE_BENEATH_PROGRAM = 4, /* it is, or was started by, more than a shell or wrapper */
     LINEAGE_VOUCHED = 8,         /* env, looking for a trusted script's interpreter */
     LINEAGE_BUBBLEWRAP = 16,     /* making the sandbox for an `isolate` clause */
+    LINEAGE_CALL = 32,           /* a shell that the agent started for the model */
 };
 
 /* What a process knows of how it came to run. Each exec derives the child's from the caller's. */
 struct lineage {
     uint32_t role, flags, dialect;
+    uint32_t wrapper;   /* of a call: the statement_reference of its `wrapper` rule, or 0 */
     struct slots marks; /* its own and its ancestors' */
     struct grants grants, inherited;
     const char *agent, *agent_root;
@@ -90,6 +92,13 @@ struct command {
     bool builtin;
 };
 
+/* The model's own command within a shell's string. */
+struct model_command {
+    const char *string;
+    const char *text;  /* NULL if the shell is not running a call */
+    size_t start, end; /* the part of `string` that is not the agent's wrapper */
+};
+
 struct decision {
     int error; /* the exec fails by itself with this errno, and nothing was decided */
     enum verdict verdict;
@@ -110,6 +119,7 @@ struct decision {
     struct lineage child;
     uint32_t limits[LIMIT_COUNT];
     bool isolate;
+    struct model_command model;
     struct call *call;    /* how its arguments were read */
     struct call *subject; /* the same, but for a script the script's and not its interpreter's */
 };

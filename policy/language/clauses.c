@@ -15,17 +15,12 @@ static void add(struct draft *draft, struct draft_clause clause)
     draft_add_clause(draft, draft->reading->rule, clause);
 }
 
-static void add_literal(struct draft *draft, struct draft_clause *clause, const char *text)
-{
-    ARENA_PUSH(draft->arena, clause->words, clause->count, (struct draft_word){.text = text});
-}
-
 static void read_literals(struct draft *draft, size_t least, size_t most, const char *usage)
 {
     struct draft_clause clause = new_clause(draft);
     draft_expect(draft, least, most, usage);
     for (size_t i = 0; i < draft->reading->count; i++)
-        add_literal(draft, &clause, draft->reading->words[i].plain);
+        draft_add_literal(draft, &clause, draft->reading->words[i].plain);
     add(draft, clause);
 }
 
@@ -165,7 +160,7 @@ void read_because(struct draft *draft)
     draft_expect(draft, 1, SIZE_MAX, "\"TEXT\"");
     for (size_t i = 0; i < draft->reading->count; i++)
         text_format(&reason, "%s%s", i ? " " : "", draft->reading->words[i].plain);
-    add_literal(draft, &clause, text_string(&reason));
+    draft_add_literal(draft, &clause, text_string(&reason));
     add(draft, clause);
 }
 

@@ -143,6 +143,7 @@ const struct draft_list *draft_find_list(struct draft *draft, const char *patter
 struct draft_statement *draft_add_statement(struct draft *draft, enum statement_kind kind);
 void draft_add_clause(struct draft *draft, struct draft_statement *statement,
                       struct draft_clause clause);
+void draft_add_literal(struct draft *draft, struct draft_clause *clause, const char *text);
 void draft_end_rule(struct draft *draft);
 void draft_assign_marks(struct draft *draft, struct draft_clause *clause, bool trusted);
 

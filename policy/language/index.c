@@ -39,6 +39,8 @@ static const struct draft_clause *literal_subcommand(const struct draft_statemen
 
 static enum key_space space_of(enum statement_kind kind, const struct draft_word *subject)
 {
+    if (kind >= STATEMENT_WRAPPER)
+        return SPACE_KIND;
     if (kind >= STATEMENT_DENY_READ && kind <= STATEMENT_DENY_SYNTAX)
         return SPACE_READ + (kind - STATEMENT_DENY_READ);
     return subject->form & FORM_PATH ? SPACE_PROGRAM_PATH : SPACE_NAME;

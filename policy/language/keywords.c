@@ -12,6 +12,7 @@ enum {
     VARIABLES = 1 << STATEMENT_DENY_VARIABLE,
     RULES = COMMANDS | PATHS | VARIABLES | 1 << STATEMENT_DENY_SYNTAX,
     BLOCKS = 1 << STATEMENT_PROGRAM,
+    WRAPPERS = 1 << STATEMENT_WRAPPER,
 };
 
 static const struct keyword keywords[] = {
@@ -24,6 +25,7 @@ static const struct keyword keywords[] = {
     {"deny-variable", read_subject_rule, STATEMENT_DENY_VARIABLE},
     {"deny-syntax", read_subject_rule, STATEMENT_DENY_SYNTAX},
     {"program", read_command_rule, STATEMENT_PROGRAM},
+    {"wrapper", read_wrapper, STATEMENT_WRAPPER},
 
     /* Settings. */
     {"version", read_version},
@@ -53,25 +55,25 @@ static const struct keyword keywords[] = {
     {"no-skip", read_bare_clause, CLAUSE_NO_SKIP, ALLOWS},
     {"with", read_words, CLAUSE_WITH, COMMANDS | BLOCKS},
     {"without", read_words, CLAUSE_WITHOUT, COMMANDS | BLOCKS},
-    {"matching", read_regex, CLAUSE_MATCHING, COMMANDS | VARIABLES},
+    {"matching", read_regex, CLAUSE_MATCHING, COMMANDS | VARIABLES | WRAPPERS},
     {"not-matching", read_regex, CLAUSE_NOT_MATCHING, COMMANDS | VARIABLES},
     {"script", read_script, CLAUSE_SCRIPT, ALLOWS},
     {"operands", read_operands, CLAUSE_OPERANDS, COMMANDS},
     {"under", read_marks, CLAUSE_UNDER, RULES},
     {"not-under", read_marks, CLAUSE_NOT_UNDER, RULES},
-    {"from", read_marks, CLAUSE_FROM, COMMANDS},
+    {"from", read_marks, CLAUSE_FROM, COMMANDS | WRAPPERS},
     {"holding", read_holding, CLAUSE_HOLDING, COMMANDS},
     {"fed-by", read_marks, CLAUSE_FED_BY, COMMANDS & ~ALLOWS},
     {"outside-workspace", read_bare_clause, CLAUSE_OUTSIDE_WORKSPACE, COMMANDS},
     {"inside-workspace", read_bare_clause, CLAUSE_INSIDE_WORKSPACE, COMMANDS},
     {"writing", read_paths, CLAUSE_WRITING, COMMANDS},
-    {"for", read_programs, CLAUSE_FOR, PATHS | VARIABLES},
+    {"for", read_programs, CLAUSE_FOR, PATHS | VARIABLES | WRAPPERS},
     {"not-for", read_programs, CLAUSE_NOT_FOR, PATHS | VARIABLES | 1 << STATEMENT_DENY},
     {"except", read_paths, CLAUSE_EXCEPT, PATHS},
 
     /* Effects of a rule. */
     {"because", read_because, CLAUSE_BECAUSE, RULES},
-    {"id", read_name, CLAUSE_ID, RULES | BLOCKS},
+    {"id", read_name, CLAUSE_ID, RULES | BLOCKS | WRAPPERS},
     {"approved", read_bare_clause, CLAUSE_APPROVED, ALLOWS},
     {"grant", read_grant, CLAUSE_GRANT, PERMITS},
     {"inherit", read_bare_clause, CLAUSE_INHERIT, PERMITS},

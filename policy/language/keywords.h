@@ -22,7 +22,7 @@ const char *keyword_names(struct arena *arena);
 void draft_read_line(struct draft *draft);
 
 /* rules.c */
-line_reader read_command_rule, read_subject_rule;
+line_reader read_command_rule, read_subject_rule, read_wrapper;
 
 /* clauses.c */
 line_reader read_bare_clause, read_words, read_options, read_programs, read_marks, read_paths,

@@ -22,6 +22,11 @@ void draft_add_clause(struct draft *draft, struct draft_statement *statement,
         ARENA_PUSH(draft->arena, statement->clauses, statement->clause_count, clause);
 }
 
+void draft_add_literal(struct draft *draft, struct draft_clause *clause, const char *text)
+{
+    ARENA_PUSH(draft->arena, clause->words, clause->count, (struct draft_word){.text = text});
+}
+
 static void assign_mark(struct draft *draft, struct draft_word *word, enum statement_kind kind)
 {
     for (size_t i = 0; i < draft->mark_count; i++) {
@@ -90,6 +95,34 @@ void read_command_rule(struct draft *draft)
         draft_add_words(draft, &clause, &line->words[i], i ? USE_ARGUMENT : USE_PROGRAM);
         draft_add_clause(draft, line->rule, clause);
     }
+}
+
+/* Starts a rule that is about no subject, and returns a clause of the words on its line. */
+static struct draft_clause start_rule_of_kind(struct draft *draft, const char *usage, size_t first)
+{
+    const struct reading *line = draft->reading;
+    struct draft_clause subject = {.kind = CLAUSE_SUBJECT}, words = {.kind = CLAUSE_LITERALS};
+    if (!start_rule(draft, usage))
+        return words;
+    draft_add_literal(draft, &subject, arena_format(draft->arena, "%c", line->rule->kind));
+    draft_add_clause(draft, line->rule, subject);
+    for (size_t i = first; i < line->count; i++)
+        draft_add_literal(draft, &words, line->words[i].plain);
+    return words;
+}
+
+void read_wrapper(struct draft *draft)
+{
+    static const char usage[] = "whole | none | evaluated | between BEFORE AFTER";
+    struct draft_clause form = start_rule_of_kind(draft, usage, 1);
+    if (draft->result.error)
+        return;
+    form.value = (uint32_t)draft_choose(draft, draft->reading->words[0].plain, WRAPPER_NAMES);
+    size_t count = form.value == WRAPPER_BETWEEN ? 3 : 1;
+    if (draft_expect(draft, count, count, usage) && count > 1 &&
+        (!*form.words[0].text || !*form.words[1].text))
+        draft_fail(draft, "the text before and after the command cannot be empty");
+    draft_add_clause(draft, draft->reading->rule, form);
 }
 
 /* A rule on paths, variables or syntax. */

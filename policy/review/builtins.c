@@ -93,7 +93,7 @@ static void evaluate(struct step *step, const struct shell_word *words, size_t c
     struct situation inner = step->own;
     inner.ran = inner.substituted = (struct slots){0};
     inner.cwd = now ? inner.cwd : NULL;
-    walk_text(walk, &inner, text_string(&text), true);
+    walk_text(walk, &inner, whole_text(text_string(&text)), true);
     walk->depth--;
     slots_merge(&step->ran, &inner.ran);
     if (!now)

@@ -147,8 +147,9 @@ static const struct shell_word *text_on_input(const struct shell_command *comman
     return text;
 }
 
-static void look_into_shell(struct launch launch, const struct call *call)
+static void look_into_shell(struct launch launch, const struct decision *shell)
 {
+    const struct call *call = shell->call;
     struct walk *outer = launch.step->walk;
     struct shell_invocation invocation = shell_invocation(call->words, call->count);
     const struct shell_word *text = invocation.string;
@@ -164,11 +165,13 @@ static void look_into_shell(struct launch launch, const struct call *call)
     struct walk inner = {.judge = outer->judge,
                          .review = outer->review,
                          .strict = outer->strict,
+                         .in_wrapper = outer->in_wrapper,
                          .depth = outer->depth,
                          .kept = outer->kept};
     inner.judge.caller = launch.caller;
     launch.situation.ran = launch.situation.substituted = (struct slots){0};
-    walk_text(&inner, &launch.situation, text->text, !invocation.string);
+    walk_text(&inner, &launch.situation, shell->model.text ? shell->model : whole_text(text->text),
+              !invocation.string);
     slots_merge(&launch.step->ran, &launch.situation.ran);
 }
 
@@ -187,7 +190,7 @@ static void look_through(struct launch launch, const struct judge *judge,
     launch.situation.cwd = call_folder(judge, call)->viewpoint.cwd;
     launch.situation.repeats |= runs || (call->wraps && (call->wraps->value & WRAPS_APPENDS));
     if (shell)
-        look_into_shell(launch, call);
+        look_into_shell(launch, decision);
     else if (runs)
         look_through_options(&launch, call, runs);
     else

@@ -5,6 +5,7 @@
 
 #include "policy/base/text.h"
 #include "policy/judge/rules.h"
+#include "policy/judge/wrapper.h"
 #include "policy/review/walk.h"
 
 enum {
@@ -20,6 +21,12 @@ bool is_network_path(const char *path)
 void walk_report(struct walk *walk, struct finding finding)
 {
     struct review *review = walk->review;
+    /* The hooks judge a wrapper's command as it runs, so that it fails alone and the call goes on.
+     */
+    if (walk->in_wrapper && !finding.text_only && finding.decision->verdict != VERDICT_ALLOW) {
+        walk_defer(walk, finding.words, finding.count, "this part of the agent's wrapper");
+        return;
+    }
     if (review->scope == REVIEW_SUBSTITUTIONS
             ? finding.decision->reason != REASON_PROCESS_SUBSTITUTION
             : review->scope != REVIEW_EVERYTHING && finding.decision->verdict == VERDICT_ALLOW)
@@ -183,9 +190,35 @@ static void report_unread(struct walk *walk, const struct shell_source *source,
         walk_refuse(walk, REASON_SYNTAX, problem, true);
 }
 
-void walk_text(struct walk *walk, struct situation *situation, const char *text, bool is_eval)
+struct model_command whole_text(const char *text)
+{
+    return (struct model_command){text, .end = SIZE_MAX};
+}
+
+static void walk_commands(struct walk *walk, const struct shell_script *script,
+                          const struct model_command *model)
+{
+    const char *outer = walk->text;
+    bool was_in_wrapper = walk->in_wrapper, follows_wrapper = false;
+    walk->text = model->string;
+    for (const struct shell_command *command = script->commands; command; command = command->next) {
+        bool is_wrapper = command->offset < model->start || command->offset >= model->end;
+        walk->in_wrapper = was_in_wrapper || is_wrapper;
+        /* A wrapper that adds its own folder to PATH must not put off every verdict on the call. */
+        if (follows_wrapper && !is_wrapper)
+            situation_of(walk, command->scope)->path_unknown = false;
+        follows_wrapper = is_wrapper;
+        walk_command(walk, command);
+    }
+    walk->text = outer;
+    walk->in_wrapper = was_in_wrapper;
+}
+
+void walk_text(struct walk *walk, struct situation *situation, struct model_command model,
+               bool is_eval)
 {
     const struct judge *judge = &walk->judge;
+    const char *text = model.string;
     struct shell_source source = {text, strlen(text), judge->caller->dialect,
                                   environment_value(situation->envp, "HOME")};
     if (policy_setting(&judge->policy, SETTING_MODE) == MODE_DENY && !judge->probe) {
@@ -204,11 +237,7 @@ void walk_text(struct walk *walk, struct situation *situation, const char *text,
     }
     functions_collect(walk, &script);
     refuse_fork_bomb(walk, &script);
-    const char *outer = walk->text;
-    walk->text = text;
-    for (const struct shell_command *command = script.commands; command; command = command->next)
-        walk_command(walk, command);
-    walk->text = outer;
+    walk_commands(walk, &script, &model);
 }
 
 struct review review_text(const struct judge *judge, enum review_scope scope, const char *text,
@@ -221,7 +250,9 @@ struct review review_text(const struct judge *judge, enum review_scope scope, co
     walk.judge.from_text = true;
     walk.judge.in_place = false;
     walk.strict = !(judge->caller->flags & LINEAGE_BENEATH_PROGRAM);
-    walk_text(&walk, &situation, text, scope == REVIEW_SUBSTITUTIONS);
+    bool is_script = scope == REVIEW_SUBSTITUTIONS;
+    review.model = is_script ? whole_text(text) : wrapper_find_command(judge, judge->caller, text);
+    walk_text(&walk, &situation, review.model, is_script);
     /* Uses are only counted, so one that is not granted could take another's. */
     if (review.wanted_grants & GRANT_PROCESS_SUBSTITUTION)
         review.granted_substitutions = 0;

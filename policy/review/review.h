@@ -36,6 +36,7 @@ enum review_scope {
 
 struct review {
     enum review_scope scope;
+    struct model_command model;
     struct finding *findings;
     size_t count;
     /* How often the shell itself may do these, for commands whose own rule grants them. */

@@ -28,6 +28,7 @@ struct walk {
     struct review *review;
     bool strict; /* whether the allowlist is applied now, not left to run time */
     bool is_this_shell;
+    bool in_wrapper; /* the command is the agent's own, around the model's */
     const char *text;
     unsigned depth;
     struct function *functions;
@@ -48,7 +49,10 @@ struct step {
 };
 
 /* review.c */
-void walk_text(struct walk *walk, struct situation *situation, const char *text, bool is_eval);
+void walk_text(struct walk *walk, struct situation *situation, struct model_command text,
+               bool is_eval);
+/* Text with no wrapper around it. */
+struct model_command whole_text(const char *text);
 void walk_report(struct walk *walk, struct finding finding);
 void walk_refuse(struct walk *walk, enum reason reason, const char *detail, bool text_only);
 void walk_defer(struct walk *walk, const struct shell_word *words, size_t count, const char *what);

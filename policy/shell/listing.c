@@ -10,6 +10,7 @@ struct node *sh_new_command(struct parser *p)
 {
     struct node *node = ARENA_NEW(p->arena, struct node, 1);
     node->command.scope = p->scope;
+    node->command.offset = (size_t)((p->in.place ?: p->in.at) - p->text);
     return node;
 }
 
@@ -115,7 +116,7 @@ void sh_read_deferred(struct parser *p, const char *text, size_t length,
     if (p->status)
         return;
     struct input outer = p->in;
-    p->in = (struct input){.at = text, .end = text + length};
+    p->in = (struct input){.at = text, .end = text + length, .place = outer.place ?: outer.at};
     while (sh_peek(p)) {
         struct mark mark = sh_mark(p);
         step(p);

@@ -17,11 +17,13 @@ struct input {
     const char *at, *end;
     struct heredoc *heredocs; /* those whose bodies follow the next newline, newest first */
     bool in_parentheses;      /* of a substitution */
+    const char *place;        /* for a part read later: where in the script; else NULL */
 };
 
 struct parser {
     struct arena *arena;
     enum shell_dialect dialect;
+    const char *text;
     struct input in;
     unsigned depth;
     size_t effort_left, brace_effort_left;

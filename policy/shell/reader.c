@@ -12,11 +12,11 @@ enum {
     BASE_BRACE_EFFORT = 512 << 10,
 };
 
-static unsigned line_at(const char *text, const char *at)
+unsigned shell_line_at(const char *text, size_t offset)
 {
     unsigned line = 1;
-    for (; text < at; text++)
-        line += *text == '\n';
+    while (offset--)
+        line += *text++ == '\n';
     return line;
 }
 
@@ -29,6 +29,7 @@ static bool read_script(struct arena *arena, const struct shell_source *source, 
     struct parser parser = {
         .arena = arena,
         .dialect = source->dialect,
+        .text = text,
         .in = {.at = text, .end = text + source->length},
         .effort_left = BASE_EFFORT + source->length * EFFORT_PER_BYTE,
         .brace_effort_left = BASE_BRACE_EFFORT + source->length * BRACE_EFFORT_PER_BYTE,
@@ -48,7 +49,7 @@ static bool read_script(struct arena *arena, const struct shell_source *source, 
         .status = parser.status, .commands = head.command.next, .scopes = parser.scopes};
     if (parser.status) {
         script->problem = parser.problem;
-        script->problem_line = line_at(text, parser.problem_at);
+        script->problem_line = shell_line_at(text, (size_t)(parser.problem_at - text));
     }
     return !(parser.home_used && parser.home_assigned);
 }

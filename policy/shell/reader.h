@@ -74,6 +74,7 @@ struct shell_command {
     struct shell_word *words, *assignments; /* an assignment is NAME=VALUE */
     struct shell_redirect *redirects;
     size_t word_count, assignment_count, redirect_count;
+    size_t offset; /* where it starts in the text; within `...` or a here-document, near that */
     unsigned process_substitutions; /* the caller's own; 0 from the reader */
 };
 
@@ -97,6 +98,9 @@ struct shell_source {
     enum shell_dialect dialect;
     const char *home; /* NULL, or an assignment to HOME in the text, makes ~ and $HOME dynamic */
 };
+
+/* The line, from 1, on which an offset lies. */
+unsigned shell_line_at(const char *text, size_t offset);
 
 /* Takes time and memory linear in the text, and a stack bounded by SHELL_MAX_DEPTH. */
 struct shell_script shell_read(struct arena *arena, const struct shell_source *source);

@@ -146,6 +146,8 @@ const struct finding *ask_about_text(const struct judge *judge, const struct gua
                       (finding->text_only ? LINK_TEXT_ONLY : 0);
         ARENA_PUSH(arena, question->links, question->link_count, link);
     }
+    if (review->model.text && review->model.text != text)
+        question->inner = review->model.text;
     question->text = text;
     review->approval = ask(arena, guard, shell, question, first->decision);
     return first->decision->verdict == VERDICT_ALLOW ? NULL : first;

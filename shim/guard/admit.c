@@ -189,8 +189,11 @@ static void refuse(struct arena *arena, const struct guard *guard, const struct 
                    struct admission *admission)
 {
     static char *const no_words[] = {NULL};
-    admission->refusal = explain_refusal(arena, &guard->session, admission->decision,
-                                         attempt->argv ? attempt->argv : no_words);
+    char *const *argv = attempt->argv ? attempt->argv : no_words;
+    const char *command = admission->decision->model.text;
+    admission->refusal =
+        explain_refusal(arena, &guard->session, admission->decision,
+                        command ? (char *[]){*argv, "-c", (char *)command, NULL} : argv);
 }
 
 struct shell_start {

@@ -31,6 +31,7 @@ struct attempt {
     const char *path;      /* what is judged */
     const char *exec_path; /* what the kernel is given, if that is spelt otherwise */
     char *const *argv, *const *envp;
+    struct model_command model; /* if this is a shell that is running a call */
     struct viewpoint viewpoint;
     uint32_t pid, ppid, uid;
     bool is_wrapped; /* it was taken out of a sandbox_exec */

@@ -5,19 +5,48 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 #include "policy/judge/explain.h"
 #include "shim/guard/guard.h"
 #include "shim/guard/supervised.h"
+#include "shim/ring/layout.h"
 #include "shim/ring/writer.h"
+
+/* The ring cuts a long record at its end, which is where a wrapper has the model's command. */
+static char *const *with_wrapper_cut(struct arena *arena, char *const *argv,
+                                     const struct model_command *model)
+{
+    enum {
+        KEPT_START = RING_STRINGS_LIMIT / 4,
+        OTHER_STRINGS = RING_STRINGS_LIMIT / 16
+    };
+    if (model->start <= KEPT_START ||
+        strlen(model->string) + strlen(model->text) + OTHER_STRINGS < RING_STRINGS_LIMIT)
+        return argv;
+    /* A secret that was cut in two might not be recognised, so only whole lines stay. */
+    int kept = KEPT_START;
+    while (kept && model->string[kept - 1] != '\n')
+        kept--;
+    struct vector cut = {arena};
+    for (char *const *word = argv; *word; word++)
+        vector_add(&cut, *word != model->string ? *word
+                                                : arena_format(arena, "%.*s[...]\n%s", kept, *word,
+                                                               *word + model->start));
+    return vector_end(&cut, NULL);
+}
 
 struct record guard_record_of(struct arena *arena, const struct guard *guard,
                               const struct attempt *attempt, const struct decision *decision)
 {
+    const struct model_command *model = decision->model.text ? &decision->model : &attempt->model;
+    char *const *argv = with_wrapper_cut(arena, attempt->argv, model);
     return (struct record){
         .type = RECORD_DECISION,
         .verdict = decision->verdict,
         .reason = decision->reason,
-        .flags = guard_enforces(guard) ? RECORD_ENFORCED : 0,
+        .origin = decision->model.text ? ORIGIN_CALL : ORIGIN_NONE,
+        .flags = (guard_enforces(guard) ? RECORD_ENFORCED : 0) |
+                 (argv != attempt->argv ? RECORD_TRUNCATED : 0),
         .session = guard->session.id,
         .pid = attempt->pid,
         .ppid = attempt->ppid,
@@ -27,7 +56,8 @@ struct record guard_record_of(struct arena *arena, const struct guard *guard,
         .path = decision->path ? decision->path : attempt->path,
         .rule = statement_origin(arena, decision->rule),
         .detail = decision->detail,
-        .argv = attempt->argv,
+        .command = model->text,
+        .argv = argv,
     };
 }
 

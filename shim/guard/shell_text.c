@@ -48,6 +48,7 @@ static const char *refuse(struct arena *arena, const struct guard *guard,
         return guard_refuse(arena, guard, shell, finding->decision);
     struct attempt link = *shell;
     link.argv = finding_argv(arena, finding);
+    link.model.start = 0;
     link.viewpoint.cwd = finding->cwd ? finding->cwd : shell->viewpoint.cwd;
     if (!guard_refuse(arena, guard, &link, finding->decision))
         return NULL;
@@ -74,6 +75,7 @@ const char *guard_review_shell(struct arena *arena, const struct guard *guard,
         *review = guard_review_script(&judge, invocation.script, attempt->envp);
     struct attempt shell = *attempt;
     shell.via = "shell-reader";
+    shell.model = review->model;
     const struct finding *outcome = review_outcome(review);
     if (asks(outcome) && (judge.saved = saved_rules(arena, &guard->session)).count) {
         *review = review_text(&judge, review->scope, text, attempt->envp);

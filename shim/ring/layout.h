@@ -72,6 +72,7 @@ enum ring_string {
     RING_PATH,
     RING_CWD,
     RING_DETAIL,
+    RING_COMMAND,
     RING_STRING_COUNT
 };
 
@@ -80,7 +81,8 @@ struct ring_fields {
     uint64_t session;
     uint64_t tail;       /* the first ticket of the tail, or 0 */
     uint64_t tail_check; /* the sum of the tail blocks' checks */
-    uint32_t pid, ppid, uid, flags;
+    uint32_t pid, ppid, uid;
+    uint8_t flags, origin, reserved[2];
     uint32_t length; /* of all strings */
     uint8_t type, verdict, reason;
     uint8_t present; /* a bit for each ring_string */

@@ -26,11 +26,21 @@ enum record_flag {
     RECORD_AGENT = 128,     /* the program runs as the agent */
 };
 
+/* On whose behalf a program runs, where that is more than "beneath its parent". */
+enum record_origin {
+    ORIGIN_NONE,
+    ORIGIN_CALL, /* the shell that runs a command of the model's */
+    ORIGIN_USER_HOOK,
+    ORIGIN_USER_SERVER,
+    ORIGIN_PROJECT, /* a hook or a server from the workspace's settings */
+};
+
 /* Any string may be NULL. */
 struct record {
     enum record_type type;
     enum verdict verdict;
     enum reason reason;
+    enum record_origin origin;
     unsigned flags;
     uint64_t seq;    /* set by the ring */
     int64_t time_ns; /* set by the ring */
@@ -40,7 +50,8 @@ struct record {
     const char *rule;   /* file:line */
     const char *detail; /* what the reason is about: a path, a variable, one link of a chain */
     const char *answer, *user;
-    char *const *argv; /* NULL-terminated */
+    const char *command; /* the model's own, in a record of the shell that runs it */
+    char *const *argv;   /* NULL-terminated */
 };
 
 #endif

@@ -28,9 +28,10 @@ static void pack_strings(const struct record *record, struct ring_fields *fields
                          size_t size, size_t longest_field)
 {
     const char *strings[RING_STRING_COUNT] = {
-        [RING_VIA] = record->via,       [RING_RULE] = record->rule, [RING_ANSWER] = record->answer,
-        [RING_USER] = record->user,     [RING_PATH] = record->path, [RING_CWD] = record->cwd,
-        [RING_DETAIL] = record->detail,
+        [RING_VIA] = record->via,       [RING_RULE] = record->rule,
+        [RING_ANSWER] = record->answer, [RING_USER] = record->user,
+        [RING_PATH] = record->path,     [RING_CWD] = record->cwd,
+        [RING_DETAIL] = record->detail, [RING_COMMAND] = record->command,
     };
     struct packer packer = {.next = room};
     fields->present = 0;
@@ -40,7 +41,7 @@ static void pack_strings(const struct record *record, struct ring_fields *fields
         if (!strings[i])
             continue;
         fields->present |= (left > 0) << i;
-        if (i == RING_DETAIL)
+        if (i >= RING_DETAIL)
             pack_masked(&packer, strings[i]);
         else
             pack_plain(&packer, strings[i]);
@@ -98,6 +99,7 @@ static void fill_fields(struct append *append, struct ring_fields *fields)
     fields->type = (uint8_t)record->type;
     fields->verdict = (uint8_t)record->verdict;
     fields->reason = (uint8_t)record->reason;
+    fields->origin = (uint8_t)record->origin;
     const char *strings = pack(append, fields);
     if (strings != fields->strings)
         memcpy(fields->strings, strings, RING_INLINE_SIZE);

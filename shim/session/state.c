@@ -78,6 +78,7 @@ static struct field process_fields[] = {
     PROCESS_FIELD("role", lineage.role, ROLE_LAUNCHER),
 
     PROCESS_FIELD("dialect", lineage.dialect, SHELL_ZSH),
+    PROCESS_FIELD("wrapper", lineage.wrapper),
     PROCESS_FIELD("marks", lineage.marks),
     PROCESS_FIELD("grants", lineage.grants.flags),
     PROCESS_FIELD("items", lineage.grants.items),

@@ -49,7 +49,7 @@ static bool split_strings(struct ring_decoder *decoder, const struct ring_fields
         [RING_VIA] = &record->via,       [RING_RULE] = &record->rule,
         [RING_ANSWER] = &record->answer, [RING_USER] = &record->user,
         [RING_PATH] = &record->path,     [RING_CWD] = &record->cwd,
-        [RING_DETAIL] = &record->detail,
+        [RING_DETAIL] = &record->detail, [RING_COMMAND] = &record->command,
     };
     char *at = decoder->strings, *end = at + fields->length;
     if (at < end && end[-1])
@@ -83,6 +83,7 @@ enum gap_cause ring_decode(struct ring_decoder *decoder, const struct ring_file 
     *record = (struct record){.type = fields->type,
                               .verdict = fields->verdict,
                               .reason = fields->reason,
+                              .origin = fields->origin,
                               .flags = fields->flags,
                               .seq = block->stamp.ticket,
                               .time_ns = fields->time_ns,

@@ -52,7 +52,8 @@ int request_take_record(struct arena *arena, const struct trapped *call, const s
     struct record record;
     struct task task;
     memory_read(&memory, call->arguments[1], &record, sizeof record);
-    const char **strings[] = {&record.via, &record.cwd, &record.path, &record.rule, &record.detail};
+    const char **strings[] = {&record.via,  &record.cwd,    &record.path,
+                              &record.rule, &record.detail, &record.command};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = *strings[i] ? memory_string(&memory, (uintptr_t)*strings[i]) : NULL;
     record.argv = memory_vector(&memory, (uintptr_t)record.argv);
@@ -64,6 +65,7 @@ int request_take_record(struct arena *arena, const struct trapped *call, const s
                         record.type != RECORD_TIMEOUT))
         return EPERM;
     record.answer = record.user = NULL;
+    record.origin = record.origin == ORIGIN_PROJECT ? ORIGIN_PROJECT : ORIGIN_NONE;
     record.flags = guard_enforces(guard) ? RECORD_ENFORCED : 0;
     record.session = guard->session.id;
     /* A timer speaks of the command that it watched. */

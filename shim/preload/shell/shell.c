@@ -16,6 +16,7 @@ static struct {
     const struct guard *guard;
     const char *path;
     char **argv;
+    struct model_command model;
     unsigned substitutions, connections;
     bool reads_input;
     const char *unread_script; /* absolute */
@@ -37,6 +38,7 @@ static struct attempt shell_attempt(struct arena *arena, const char *via)
     attempt.path = shell.path;
     attempt.argv = shell.argv;
     attempt.envp = environ;
+    attempt.model = shell.model;
     return attempt;
 }
 
@@ -182,6 +184,9 @@ const char *shell_start(struct arena *arena, const struct guard *guard, char **a
     const char *refusal = guard_review_shell(arena, guard, &attempt, &review);
     shell.substitutions = review.granted_substitutions;
     shell.connections = review.granted_connections;
+    shell.model = review.model;
+    if (shell.model.text && shell.model.text != shell.model.string)
+        shell.model.text = arena_string(current_arena(), shell.model.text);
     if (review.approval) {
         struct process_state *approved = ARENA_NEW(arena, struct process_state, 1);
         *approved = guard->process;

@@ -34,6 +34,8 @@ const struct field entry_fields[] = {
     {NAME("lost"), IN_GAPS, FIELD_COUNT, AT(lost)},
     {NAME("cause"), IN_GAPS, FIELD_WORD, AT(gap), GAP_CAUSES},
     {NAME("ring"), IN_ALL, FIELD_ID, AT(ring)},
+    {NAME("origin"), WHERE_SET, FIELD_WORD, AT(record.origin), ORIGINS},
+    {NAME("command"), WHERE_SET, FIELD_STRING, AT(record.command)},
     {0},
 };
 

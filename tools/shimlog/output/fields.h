@@ -21,7 +21,8 @@ enum field_scope {
     IN_ALL,
     IN_RECORDS,
     IN_ANSWERS,
-    IN_GAPS
+    IN_GAPS,
+    WHERE_SET, /* of a word or a string */
 };
 
 struct field {
@@ -41,6 +42,9 @@ extern const struct field entry_fields[];
 static inline bool field_applies(const struct field *field, const struct log_entry *entry)
 {
     const struct record *record = &entry->record;
+    if (field->scope == WHERE_SET)
+        return field->kind == FIELD_STRING ? !!FIELD_OF(const char *, entry, field)
+                                           : !!FIELD_OF(unsigned, entry, field);
     if (field->scope == IN_ANSWERS)
         return !entry->gap && (record->type == RECORD_ANSWER || record->answer || record->user);
     return field->scope != (entry->gap ? IN_RECORDS : IN_GAPS);

@@ -8,6 +8,9 @@
 const char *name_of(enum vocabulary vocabulary, unsigned number)
 {
     static const char *const types[] = {"decision", "question", "answer", "timeout", "start"};
+    static const char *const origins[] = {"", "call", "user-hook", "user-server", "project"};
+    if (vocabulary == ORIGINS && number < COUNT_OF(origins))
+        return origins[number];
     if (vocabulary == VERDICTS)
         return verdict_name(number);
     if (vocabulary == REASONS)
@@ -152,6 +155,7 @@ void add_remarks(struct text *text, const struct record *record)
     size_t start = text->length;
     add_remark(text, start, "", record->answer);
     add_remark(text, start, "by ", record->user);
+    add_remark(text, start, "", name_of(ORIGINS, record->origin));
     for (size_t i = 0; i < COUNT_OF(warnings); i++)
         if (record->flags & warnings[i].flag)
             add_remark(text, start, "", warnings[i].words);

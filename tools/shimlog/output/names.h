@@ -10,6 +10,7 @@ enum vocabulary {
     VERDICTS,
     REASONS,
     GAP_CAUSES,
+    ORIGINS,
 };
 
 enum {

@@ -1,0 +1,109 @@
+#include "policy/judge/wrapper.h"
+
+#include <string.h>
+
+#include "policy/base/stack.h"
+#include "policy/base/text.h"
+#include "policy/judge/rules.h"
+#include "policy/shell/invocation.h"
+
+static const char *string_of(const struct decision *decision)
+{
+    if (!(decision->child.flags & LINEAGE_SHELL) || decision->is_script)
+        return NULL;
+    const struct shell_word *string =
+        shell_invocation(decision->call->words, decision->call->count).string;
+    return string ? string->text : NULL;
+}
+
+void wrapper_choose(const struct judge *judge, struct decision *decision)
+{
+    if (!string_of(decision))
+        return;
+    const struct call *call = decision->call;
+    const struct statement *first = NULL;
+    struct candidates rules = policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_WRAPPER);
+    for (size_t i = 0; i < rules.count; i++) {
+        const struct statement *rule = rules.statements[i];
+        if (statement_precedes(rule, first) && rule_is_in_scope(judge, rule, call) &&
+            rule_patterns_hold(judge, rule, call->words, call->count) == YES)
+            first = rule;
+    }
+    if (first && statement_clause(first, CLAUSE_LITERALS)->value == WRAPPER_NONE)
+        return;
+    decision->child.flags |= LINEAGE_CALL;
+    decision->child.wrapper = statement_reference(first);
+    decision->model = wrapper_find_command(judge, &decision->child, string_of(decision));
+}
+
+static bool evaluates(const struct shell_command *command)
+{
+    return command->word_count > 1 && is_one_of(command->words[0].text, "eval exec");
+}
+
+/* The text in `eval TEXT` or `exec SHELL -c TEXT`, or NULL. */
+static const char *evaluated_text(const struct shell_command *command)
+{
+    const struct shell_word *words = command->words;
+    const struct shell_word *text =
+        equal(words[0].text, "exec") ? shell_invocation(words + 2, command->word_count - 2).string
+        : command->word_count == 2   ? &words[1]
+                                     : NULL;
+    return text && !(text->flags & WORD_DYNAMIC) ? text->text : NULL;
+}
+
+static void find_evaluated(struct arena *arena, enum shell_dialect dialect,
+                           struct model_command *found)
+{
+    struct shell_script script =
+        shell_read(arena, &(struct shell_source){found->text, found->end, dialect});
+    const struct shell_command *last = NULL;
+    for (const struct shell_command *command = script.commands; command; command = command->next)
+        last = evaluates(command) ? command : last;
+    const char *text = last && script.status == SHELL_OK ? evaluated_text(last) : NULL;
+    if (text)
+        *found = (struct model_command){found->string, text, last->offset, last->offset + 1};
+}
+
+/* The first opening and the last closing are the wrapper's, whatever the model puts between. */
+static void find_between(struct arena *arena, const struct word *marks, struct model_command *found)
+{
+    const char *string = found->text, *start = strstr(string, word_text(&marks[0])), *end = NULL;
+    if (!start)
+        return;
+    start += strlen(word_text(&marks[0]));
+    for (const char *at = start; (at = strstr(at, word_text(&marks[1]))); at++)
+        end = at;
+    if (end)
+        *found = (struct model_command){string, arena_copy(arena, start, (size_t)(end - start)),
+                                        (size_t)(start - string), (size_t)(end - string)};
+}
+
+struct wrapper_search {
+    const struct judge *judge;
+    const struct lineage *shell;
+    struct model_command found;
+};
+
+static void search(void *context)
+{
+    struct wrapper_search *job = context;
+    const struct judge *judge = job->judge;
+    const struct statement *rule = policy_statement(&judge->policy, job->shell->wrapper);
+    const struct clause *form = rule ? statement_clause(rule, CLAUSE_LITERALS) : NULL;
+    if (form && form->value == WRAPPER_EVALUATED)
+        find_evaluated(judge->arena, job->shell->dialect, &job->found);
+    else if (form && form->value == WRAPPER_BETWEEN)
+        find_between(judge->arena, follow(&form->words), &job->found);
+}
+
+struct model_command wrapper_find_command(const struct judge *judge, const struct lineage *shell,
+                                          const char *string)
+{
+    struct wrapper_search job = {
+        judge, shell, {string, shell->flags & LINEAGE_CALL ? string : NULL, 0, strlen(string)}};
+    /* An exec hook may have only a few pages of stack, and the shell reader nests. */
+    if (shell->wrapper)
+        stack_run(search, &job);
+    return job.found;
+}
