@@ -13,10 +13,6 @@ enum {
     KILL_ROUNDS = 250,
 };
 
-struct limit {
-    uint64_t soft, hard;
-};
-
 uint64_t tree_clock(void)
 {
     struct timespec now = {0};
@@ -24,17 +20,17 @@ uint64_t tree_clock(void)
     return (uint64_t)(now.tv_sec * 1000 + now.tv_nsec / 1000000);
 }
 
-static struct limit tag_of(int pid)
+static struct rlimit tag_of(int pid)
 {
-    struct limit limit = {0};
+    struct rlimit limit = {0};
     SYS(prlimit64, pid, RLIMIT_LOCKS, NULL, &limit);
     return limit;
 }
 
 void tree_set_tag(int pid, uint64_t tag)
 {
-    struct limit limit = tag_of(pid);
-    limit.soft = tag < limit.hard ? tag : limit.hard;
+    struct rlimit limit = tag_of(pid);
+    limit.rlim_cur = tag < limit.rlim_max ? tag : limit.rlim_max;
     SYS(prlimit64, pid, RLIMIT_LOCKS, &limit, NULL);
 }
 
@@ -52,7 +48,7 @@ struct tree tree_plant(struct arena *scratch, int pid, uint64_t deadline)
 
 uint64_t tree_join(const struct tree *tree)
 {
-    uint64_t before = tag_of(tree->root).soft;
+    uint64_t before = tag_of(tree->root).rlim_cur;
     if (tree->tag < before)
         tree_set_tag(tree->root, tree->tag);
     return before;
@@ -79,13 +75,13 @@ static struct processes members(struct arena *arena, const struct tree *tree,
                                 struct processes known)
 {
     struct processes all = processes_list(arena), found = {0};
-    bool kept = is_among(&tree->keeper, all), *chosen = ARENA_NEW(arena, bool, all.count);
+    bool has_reaper = is_among(&tree->reaper, all), *chosen = ARENA_NEW(arena, bool, all.count);
     uint32_t root = (uint32_t)tree->root;
     for (size_t i = 0; i < all.count; i++) {
         const struct process *each = &all.items[i];
         chosen[i] = (each->pid == root && each->start == tree->root_start) ||
-                    (kept && each->parent == tree->keeper.pid) || is_among(each, known) ||
-                    tag_of((int)each->pid).soft == tree->tag;
+                    (has_reaper && each->parent == tree->reaper.pid) || is_among(each, known) ||
+                    tag_of((int)each->pid).rlim_cur == tree->tag;
         if (chosen[i])
             ARENA_PUSH(arena, found.items, found.count, *each);
     }

@@ -18,7 +18,7 @@ struct tree {
     uint64_t planted;  /* process_clock; what the root started earlier is not of the tree */
     int root, root_fd; /* a pidfd, or negative where there are none */
     uint64_t root_start;
-    struct process keeper; /* a subreaper with no children but the tree's; pid 0 for none */
+    struct process reaper; /* a subreaper with no children but the tree's; pid 0 for none */
 };
 
 /* Milliseconds on the clock that deadlines use. */

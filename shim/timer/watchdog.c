@@ -111,7 +111,7 @@ int watchdog_start(struct arena *scratch, struct watchdog *watchdog)
     watch->error_file = find_stderr(scratch, watchdog->root);
     watch->watchdog = watchdog;
     watch->tree = tree_plant(scratch, watchdog->root, watchdog->deadline);
-    watch->tree.keeper = watchdog->keeper;
+    watch->tree.reaper = watchdog->reaper;
     int ends[2] = {-1, -1};
     long result = watch->tree.root_fd < 0 && !watch->tree.root_start ? watch->tree.root_fd
                                                                      : SYS(pipe2, ends, O_CLOEXEC);

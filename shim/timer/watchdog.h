@@ -9,7 +9,7 @@
 struct watchdog {
     int root;              /* the command's process */
     uint64_t deadline;     /* by tree_clock */
-    struct process keeper; /* see struct tree */
+    struct process reaper; /* see struct tree */
     /* Runs in the watchdog as time is up. `error_fd` is the command's stderr, or negative. */
     void (*report)(struct arena *arena, int error_fd, const void *context);
     const void *context;

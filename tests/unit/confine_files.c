@@ -84,7 +84,7 @@ Test(confine_files, devices_terminals_and_outputs_stay_writable)
         EXPECT_WORKS(&layer, "for d in null zero full random urandom; do : >/dev/$d; done");
         EXPECT_WORKS(&layer, "script -qec 'stty -echo && echo x >/dev/tty' /dev/null </dev/null");
         EXPECT_WORKS(NULL, "touch read log");
-        run_probe(NULL, run_with_files_as_outputs, "echo x >/dev/stderr; echo x >/dev/stdout");
+        run_in_child(NULL, run_with_files_as_outputs, "echo x >/dev/stderr; echo x >/dev/stdout");
         EXPECT_WORKS(NULL, "grep -x x log; test ! -s read");
     }
 }
@@ -185,6 +185,6 @@ Test(confine_files, a_failure_names_its_cause_and_restricts_nothing)
     require_landlock(1);
     FOR_EACH_USER (round) {
         struct confinement layer = {.writes = true};
-        cr_expect_eq(run_probe(NULL, fail_for_want_of_descriptors, &layer), 0);
+        cr_expect_eq(run_in_child(NULL, fail_for_want_of_descriptors, &layer), 0);
     }
 }

@@ -74,14 +74,14 @@ static bool prepare_child(void)
                          setuid(ORDINARY_USER) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
 }
 
-int run_probe(const struct confinement *layer, int (*probe)(const void *), const void *argument)
+int run_in_child(const struct confinement *layer, int (*work)(const void *), const void *argument)
 {
     pid_t child = fork();
     if (child == 0) {
         if (!prepare_child())
             _exit(SETUP_FAILED);
         apply_or_exit(layer);
-        _exit(probe(argument));
+        _exit(work(argument));
     }
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) != child)
@@ -98,7 +98,7 @@ int exec_shell(const void *script)
 
 int run_shell(const struct confinement *layer, const char *script)
 {
-    return run_probe(layer, exec_shell, script);
+    return run_in_child(layer, exec_shell, script);
 }
 
 void expect_refused(const struct confinement *layer, const char *script, const char *effect)

@@ -27,10 +27,10 @@ void require_landlock(unsigned abi);
 const char *scene_path(const char *name);
 
 /* Return the exit status, or 128 plus a signal. A NULL layer is the unconfined control. */
-int run_probe(const struct confinement *layer, int (*probe)(const void *), const void *argument);
+int run_in_child(const struct confinement *layer, int (*work)(const void *), const void *argument);
 int run_shell(const struct confinement *layer, const char *script);
 
-/* For use in a probe. */
+/* For use in such a child. */
 void apply_or_exit(const struct confinement *layer);
 int exec_shell(const void *script);
 

@@ -33,9 +33,9 @@ static int make_call(const void *argument)
 static void check_calls(int (*make)(const void *), const struct call *calls, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        int control = run_probe(NULL, make, &calls[i]);
+        int control = run_in_child(NULL, make, &calls[i]);
         cr_expect_neq(control, EACCES, "call %zu", i);
-        cr_expect_eq(run_probe(&offline, make, &calls[i]), calls[i].refused ? EACCES : control,
+        cr_expect_eq(run_in_child(&offline, make, &calls[i]), calls[i].refused ? EACCES : control,
                      "call %zu", i);
     }
 }
@@ -98,7 +98,7 @@ Test(confine_network, i386_calls_work_but_are_no_way_round)
         {SYS_io_uring_setup, {0}, true},
     };
     FOR_EACH_USER (round) {
-        if (run_probe(NULL, make_i386_call, calls) != 0)
+        if (run_in_child(NULL, make_i386_call, calls) != 0)
             cr_skip_test("the kernel has no i386 calls");
         check_calls(make_i386_call, calls, COUNT_OF(calls));
     }
@@ -117,16 +117,16 @@ static int type_into_own_terminal(const void *unused)
 Test(confine_network, typing_into_the_terminal_is_refused)
 {
     FOR_EACH_USER (round) {
-        int control = run_probe(NULL, type_into_own_terminal, NULL);
+        int control = run_in_child(NULL, type_into_own_terminal, NULL);
         cr_expect(control == 0 || control == EIO); /* newer kernels can refuse it themselves */
-        cr_expect_eq(run_probe(&offline, type_into_own_terminal, NULL), EACCES);
+        cr_expect_eq(run_in_child(&offline, type_into_own_terminal, NULL), EACCES);
     }
 }
 
 struct server {
     int type;
     struct sockaddr_in address;
-    const struct confinement *layer; /* for probes that apply it themselves */
+    const struct confinement *layer; /* for children that apply it themselves */
 };
 
 static bool serve(struct server *server)
@@ -180,8 +180,10 @@ Test(confine_network, without_seccomp_landlock_does_what_it_can)
         layer.landlock_ceiling = abi + 1;
         FOR_EACH_USER (round) {
             layer.network = round ? NETWORK_LOOPBACK : NETWORK_NONE;
-            cr_expect_eq(run_probe(NULL, reach_without_seccomp, &udp), abi < ABI_UDP ? 0 : EACCES);
-            cr_expect_eq(run_probe(NULL, reach_without_seccomp, &tcp), abi < ABI_TCP ? 0 : EACCES);
+            cr_expect_eq(run_in_child(NULL, reach_without_seccomp, &udp),
+                         abi < ABI_UDP ? 0 : EACCES);
+            cr_expect_eq(run_in_child(NULL, reach_without_seccomp, &tcp),
+                         abi < ABI_TCP ? 0 : EACCES);
         }
     }
 }
@@ -206,15 +208,15 @@ Test(confine_network, loopback_is_private)
     FOR_EACH_USER (round) {
         if (run_shell(NULL, "unshare -Urn true") != 0)
             cr_skip_test("needs user namespaces");
-        cr_expect_eq(run_probe(NULL, reach, &outside), 0);
-        cr_expect_eq(run_probe(&loopback, reach, &outside), ECONNREFUSED);
-        cr_expect_eq(run_probe(&loopback, reach_own_server, NULL), 0);
-        cr_expect_eq(run_probe(&loopback, reach_own_server, &offline), EACCES);
-        cr_expect_eq(run_probe(&loopback, make_call, &vsock), EACCES);
+        cr_expect_eq(run_in_child(NULL, reach, &outside), 0);
+        cr_expect_eq(run_in_child(&loopback, reach, &outside), ECONNREFUSED);
+        cr_expect_eq(run_in_child(&loopback, reach_own_server, NULL), 0);
+        cr_expect_eq(run_in_child(&loopback, reach_own_server, &offline), EACCES);
+        cr_expect_eq(run_in_child(&loopback, make_call, &vsock), EACCES);
         EXPECT_WORKS(NULL, "id -u >id; readlink /proc/self/ns/net >net");
         const char *inside = "id -u | cmp - id; grep 127.0.0.1 /proc/net/fib_trie;"
                              "test $(readlink /proc/self/ns/net) != $(<net)";
-        cr_expect_eq(run_probe(NULL, loopback_after_vfork, inside), 0);
+        cr_expect_eq(run_in_child(NULL, loopback_after_vfork, inside), 0);
     }
 }
 
@@ -223,7 +225,7 @@ Test(confine_network, loopback_falls_back_to_none)
     require_landlock(1);
     struct confinement above = {.privileges = true, .writes = true}; /* closes uid_map */
     FOR_EACH_USER (round) {
-        cr_expect_eq(run_probe(&above, reach_own_server, NULL), 0);
-        cr_expect_eq(run_probe(&above, reach_own_server, &loopback), EACCES);
+        cr_expect_eq(run_in_child(&above, reach_own_server, NULL), 0);
+        cr_expect_eq(run_in_child(&above, reach_own_server, &loopback), EACCES);
     }
 }

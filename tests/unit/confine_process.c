@@ -46,7 +46,7 @@ Test(confine_process, limits_are_only_lowered)
     struct confinement first = {.cpu_seconds = 5, .processes = 1000};
     struct confinement second = {.cpu_seconds = UINT64_MAX, .processes = 900};
     FOR_EACH_USER (round) {
-        cr_expect_eq(run_probe(&first, apply_and_show_limits, &second), 0);
+        cr_expect_eq(run_in_child(&first, apply_and_show_limits, &second), 0);
     }
 }
 
@@ -71,9 +71,9 @@ Test(confine_process, limits_hold)
     struct confinement memory = {.memory_bytes = 50 << 20};
     FOR_EACH_USER (round) {
         cr_expect_eq(run_shell(&cpu, "ulimit -c 0; while :; do :; done"), 128 + SIGXCPU);
-        cr_expect_eq(run_probe(NULL, fork_once, NULL), 0);
-        cr_expect_eq(run_probe(&one_process, fork_once, NULL), !scene_is_root());
-        cr_expect_eq(run_probe(NULL, allocate_100_megabytes, NULL), 0);
-        cr_expect_eq(run_probe(NULL, allocate_100_megabytes, &memory), 1);
+        cr_expect_eq(run_in_child(NULL, fork_once, NULL), 0);
+        cr_expect_eq(run_in_child(&one_process, fork_once, NULL), !scene_is_root());
+        cr_expect_eq(run_in_child(NULL, allocate_100_megabytes, NULL), 0);
+        cr_expect_eq(run_in_child(NULL, allocate_100_megabytes, &memory), 1);
     }
 }

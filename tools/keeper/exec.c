@@ -192,14 +192,15 @@ static bool has_new_program(struct supervised_exec *exec)
     /* The kernel shows the arguments only once the auxiliary vector is whole. */
     if (task_image(exec->arena, pid, &exec->image) &&
         memcmp(&exec->image, &exec->caller_image, sizeof exec->image) != 0)
-        task_file(exec->arena, pid, "cmdline", &size);
+        process_file(exec->arena, (uint32_t)pid, "cmdline", &size);
     return size && task_image(exec->arena, pid, &exec->image);
 }
 
 static bool may_be_in_exec(const struct supervised_exec *exec)
 {
     size_t size;
-    const char *call = task_file(exec->arena, exec->request.task.pid, "syscall", &size);
+    const char *call =
+        process_file(exec->arena, (uint32_t)exec->request.task.pid, "syscall", &size);
     return !exec->tracee->is_wanted && size &&
            (starts_with(call, "running") || exec->request.task.pid != exec->tracee->pid ||
             strtol(call, NULL, 10) == exec->tracee->call.number);

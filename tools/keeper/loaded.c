@@ -41,7 +41,7 @@ bool loaded_read(struct tracee *tracee, struct loaded *loaded)
     if (!registers_read(tracee->pid, &tracee->registers))
         return false;
     struct memory memory = memory_of(tracee);
-    uint64_t word = memory.word_size, at = registers_stack(&tracee->registers) + word;
+    uint64_t word = memory.word_size, at = tracee->registers.STACK_POINTER + word;
     *loaded = (struct loaded){.argv = memory_vector(&memory, at), .exec_path = ""};
     at += (vector_length(loaded->argv) + 1) * word;
     loaded->envp = memory_vector(&memory, at);
@@ -94,22 +94,13 @@ bool loaded_file_is(struct arena *arena, int pid, const struct decision *decisio
     return runs(arena, pid, &decision->started) || runs_registered_handler(arena, pid);
 }
 
-/* The thread that made the exec has taken its process's number. */
-static struct viewpoint viewpoint_now(const struct tracee *tracee, const struct attempt *attempt)
-{
-    struct viewpoint viewpoint = attempt->viewpoint;
-    viewpoint.pid = tracee->pid;
-    return viewpoint;
-}
-
 /* Each #! line puts its words before the script's path, which replaces argv[0]. */
 static bool is_interpreted_as_judged(const struct tracee *tracee, const struct loaded *loaded,
-                                     const struct attempt *attempt, size_t added)
+                                     const struct viewpoint *process, const char *path,
+                                     size_t added)
 {
-    struct viewpoint viewpoint = viewpoint_now(tracee, attempt);
-    const char *path = attempt->path;
     for (int depth = 0; added && depth < LONGEST_CHAIN; depth++) {
-        struct executable file = executable_inspect(tracee->arena, &viewpoint, path);
+        struct executable file = executable_inspect(tracee->arena, process, path);
         if (file.kind != EXECUTABLE_SCRIPT)
             return runs_registered_handler(tracee->arena, tracee->pid);
         if (file.interpreter_word && !equal(loaded->argv[--added], file.interpreter_word))
@@ -128,14 +119,16 @@ bool loaded_is(const struct tracee *tracee, const struct loaded *loaded,
     /* Since Linux 5.18 an empty argv gets one empty word. */
     char *const *argv = *attempt->argv ? attempt->argv : unnamed;
     char *const *got = *loaded->argv ? loaded->argv : unnamed;
-    struct viewpoint viewpoint = viewpoint_now(tracee, attempt);
-    const char *cwd = task_cwd(tracee->arena, &viewpoint);
+    /* The thread that made the exec has taken its process's number. */
+    struct viewpoint process = attempt->viewpoint;
+    process.pid = tracee->pid;
+    const char *cwd = task_cwd(tracee->arena, &process);
     if (vector_length(got) < vector_length(argv))
         return false;
     size_t added = vector_length(got) - vector_length(argv);
     return loaded_file_is(tracee->arena, tracee->pid, decision) &&
            equal(loaded->exec_path, attempt->exec_path ? attempt->exec_path : attempt->path) &&
-           (added ? is_interpreted_as_judged(tracee, loaded, attempt, added)
+           (added ? is_interpreted_as_judged(tracee, loaded, &process, attempt->path, added)
                   : equal(*got, *argv)) &&
            vectors_equal(got + added + 1, argv + 1) && vectors_equal(loaded->envp, attempt->envp) &&
            equal(cwd ? cwd : "", attempt->viewpoint.cwd ? attempt->viewpoint.cwd : "");
@@ -145,7 +138,7 @@ bool loaded_set_environment(struct tracee *tracee, const struct loaded *loaded, 
 {
     struct memory memory = memory_of(tracee);
     struct text stack = {.arena = tracee->arena}, strings = {.arena = tracee->arena};
-    uint64_t word = memory.word_size, old = registers_stack(&tracee->registers);
+    uint64_t word = memory.word_size, old = tracee->registers.STACK_POINTER;
     size_t count = vector_length(envp);
     for (size_t i = 0; i < count; i++)
         text_add_bytes(&strings, envp[i], strlen(envp[i]) + 1);
@@ -165,7 +158,7 @@ bool loaded_set_environment(struct tracee *tracee, const struct loaded *loaded, 
     int fd = sys_open(task_path(tracee->arena, tracee->pid, "mem"), O_WRONLY, 0);
     long written = SYS(pwrite64, fd, stack.bytes, stack.length, start);
     sys_close(fd);
-    registers_set_stack(&tracee->registers, start);
+    tracee->registers.STACK_POINTER = start;
     tracee->registers_changed = true;
     return !memory.error && written == (long)stack.length;
 }

@@ -30,26 +30,6 @@ unsigned registers_word_size(const struct registers *registers)
     return registers->all.cs == I386_CODE_SEGMENT ? 4 : 8;
 }
 
-uint64_t registers_stack(const struct registers *registers)
-{
-    return registers->all.rsp;
-}
-
-uint64_t registers_instruction(const struct registers *registers)
-{
-    return registers->all.rip;
-}
-
-long registers_result(const struct registers *registers)
-{
-    return (long)registers->all.rax;
-}
-
-void registers_set_stack(struct registers *registers, uint64_t address)
-{
-    registers->all.rsp = address;
-}
-
 void registers_set_return(struct registers *registers, uint64_t next_instruction, long result)
 {
     registers->all.rip = next_instruction;
@@ -113,26 +93,6 @@ bool registers_write(int pid, const struct registers *registers)
 unsigned registers_word_size(const struct registers *registers)
 {
     return sizeof registers->all.sp;
-}
-
-uint64_t registers_stack(const struct registers *registers)
-{
-    return registers->all.sp;
-}
-
-uint64_t registers_instruction(const struct registers *registers)
-{
-    return registers->all.pc;
-}
-
-long registers_result(const struct registers *registers)
-{
-    return (long)registers->all.regs[0];
-}
-
-void registers_set_stack(struct registers *registers, uint64_t address)
-{
-    registers->all.sp = address;
 }
 
 void registers_set_return(struct registers *registers, uint64_t next_instruction, long result)

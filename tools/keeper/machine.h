@@ -16,6 +16,9 @@ enum {
     COMPAT_SECCOMP = 354,
     CALL_INSTRUCTION_SIZE = 2
 };
+#define STACK_POINTER all.rsp
+#define NEXT_INSTRUCTION all.rip
+#define CALL_RESULT all.rax
 #else
 enum {
     X32_EXECVE = SYS_execve,
@@ -24,12 +27,16 @@ enum {
     COMPAT_SECCOMP = 383,
     CALL_INSTRUCTION_SIZE = 4
 };
+#define STACK_POINTER all.sp
+#define NEXT_INSTRUCTION all.pc
+#define CALL_RESULT all.regs[0]
 #endif
 enum {
     COMPAT_EXECVE = 11,
     COMPAT_PRCTL = 172
 };
 
+/* The three macros above name members of this. */
 struct registers {
     struct user_regs_struct all;
 };
@@ -39,10 +46,6 @@ bool registers_read(int pid, struct registers *registers);
 bool registers_write(int pid, const struct registers *registers);
 
 unsigned registers_word_size(const struct registers *registers);
-uint64_t registers_stack(const struct registers *registers);
-uint64_t registers_instruction(const struct registers *registers);
-long registers_result(const struct registers *registers);
-void registers_set_stack(struct registers *registers, uint64_t address);
 
 /* As a system call leaves them that has returned `result` to `next_instruction`. */
 void registers_set_return(struct registers *registers, uint64_t next_instruction, long result);

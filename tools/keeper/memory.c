@@ -5,6 +5,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 
 enum {
     BLOCK = 4096,        /* within one page, so readable as a whole or not at all */
@@ -72,13 +73,9 @@ char *memory_string(struct memory *memory, uint64_t address)
 
 char **memory_vector(struct memory *memory, uint64_t address)
 {
-    char **vector = NULL;
-    size_t count = 0;
-    for (uint64_t word; address && (word = memory_word(memory, address));) {
-        char *string = memory_string(memory, word);
-        ARENA_PUSH(memory->arena, vector, count, string);
-        address += memory->word_size;
-    }
-    ARENA_PUSH(memory->arena, vector, count, NULL);
-    return vector;
+    struct vector words = {memory->arena};
+    for (uint64_t word; address && (word = memory_word(memory, address));
+         address += memory->word_size)
+        vector_add(&words, memory_string(memory, word));
+    return vector_end(&words, NULL);
 }

@@ -1,6 +1,5 @@
 #include "tools/keeper/registry.h"
 
-#include <dirent.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "shim/process/list.h"
 
 enum {
     SWEEP_INTERVAL = 2048, /* execs */
@@ -69,6 +69,7 @@ void registry_add(struct arena *arena, const struct digest *key, const struct pr
     pthread_mutex_unlock(&lock);
 }
 
+/* Of the execs that share an image, the one that `pid` descends from; or any, if all are alike. */
 static const struct registered_exec *choose(struct arena *arena,
                                             const struct registered_exec *execs, int pid)
 {
@@ -120,14 +121,11 @@ bool registry_find(struct arena *arena, const struct digest *key, int pid,
 
 static bool mark_living(struct arena *arena)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return false;
-    for (const struct dirent *process; (process = readdir(processes));) {
+    struct processes all = processes_list(arena);
+    for (size_t i = 0; i < all.count; i++) {
         struct arena mark = *arena;
         struct digest key;
-        int pid = (int)strtol(process->d_name, NULL, 10);
-        bool known = pid && task_image(arena, pid, &key);
+        bool known = task_image(arena, (int)all.items[i].pid, &key);
         arena_rewind(arena, mark);
         pthread_mutex_lock(&lock);
         struct entry *image = known ? find(&key) : NULL;
@@ -135,8 +133,7 @@ static bool mark_living(struct arena *arena)
             image->last_seen = sweeps;
         pthread_mutex_unlock(&lock);
     }
-    closedir(processes);
-    return true;
+    return all.count;
 }
 
 /* Of the execs that share a living image, one stays for each state and for each living process. */

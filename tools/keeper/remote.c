@@ -27,7 +27,7 @@ static void borrow_entry(struct remote *remote)
 {
     struct tracee *tracee = remote->tracee;
     expect(remote, tracee_step(tracee));
-    remote->instruction = registers_instruction(&tracee->registers);
+    remote->instruction = tracee->registers.NEXT_INSTRUCTION;
     registers_set_return(&tracee->registers, remote->instruction, 0);
     expect(remote, SYS(pread64, remote->memory, remote->replaced, CALL_INSTRUCTION_SIZE,
                        remote->instruction) == CALL_INSTRUCTION_SIZE);
@@ -73,7 +73,7 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
     for (int stop = 0; stop < 2; stop++)
         expect(remote, !remote->error && tracee_step(tracee));
     expect(remote, registers_read(tracee->pid, &registers));
-    long result = registers_result(&registers);
+    long result = (long)registers.CALL_RESULT;
     bool narrow_error = registers_word_size(&registers) == 4 && (uint32_t)result > -4096U;
     return remote->error ? remote->error : narrow_error ? (int)result : result;
 }

@@ -87,7 +87,8 @@ static int fork_filtered(int *listener)
     return child;
 }
 
-static const char *try_on(struct arena *arena, int child, int listener)
+/* Does to a child each thing that supervising takes. Returns the first that fails, or NULL. */
+static const char *test_on_child(struct arena *arena, int child, int listener)
 {
     struct trapped call;
     struct memory memory = {arena, child, sizeof(long)};
@@ -112,7 +113,7 @@ const char *supervisor_obstacle(struct arena *arena)
     const char *obstacle = listener == -EBUSY
                                ? "another program already listens to this process's seccomp filter"
                            : listener < 0 ? arena_format(arena, "seccomp: %s", strerror(-listener))
-                                          : try_on(arena, child, listener);
+                                          : test_on_child(arena, child, listener);
     sys_close(listener);
     if (child > 0)
         kill(child, SIGKILL);

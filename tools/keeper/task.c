@@ -7,24 +7,12 @@
 #include "policy/base/text.h"
 
 enum {
-    SMALL_FILE = 2048,
-    LONGEST_STATUS = 1 << 20,
     HAS_MOUNT_ID = 0x1000
 };
 
 const char *task_path(struct arena *arena, int tid, const char *name)
 {
     return arena_format(arena, "/proc/%d/%s", tid, name);
-}
-
-char *task_file(struct arena *arena, int tid, const char *name, size_t *size)
-{
-    char *bytes = arena_alloc(arena, SMALL_FILE + 1);
-    int fd = sys_open(task_path(arena, tid, name), O_RDONLY, 0);
-    long got = fd < 0 ? 0 : SYS(read, fd, bytes, SMALL_FILE);
-    sys_close(fd);
-    *size = got < 0 ? 0 : (size_t)got;
-    return bytes;
 }
 
 /* The number at `index` on a line, or the last if there are fewer. */
@@ -42,14 +30,7 @@ static unsigned long field(const char *status, const char *label, unsigned index
 
 bool task_read(struct arena *arena, int tid, struct task *task)
 {
-    size_t size;
-    const char *status = task_file(arena, tid, "status", &size);
-    /* A long list of groups comes before the namespaces. */
-    if (size == SMALL_FILE)
-        status = path_read_file(arena, task_path(arena, tid, "status"), LONGEST_STATUS, &size,
-                                &(int){0});
-    if (!status)
-        return false;
+    const char *status = process_file(arena, (uint32_t)tid, "status", &(size_t){0});
     *task = (struct task){
         .pid = (int)field(status, "\nTgid:", 0),
         .ppid = (int)field(status, "\nPPid:", 0),
@@ -91,7 +72,7 @@ const char *task_cwd(struct arena *arena, const struct viewpoint *viewpoint)
 bool task_image(struct arena *arena, int tid, struct digest *image)
 {
     size_t size;
-    const char *vector = task_file(arena, tid, "auxv", &size);
+    const char *vector = process_file(arena, (uint32_t)tid, "auxv", &size);
     *image = digest_of(vector, size);
     return size;
 }

@@ -4,6 +4,7 @@
 
 #include "policy/base/digest.h"
 #include "policy/files/path.h"
+#include "shim/process/process.h"
 
 struct task {
     int pid, ppid, tracer;
@@ -14,9 +15,6 @@ struct task {
 bool task_read(struct arena *arena, int tid, struct task *task);
 
 const char *task_path(struct arena *arena, int tid, const char *name);
-
-/* The start of a small file, with a NUL added. Its size is 0 if it cannot be read. */
-char *task_file(struct arena *arena, int tid, const char *name, size_t *size);
 
 struct viewpoint task_viewpoint(struct arena *arena, int tid);
 

@@ -34,7 +34,7 @@ bool timeout_prepare(struct timeout *timeout)
 }
 
 /* Our parent adopts our orphans. It may also have children from before it became shimgate. */
-static struct process find_keeper(struct arena *arena)
+static struct process find_reaper(struct arena *arena)
 {
     struct processes all = processes_list(arena);
     struct process parent = {0};
@@ -59,7 +59,7 @@ void timeout_start(struct arena *arena, const struct timeout *timeout, const str
     struct record record =
         guard_record_of(arena, guard, &attempt, decision_refusing(arena, REASON_LIMIT, limit));
     timeout->watchdog->deadline = tree_clock() + timeout->milliseconds;
-    timeout->watchdog->keeper = find_keeper(arena);
+    timeout->watchdog->reaper = find_reaper(arena);
     int result = guard_start_timer(arena, guard, &record, timeout->watchdog);
     if (result < 0)
         _exit(cli_fail(EXIT_RUN_ERROR, "cannot start the timer: %s", strerror(-result)));
