@@ -19,6 +19,7 @@ def command(request, compile_c):
     def run(box, *argv, **options):
         if request.param == "preload":
             return agent_runs(box, *argv, **options)
-        agent = python(AGENT) if request.param == "run" else [compile_c("attempt", "-static"), "run"]
+        is_static = request.param == "ptrace"
+        agent = [compile_c("attempt", "-static"), "run"] if is_static else python(AGENT)
         return box.bare(box.shimgate, "run", "--", *agent, *argv, **options)
     return run

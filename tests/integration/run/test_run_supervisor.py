@@ -125,10 +125,11 @@ def test_confines_what_no_library_confined(each_user, starter, compile_c, listen
     assert (free["connected"], free[outside]) == ("1", "1")
 
 
-def test_gives_a_private_loopback(each_user, starter, compile_c, listener):
+@pytest.mark.parametrize("flags", [("-static",), pytest.param(I386, marks=needs_i386)])
+def test_gives_a_private_loopback(each_user, starter, compile_c, listener, flags):
     if each_user.bare("unshare", "--map-current-user", "--net", "true").returncode:
         pytest.skip("needs namespaces")
-    reach = compile_c("reach", "-static")
+    reach = compile_c("reach", *flags)
     each_user.policy(CONFINED + f"allow {reach}\n    grant loopback\n")
     seen = facts(run(each_user, starter, "--", reach, listener.port))
     assert (seen["own-server"], seen["connected"], seen["CapPrm:"]) == ("1", "1", "0" * 16)
