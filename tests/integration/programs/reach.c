@@ -22,6 +22,10 @@ int main(int argc, char **argv)
     printf("connected %d\n", connect(socket(AF_INET, SOCK_STREAM, 0), place, sizeof address) == 0);
     for (int i = 2; i < argc; i++)
         printf("%s %d\n", argv[i], open(argv[i], O_WRONLY | O_CREAT, 0600) >= 0);
+    char network[64] = {0};
+    const char *outer = getenv("OUTER_NETWORK");
+    if (outer && readlink("/proc/self/ns/net", network, sizeof network - 1) > 0)
+        printf("own-network %d\n", strcmp(network, outer) != 0);
     struct rlimit cpu;
     getrlimit(RLIMIT_CPU, &cpu);
     printf("cpu %lld\n", (long long)cpu.rlim_cur);

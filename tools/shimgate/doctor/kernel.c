@@ -128,7 +128,7 @@ struct diagnosis examine_isolation(struct examination *examination)
     static const char *const remedies[] = {
         [ISOLATION_NOT_INSTALLED] = "Install the bubblewrap package.",
         [ISOLATION_NO_SCRATCH] = "Set TMPDIR to a folder that you can write.",
-        [ISOLATION_FAILS] = NAMESPACES_REMEDY,
+        [ISOLATION_FAILS] = (NAMESPACES_REMEDY),
         [ISOLATION_LEAKS] = "Install your distribution's own bubblewrap.",
     };
     const struct judge *judge = &examination->judge;
