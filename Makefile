@@ -6,6 +6,12 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 	-Wno-missing-field-initializers
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DSHIMGATE_VERSION='"$(VERSION)"' -I. $(WARNINGS)
 
+# What distributions build with. Fortify needs optimisation, and gives way to the user's own level.
+FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
+	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDEN := -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
+HARDEN_LINK := -Wl,-z,relro,-z,now,-z,noexecstack,-z,separate-code
+
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 

@@ -21,8 +21,8 @@ $(BUILD)/static/shimlog: $(call objects,tool,$(SHIMLOG_SOURCES) packaging/static
 # The linker warns of look-ups, which static_resolver.c deals with, so it is heard only on failure.
 $(BUILD)/static/shimgate $(BUILD)/static/shimlog:
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie $^ $(TOOL_LIBS) -Wl,-Map=$@.map -o $@ 2>$@.log || \
-		{ cat $@.log >&2; false; }
+	$(CC) $(HARDEN_LINK) $(CFLAGS) $(LDFLAGS) -static-pie $^ $(TOOL_LIBS) -Wl,-Map=$@.map \
+		-o $@ 2>$@.log || { cat $@.log >&2; false; }
 
 # What a tarball holds, as it lies in a build folder.
 PORTABLE_FILES := libshimgate.so static/shimgate static/shimlog
@@ -50,4 +50,4 @@ aarch64: $(ARM_ROOT)/unpacked
 	@$(call musl_headers,$(ARM_MUSL)/include,$(ARM_HEADERS),$(ARM_HEADERS)/asm)
 	@$(MAKE) $(ARM_MAKE) BUILD=$(ARM_MUSL) CC='$(ARM_MUSL_CC)' $(ARM_MUSL)/libshimgate.so
 
-test-integration: $(MUSL_LIBRARY) $(BUILD)/static/shimgate
+test-integration: $(MUSL_LIBRARY) $(BUILD)/static/shimgate $(BUILD)/static/shimlog

@@ -32,7 +32,7 @@ $(PRESET_IMAGE) $(PRESET_TEXT): $(BUILD)/generated/preset_%.c: $(BUILD)/host/emb
 
 $(BUILD)/tool/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_FLAGS) $(HARDEN) -fPIE $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libcore.a: $(call objects,tool,$(CORE_SOURCES) $(COMMON_SOURCES))
 	rm -f $@
@@ -41,4 +41,4 @@ $(BUILD)/libcore.a: $(call objects,tool,$(CORE_SOURCES) $(COMMON_SOURCES))
 $(BUILD)/shimgate: $(call objects,tool,$(SHIMGATE_SOURCES)) $(BUILD)/libcore.a
 $(BUILD)/shimlog: $(call objects,tool,$(SHIMLOG_SOURCES)) $(BUILD)/libcore.a
 $(BUILD)/shimgate $(BUILD)/shimlog:
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(TOOL_LIBS) -o $@
+	$(CC) $(HARDEN_LINK) -pie $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(TOOL_LIBS) -o $@

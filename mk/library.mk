@@ -1,18 +1,19 @@
-# libshimgate.so. It is loaded into every guarded process, so it is linked to load quickly: two
-# segments, one dirty page, few imports and nothing to run but one constructor. RELRO would add a
-# mapping and a system call to guard six addresses.
-LIBRARY_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
-	-fno-stack-protector -U_FORTIFY_SOURCE -fno-plt -foptimize-sibling-calls
-LIBRARY_LDFLAGS := -shared -nostartfiles -Wl,-soname,libshimgate.so -Wl,--gc-sections \
-	-Wl,-z,now,-z,norelro,-z,noseparate-code,-z,nodelete -Wl,-Bsymbolic,--hash-style=gnu
+# libshimgate.so. It is loaded into every guarded process, so it is linked to load quickly: few
+# imports, few relocations and no start files.
+LIBRARY_FLAGS := $(HARDEN) -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -fno-plt \
+	-foptimize-sibling-calls
+LIBRARY_LDFLAGS := $(HARDEN_LINK) -shared -nostdlib -Wl,-soname,libshimgate.so -Wl,--gc-sections \
+	-Wl,-z,nodelete,-Bsymbolic,--hash-style=gnu
 
 TARGET_MACROS := $(filter __GLIBC__ __x86_64__ __aarch64__,\
 	$(shell $(CC) -dM -E -include features.h - </dev/null 2>&1 || true))
-# Under glibc, a need for musl's libc.so would be fatal before the library could put things right.
-ifeq ($(filter __GLIBC__,$(TARGET_MACROS)),)
-LIBRARY_LDFLAGS += -nostdlib
-else ifneq ($(filter __x86_64__,$(TARGET_MACROS)),)
+# Either loader must get as far as the constructor of either build. So the musl build names no libc,
+# and the glibc build names libc.so.6 alone, which musl takes for itself.
+ifneq ($(filter __GLIBC__,$(TARGET_MACROS)),)
+LIBRARY_LIBS := -l:libc.so.6
+ifneq ($(filter __x86_64__,$(TARGET_MACROS)),)
 LIBRARY_LDFLAGS += -Wl,--version-script=shim/preload/versions.map
+endif
 endif
 ifneq ($(filter __aarch64__,$(TARGET_MACROS)),)
 LIBRARY_FLAGS += -mno-outline-atomics
@@ -20,7 +21,8 @@ endif
 
 # All that the library may import. The first list neither allocates nor locks, which makes hooks safe
 # after vfork. The second does both, so only the two files that run it at load may name it.
-SAFE_IMPORTS := environ __environ __errno_location getauxval _dl_debug_addr __libc_stack_end
+SAFE_IMPORTS := environ __environ __errno_location getauxval _dl_debug_addr __libc_stack_end \
+	__stack_chk_guard $(SANITIZER_IMPORTS)
 LOADER_IMPORTS := dlsym __libc_dlopen_mode __libc_dlsym dl_iterate_phdr
 LOADER_USERS := %/runtime/symbols.o %/runtime/objects.o
 imports_of = $(NM) --undefined-only $(1) | sed 's/.* //; s/@.*//'
@@ -37,8 +39,9 @@ $(BUILD)/library/%.o: LIBRARY_FLAGS += $(if $(filter $(LOOP_SOURCES),$<),,-Os)
 LOOP_SOURCES := policy/base/% policy/pattern/% policy/shell/% shim/preload/runtime/string.c \
 	shim/preload/hooks/exec_family.c
 
-# Left to itself, the compiler would turn these loops into calls of the functions that they are.
-$(BUILD)/library/shim/preload/runtime/string.o: LIBRARY_FLAGS += -ffreestanding -fno-builtin
+# Left to itself, the compiler would turn these into calls of the functions that they are.
+$(call objects,library,shim/preload/runtime/string.c shim/preload/runtime/overflow.c): \
+	LIBRARY_FLAGS += -ffreestanding -fno-builtin -U_FORTIFY_SOURCE
 # The hook for syscall relies on a tail call.
 $(BUILD)/library/shim/preload/hooks/exec_family.o: LIBRARY_FLAGS += -O2
 
@@ -58,8 +61,8 @@ $(BUILD)/libshimgate.so: $(BUILD)/library/linked.so
 	cp $< $@.new && mv -f $@.new $@
 
 $(BUILD)/library/linked.so: $(call objects,library,$(HOT_SOURCES) $(LIBRARY_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $^ -o $@
-	@! $(call imports_of,-D $@) | grep -vxF $(SAFE_IMPORTS:%=-e %) $(LOADER_IMPORTS:%=-e %) || \
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $^ $(LIBRARY_LIBS) -o $@
+	@! $(call imports_of,-D $@) | grep -vx $(SAFE_IMPORTS:%=-e '%') $(LOADER_IMPORTS:%=-e %) || \
 		{ echo "$@ must not import the symbols above" >&2; false; }
 	@! $(call imports_of,$(filter-out $(LOADER_USERS),$^)) | grep -xF $(LOADER_IMPORTS:%=-e %) || \
 		{ echo "a hook must not call the loader's functions above" >&2; false; }

@@ -1,5 +1,5 @@
 # Unit tests (Criterion, under sanitizers) and integration tests (pytest).
-.PHONY: test test-unit test-integration
+.PHONY: test test-unit test-integration test-sanitized
 
 PYTEST ?= /usr/bin/python3 -m pytest
 SANITIZE ?= -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -24,8 +24,25 @@ test-unit: $(BUILD)/unit-tests
 test-integration: all
 	env --default-signal=INT,QUIT SHIMGATE_BUILD=$(abspath $(BUILD)) $(PYTEST) -q -n auto tests/integration
 
+# The library under the same sanitizers, in real hosts. Their runtimes come after libc, so they check
+# the library's code and leave the host's alone. ASan cannot start where ld.so comes before it, as
+# in Node or behind a preloaded libm.
+SANITIZED := $(BUILD)/sanitized
+SANITIZED_TESTS ?= -k 'not node and not other_preloads' $(addprefix tests/integration/,\
+	hosts/test_entry_points.py hosts/test_transparency.py::test_table_of_calls \
+	shells/test_files.py shells/test_substitution.py)
+
+$(SANITIZED)/libshimgate.so: FORCE
+	@$(MAKE) --no-print-directory BUILD=$(@D) CFLAGS='-O1 -g $(SANITIZE)' FORTIFY= \
+		LIBRARY_LIBS='-lasan -lubsan -l:libc.so.6' SANITIZER_IMPORTS='__asan_.* __ubsan_.*' $@
+
+test-sanitized: all $(SANITIZED)/libshimgate.so
+	ln -sf ../shimgate ../shimlog $(SANITIZED)/
+	SHIMGATE_BUILD=$(abspath $(SANITIZED)) $(PYTEST) -q -n auto $(SANITIZED_TESTS)
+
 test:
 	@$(INSTALL_PACKAGES) build test
 	@$(MAKE) $(AGAIN) -s all $(BUILD)/unit-tests
 	@$(MAKE) $(AGAIN) test-unit
 	@$(MAKE) $(AGAIN) test-integration
+	@$(MAKE) $(AGAIN) test-sanitized

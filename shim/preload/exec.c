@@ -94,7 +94,7 @@ static int foresee_failure(const struct attempt *attempt, const struct admission
 static int call_kernel(struct exec *exec, const char *path, char *const *argv, char *const *envp)
 {
     const struct exec_request *request = exec->request;
-    __typeof__(&execve) next = next_execve();
+    execve_function *next = next_execve();
     return_descriptors(exec);
     scratch_park(exec->arena);
     int error;

@@ -80,6 +80,7 @@ class Box:
         """Runs a command with no guard."""
         done = subprocess.run([str(word) for word in argv], capture_output=True, timeout=timeout,
                               **self.options(**options))
+        assert not re.search(r"AddressSanitizer|: runtime error: ", str(done.stderr)), done.stderr
         done.whole_stderr, done.stderr = done.stderr, without_kernel_warning(done.stderr)
         return done
 

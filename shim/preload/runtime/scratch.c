@@ -5,8 +5,18 @@
 
 #include "policy/base/sys.h"
 
+/* Under AddressSanitizer all memory comes from the arena's own chunks, which have poisoned gaps.
+ * And frames that an exec never returns from must not leave their poison in the parent's memory. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define SLOT_SIZE 80
+#define FORGET_FRAMES() __asan_unpoison_memory_region(__builtin_frame_address(0), 8 << 10)
+#else
+#define SLOT_SIZE (32 << 10)
+#define FORGET_FRAMES() ((void)0)
+#endif
+
 enum {
-    SLOT_SIZE = 32 << 10,
     FREE = 0,
     BUSY = -1
 };
@@ -88,6 +98,7 @@ bool scratch_run(void (*work)(struct arena *arena, void *context), void *context
 void scratch_park(struct arena *arena)
 {
     struct slot *slot = (struct slot *)arena;
+    FORGET_FRAMES();
     slot->thread = this_thread();
     slot->user = SYS(gettid);
 }

@@ -88,7 +88,7 @@ static int kernel_execve(const char *path, char *const *argv, char *const *envp)
     return -1;
 }
 
-__typeof__(&execve) next_execve(void)
+execve_function *next_execve(void)
 {
     void *next = execve_symbol()->address;
     return next ? next : kernel_execve;

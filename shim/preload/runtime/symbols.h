@@ -27,8 +27,10 @@ struct symbol {
 #define NEXT(name) ((__typeof__(&(name)))next_address(SYMBOL("next_symbols", #name)))
 void *next_address(struct symbol *symbol);
 
-/* The next execve, or the kernel's own. It never asks dlsym, so it is safe after vfork. */
-__typeof__(&execve) next_execve(void);
+/* The next execve, or the kernel's own. It never asks dlsym, so it is safe after vfork.
+ * libc's own type forbids the null argv that the kernel accepts. */
+typedef int execve_function(const char *path, char *const *argv, char *const *envp);
+execve_function *next_execve(void);
 
 /* For a shell's hooks: the library function that the shell was bound to. Only shells fill this
  * table, with find_bound_symbols. */
