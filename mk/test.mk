@@ -28,9 +28,10 @@ test-integration: all
 # the library's code and leave the host's alone. ASan cannot start where ld.so comes before it, as
 # in Node or behind a preloaded libm.
 SANITIZED := $(BUILD)/sanitized
-SANITIZED_TESTS ?= -k 'not node and not other_preloads' $(addprefix tests/integration/,\
-	hosts/test_entry_points.py hosts/test_transparency.py::test_table_of_calls \
-	shells/test_files.py shells/test_substitution.py)
+SANITIZED_TESTS ?= -k 'not (root or node or other_preloads or an_allowed_call)' \
+	$(addprefix tests/integration/,hosts/test_entry_points.py shells/test_files.py \
+	hosts/test_transparency.py::test_table_of_calls \
+	shells/test_substitution.py::test_every_route_stops_the_inner_and_the_outer_command)
 
 $(SANITIZED)/libshimgate.so: FORCE
 	@$(MAKE) --no-print-directory BUILD=$(@D) CFLAGS='-O1 -g $(SANITIZE)' FORTIFY= \

@@ -236,5 +236,8 @@ __attribute__((constructor)) void ensure_loaded(void)
 EXPORT const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {
+#ifdef __SANITIZE_ADDRESS__ /* The library's own sanitizer leaves the host its signals. */
+    return "verify_asan_link_order=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0";
+#endif
     return "verify_asan_link_order=0";
 }
