@@ -59,12 +59,15 @@ enum clause_kind {
     CLAUSE_EXACTLY,
     CLAUSE_NO_SKIP,
     CLAUSE_APPROVED,
+    CLAUSE_IF_ALLOWED,
     CLAUSE_WITH,
     CLAUSE_WITHOUT,
+    CLAUSE_ONLY,
     CLAUSE_MATCHING,
     CLAUSE_NOT_MATCHING,
-    CLAUSE_SCRIPT_OPTIONS, /* always followed by CLAUSE_SCRIPT */
+    CLAUSE_SCRIPT_OPTIONS, /* always followed by one of the next two */
     CLAUSE_SCRIPT,
+    CLAUSE_NOT_SCRIPT,
     CLAUSE_OPERANDS,
     CLAUSE_UNDER,
     CLAUSE_NOT_UNDER,
@@ -291,6 +294,7 @@ struct image {
     uint64_t prefix_lengths[SPACE_COUNT];
     uint32_t unit_count, bucket_count, statement_count, item_count, disabled_count;
     image_ref units, buckets, statements, items;
+    image_ref lists;    /* the text of the presets' `list` lines, less the keyword */
     image_ref disabled; /* numbers of preset statements */
 };
 

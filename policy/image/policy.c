@@ -4,6 +4,7 @@
 
 #include "policy/base/text.h"
 #include "policy/image/key.h"
+#include "policy/pattern/glob.h"
 
 const struct unit *policy_unit(const struct policy *policy)
 {
@@ -171,6 +172,28 @@ const char *statement_text(const struct statement *statement, enum clause_kind k
 {
     const struct clause *clause = statement ? statement_clause(statement, kind) : NULL;
     return clause && clause->count ? word_text(follow(&clause->words)) : NULL;
+}
+
+size_t statement_word_count(const struct statement *statement)
+{
+    size_t count = 1;
+    while (count < statement->clause_count && statement->clauses[count].kind == CLAUSE_WORD)
+        count++;
+    return count - 1;
+}
+
+bool word_matches_name(const struct word *word, const char *name)
+{
+    return word->form & FORM_GLOB ? glob_match(word_text(word), name, GLOB_WORD)
+                                  : equal(word_text(word), name);
+}
+
+bool clause_lists(const struct clause *clause, const char *name)
+{
+    FOR_EACH_WORD (word, clause)
+        if (!(word->form & FORM_PATH) && word_matches_name(word, name))
+            return true;
+    return false;
 }
 
 bool slots_has(const struct slots *set, unsigned slot)

@@ -60,6 +60,13 @@ const char *statement_origin(struct arena *arena, const struct statement *statem
 const struct clause *statement_clause(const struct statement *statement, enum clause_kind kind);
 const char *statement_text(const struct statement *statement, enum clause_kind kind);
 
+/* How many words follow the program. They are the clauses after the first. */
+size_t statement_word_count(const struct statement *statement);
+
+/* Whether a word of the clause, or a glob there, matches the name. */
+bool clause_lists(const struct clause *clause, const char *name);
+bool word_matches_name(const struct word *word, const char *name);
+
 #define FOR_EACH_CLAUSE(each, statement)                                                           \
     for (const struct clause *(each) = (statement)->clauses;                                       \
          (each) < (statement)->clauses + (statement)->clause_count; (each)++)

@@ -25,9 +25,7 @@ static bool answers(const struct judge *judge, const struct statement *approval,
         rule_matches(judge, approval, call, grants) != YES)
         return false;
     bool is_exact = statement_clause(approval, CLAUSE_EXACTLY);
-    size_t words = 0;
-    FOR_EACH_CLAUSE (clause, approval)
-        words += clause->kind == CLAUSE_WORD;
+    size_t words = statement_word_count(approval);
     for (size_t i = 0; i < call->candidates.count; i++) {
         const struct statement *rule = call->candidates.statements[i];
         /* What feeds a command is no part of its words, so no approval of them covers it. */

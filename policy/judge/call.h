@@ -32,6 +32,11 @@ enum reading_width {
     WIDE
 };
 
+static inline enum reading_width other_width(enum reading_width width)
+{
+    return width == WIDE ? NARROW : WIDE;
+}
+
 enum name_source {
     NAME_CLAIMED, /* argv[0], which the caller chooses freely */
     NAME_FILE,
@@ -53,6 +58,7 @@ enum token_role {
 struct argument {
     uint8_t role;
     bool perhaps_value; /* it follows an option that may or may not take one */
+    bool likely_value;  /* that option takes one, but may itself be a value */
     bool harmless;
 };
 
@@ -61,7 +67,8 @@ struct option {
     size_t index;
     struct shell_word value; /* no text if there is none */
     bool value_guessed;      /* the option is undeclared, and this is what follows it */
-    bool declared, doubtful;
+    bool declared;
+    bool doubtful; /* it may instead be an operand, or the value of an undeclared option */
 };
 
 /* A `program` block whose words match. */
@@ -69,6 +76,7 @@ struct block {
     const struct statement *statement;
     size_t end; /* the argument after its words */
     enum certainty applies;
+    bool doubtful; /* it applies under only one reading of the arguments */
 };
 
 struct call {
@@ -99,7 +107,6 @@ const char *anchor_folder(const struct judge *judge, enum anchor anchor);
 const char *after_anchor(const struct judge *judge, enum anchor anchor, const char *path);
 enum certainty word_matches(const struct judge *judge, const struct word *word,
                             const struct shell_word *argument);
-bool word_matches_name(const struct word *word, const char *name);
 bool word_matches_path(const struct judge *judge, const struct word *word, const char *path,
                        bool or_beneath);
 /* The word of the clause that names the call's program by a name at least this good, or NULL. */
@@ -114,10 +121,16 @@ struct shell_word word_from(const struct shell_word *word, size_t offset);
 void call_parse(const struct judge *judge, struct call *call);
 bool option_is(const struct judge *judge, const struct call *call, const struct option *option,
                const struct word *word, enum reading_width width);
+bool option_is_any(const struct judge *judge, const struct call *call, const struct option *option,
+                   const struct clause *clause, enum reading_width width);
 enum certainty call_has_option(const struct judge *judge, const struct call *call,
                                const struct word *word, enum reading_width width);
 enum certainty call_has_any(const struct judge *judge, const struct call *call,
                             const struct clause *clause, enum reading_width width);
+/* Whether an option from argument `from` on is missing from the clause. `*other` is its name. */
+enum certainty call_has_other(const struct judge *judge, const struct call *call,
+                              const struct clause *clause, size_t from, enum reading_width width,
+                              const char **other);
 
 /* subcommand.c: whether a statement's words match. `*end` is the argument after them. */
 enum certainty call_starts_with(const struct judge *judge, const struct call *call,

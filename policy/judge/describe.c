@@ -55,11 +55,6 @@ bool block_describes(const struct judge *judge, const struct statement *statemen
     return clause_names(judge, &statement->clauses[0], call, best);
 }
 
-static bool has_words(const struct statement *statement)
-{
-    return statement->clause_count > 1 && statement->clauses[1].kind == CLAUSE_WORD;
-}
-
 static bool is_listed(const struct call *call, const struct statement *statement)
 {
     for (size_t i = 0; i < call->block_count; i++)
@@ -68,15 +63,19 @@ static bool is_listed(const struct call *call, const struct statement *statement
     return false;
 }
 
-/* Returns whether any was added. */
-static bool add_blocks(const struct judge *judge, struct call *call, bool with_words)
+/* Adds the blocks that have that many words. Returns whether some block has more. */
+static bool add_blocks(const struct judge *judge, struct call *call, size_t word_count)
 {
-    size_t before = call->block_count;
+    bool has_longer = false;
     for (size_t i = 0; i < call->candidates.count; i++) {
         struct block block = {.statement = call->candidates.statements[i], .applies = YES};
-        if (has_words(block.statement) != with_words ||
-            !block_describes(judge, block.statement, call) || is_listed(call, block.statement) ||
-            (with_words && call_starts_with(judge, call, block.statement, &block.end) != YES))
+        if (block.statement->kind != STATEMENT_PROGRAM)
+            continue;
+        size_t words = statement_word_count(block.statement);
+        has_longer |= words > word_count;
+        if (words != word_count || !block_describes(judge, block.statement, call) ||
+            is_listed(call, block.statement) ||
+            (words && call_starts_with(judge, call, block.statement, &block.end) != YES))
             continue;
         ARENA_PUSH(judge->arena, call->blocks, call->block_count, block);
         FOR_EACH_CLAUSE (clause, block.statement) {
@@ -88,18 +87,18 @@ static bool add_blocks(const struct judge *judge, struct call *call, bool with_w
                 call->ordered_from = block.end;
         }
     }
-    return call->block_count > before;
+    return has_longer;
 }
 
 static enum certainty conditions_hold(const struct judge *judge, const struct call *call,
-                                      const struct statement *block)
+                                      const struct statement *block, enum reading_width width)
 {
     enum certainty holds = YES;
     FOR_EACH_CLAUSE (clause, block) {
         if (clause->kind == CLAUSE_WITH)
-            holds = both(holds, call_has_any(judge, call, clause, WIDE));
+            holds = both(holds, call_has_any(judge, call, clause, width));
         if (clause->kind == CLAUSE_WITHOUT)
-            holds = both(holds, opposite(call_has_any(judge, call, clause, NARROW)));
+            holds = both(holds, opposite(call_has_any(judge, call, clause, other_width(width))));
     }
     return holds;
 }
@@ -111,7 +110,8 @@ static size_t wrapped_start(const struct call *call, size_t at)
         const struct shell_word *word = &call->words[at];
         bool assignment = (call->wraps->value & WRAPS_ASSIGNMENTS) &&
                           (memchr(word->text, '=', word->known) || equal(word->text, "-"));
-        if (call->arguments[at].role == TOKEN_OPERAND && !assignment && skipped-- == 0)
+        if (call->arguments[at].role == TOKEN_OPERAND && !call->arguments[at].likely_value &&
+            !assignment && skipped-- == 0)
             break;
     }
     return at;
@@ -119,15 +119,22 @@ static size_t wrapped_start(const struct call *call, size_t at)
 
 void call_describe(const struct judge *judge, struct call *call)
 {
-    add_blocks(judge, call, false);
+    add_blocks(judge, call, 0);
     call_parse(judge, call);
     find_by_subcommand(judge, call);
-    if (call->count && add_blocks(judge, call, true))
-        call_parse(judge, call);
+    /* The options that "git config" declares decide which words follow it. */
+    bool has_longer = true;
+    for (size_t words = 1; has_longer && words <= call->count; words++) {
+        size_t before = call->block_count;
+        has_longer = add_blocks(judge, call, words);
+        if (call->block_count > before)
+            call_parse(judge, call);
+    }
     call->own_count = call->count;
     for (size_t i = 0; i < call->block_count; i++) {
         struct block *block = &call->blocks[i];
-        block->applies = conditions_hold(judge, call, block->statement);
+        block->applies = conditions_hold(judge, call, block->statement, WIDE);
+        block->doubtful = block->applies && !conditions_hold(judge, call, block->statement, NARROW);
         const struct clause *wraps = statement_clause(block->statement, CLAUSE_WRAPS);
         if (wraps && block->applies) {
             call->wraps = wraps;

@@ -58,60 +58,83 @@ struct target target_of(const struct judge *judge, const struct shell_word *word
     return target;
 }
 
-const struct judge *call_folder(const struct judge *judge, const struct call *call)
+static const struct judge *folder_by(const struct judge *judge, const struct call *call,
+                                     bool with_doubtful)
 {
     const struct clause *chdir = call_clause(call, CLAUSE_CHDIR);
     for (size_t i = 0; chdir && i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
-        FOR_EACH_WORD (word, chdir) {
-            if (!option->value.text || option->value_guessed ||
-                !option_is(judge, call, option, word, NARROW))
-                continue;
-            struct judge *moved = ARENA_NEW(judge->arena, struct judge, 1);
-            *moved = *judge;
-            moved->viewpoint.cwd =
-                option->value.flags ? NULL : target_of(judge, &option->value, FOLLOW_LAST).path;
-            moved->viewpoint.imagined = true;
-            judge = moved;
-        }
+        struct option option = call->options[i];
+        option.doubtful &= !with_doubtful;
+        if (!option.value.text || option.value_guessed || option.index >= call->own_count ||
+            !option_is_any(judge, call, &option, chdir, NARROW))
+            continue;
+        struct judge *moved = ARENA_NEW(judge->arena, struct judge, 1);
+        *moved = *judge;
+        moved->viewpoint.cwd =
+            option.value.flags ? NULL : target_of(judge, &option.value, FOLLOW_LAST).path;
+        moved->viewpoint.imagined = true;
+        judge = moved;
     }
     return judge;
 }
 
-/* Collects targets for one block. */
+const struct judge *call_folder(const struct judge *judge, const struct call *call)
+{
+    return folder_by(judge, call, true);
+}
+
 struct collector {
     const struct judge *judge;
+    const struct judge *unmoved; /* if a `chdir` option is doubtful, the judge without it */
     const struct call *call;
-    struct targets *targets;
+    struct targets targets;
     enum path_last last;
     enum certainty is_meant;
 };
 
-static void add(const struct collector *collector, const struct shell_word *word)
+static struct collector new_collector(const struct judge *judge, const struct call *call)
+{
+    struct collector collector = {call_folder(judge, call), .call = call, .is_meant = YES};
+    for (size_t i = 0; collector.judge != judge && i < call->option_count; i++)
+        if (call->options[i].doubtful && !collector.unmoved)
+            collector.unmoved = folder_by(judge, call, false);
+    return collector;
+}
+
+static void add(struct collector *collector, const struct shell_word *word)
 {
     if (!*word->text || equal(word->text, "-"))
         return;
-    struct target target = target_of(collector->judge, word, collector->last);
-    target.is_meant = collector->is_meant;
-    ARENA_PUSH(collector->judge->arena, collector->targets->items, collector->targets->count,
-               target);
+    const struct judge *readings[] = {collector->judge, collector->unmoved};
+    for (size_t i = 0; i < COUNT_OF(readings) && readings[i]; i++) {
+        struct target target = target_of(readings[i], word, collector->last);
+        target.is_meant = collector->is_meant;
+        ARENA_PUSH(readings[i]->arena, collector->targets.items, collector->targets.count, target);
+    }
 }
 
 struct operands {
     const struct shell_word **words;
     size_t count;
     size_t leading; /* how many come before any option that follows an operand */
+    /* Those before `first_sure` and those after `last_sure` may all be values of options. */
+    size_t first_sure, last_sure;
 };
 
-static struct operands operands_from(const struct judge *judge, const struct call *call, size_t at)
+static struct operands operands_between(const struct judge *judge, const struct call *call,
+                                        size_t at, size_t end)
 {
     struct operands found = {0};
-    for (bool leading = true; at < call->own_count; at++) {
+    for (bool leading = true; at < end; at++) {
         const struct shell_word *word = &call->words[at];
         bool operand = call->arguments[at].role == TOKEN_OPERAND;
         leading = leading && (operand ? !is_one_of(word->text, "( !") : !found.count);
         if (!operand)
             continue;
+        if (!call->arguments[at].perhaps_value)
+            found.last_sure = found.count;
+        else if (found.first_sure == found.count)
+            found.first_sure++;
         ARENA_PUSH(judge->arena, found.words, found.count, word);
         found.leading += leading;
     }
@@ -120,16 +143,35 @@ static struct operands operands_from(const struct judge *judge, const struct cal
 
 struct targets call_operands(const struct judge *judge, const struct call *call, size_t from)
 {
-    struct targets targets = {0};
-    struct collector collector = {call_folder(judge, call), call, &targets, FOLLOW_LAST, YES};
-    struct operands operands = operands_from(judge, call, from);
+    struct collector collector = new_collector(judge, call);
+    struct operands operands = operands_between(judge, call, from, call->own_count);
     for (size_t i = 0; i < operands.count; i++)
         add(&collector, operands.words[i]);
-    return targets;
+    return collector.targets;
+}
+
+/* The path in file:/PATH or file://HOST/PATH, or NULL if the text is no such URL. */
+static const char *path_in_url(struct arena *arena, const char *url)
+{
+    for (const char *scheme = "file:"; *scheme; scheme++)
+        if ((*url++ | 0x20) != *scheme)
+            return NULL;
+    struct text path = {.arena = arena};
+    if (starts_with(url, "//") && strchr(url + 2, '/'))
+        url = strchr(url + 2, '/');
+    for (; *url && *url != '?' && *url != '#'; url++) {
+        uint64_t byte = (unsigned char)*url;
+        if (*url == '%' && url[1] && url[2]) {
+            const char *digits = (char[]){(char)(url[1] | 0x20), (char)(url[2] | 0x20), '\0'};
+            url += read_number(&digits, 16, &byte) ? 2 : 0;
+        }
+        text_add_char(&path, (char)byte);
+    }
+    return path.bytes;
 }
 
 /* Programs name files inside words too: if=FILE, @FILE, name=@FILE, file://FILE. */
-static void add_read(const struct collector *collector, struct shell_word word)
+static void add_read(struct collector *collector, struct shell_word word)
 {
     if (word.known >= PATH_LIMIT || memchr(word.text, '\n', word.known))
         return;
@@ -137,56 +179,94 @@ static void add_read(const struct collector *collector, struct shell_word word)
     const char *equals = memchr(word.text, '=', word.known);
     size_t at = equals ? (size_t)(equals - word.text) + 1 : 0;
     at += word.text[at] == '@' || word.text[at] == '<';
-    at += starts_with(word.text + at, "file://") ? strlen("file://") : 0;
-    if (at && at <= word.known) {
-        word = word_from(&word, at);
-        add(collector, &word);
+    const char *path = path_in_url(collector->judge->arena, word.text);
+    path = path ? path : path_in_url(collector->judge->arena, word.text + at);
+    if (path)
+        add(collector, &(struct shell_word){path, word.flags ? 0 : strlen(path), word.flags});
+    else if (at && at <= word.known)
+        add(collector, (struct shell_word[]){word_from(&word, at)});
+}
+
+/* For `reads OPTION`: any part of the value may name a file, as in curl's "a=@FILE;type=x". */
+static void add_parts(struct collector *collector, const struct shell_word *value)
+{
+    for (const char *at = value->text; !value->flags && *at;) {
+        size_t length = strcspn(at, "=@<;,:\"{}");
+        add(collector,
+            &(struct shell_word){arena_copy(collector->judge->arena, at, length), length});
+        at += length + (at[length] != '\0');
     }
+}
+
+/* An undeclared letter may take the rest of its word, as in -k/path. */
+static bool may_name_file(const struct call *call, const struct option *option)
+{
+    const char *slash = strchr(call->words[option->index].text, '/');
+    bool attached = option->index + 1 == call->count ||
+                    option->value.text != call->words[option->index + 1].text;
+    return !option->value_guessed || (attached && slash && slash >= option->value.text);
+}
+
+/* Where the call's own arguments end. A command that it runs is judged in its turn. */
+static size_t own_end(const struct judge *judge, const struct call *call)
+{
+    const struct clause *runs = call_clause(call, CLAUSE_RUNS);
+    for (size_t i = 0; runs && i < call->option_count; i++)
+        if (option_is_any(judge, call, &call->options[i], runs, NARROW))
+            return call->options[i].index;
+    return call->own_count;
 }
 
 struct targets call_reads(const struct judge *judge, const struct call *call)
 {
-    struct targets targets = {0};
-    struct collector collector = {call_folder(judge, call), call, &targets, FOLLOW_LAST, YES};
+    struct collector collector = new_collector(judge, call);
     size_t from = 0;
     unsigned reads = 0;
     for (size_t i = 0; i < call->block_count; i++) {
-        const struct clause *clause = statement_clause(call->blocks[i].statement, CLAUSE_READS);
-        if (clause && call->blocks[i].applies) {
-            reads |= clause->value;
-            from = call->blocks[i].end;
+        const struct block *block = &call->blocks[i];
+        FOR_EACH_CLAUSE (clause, block->statement) {
+            if (clause->kind != CLAUSE_READS || !block->applies)
+                continue;
+            if (clause->value && !block->doubtful) {
+                reads |= clause->value;
+                from = block->end;
+            }
+            for (size_t o = 0; o < call->option_count; o++)
+                if (call->options[o].value.text &&
+                    option_is_any(judge, call, &call->options[o], clause, WIDE))
+                    add_parts(&collector, &call->options[o].value);
         }
     }
-    struct operands operands = operands_from(judge, call, from);
-    for (size_t i = reads & READS_REST ? 1 : 0; i < operands.count && !(reads & READS_NONE); i++)
+    struct operands operands = operands_between(judge, call, from, own_end(judge, call));
+    bool skips_first = (reads & READS_REST) && !operands.first_sure;
+    for (size_t i = skips_first; i < operands.count && !(reads & READS_NONE); i++)
         add_read(&collector, *operands.words[i]);
     for (size_t i = 0; i < call->option_count; i++) {
         const struct option *option = &call->options[i];
-        if (option->value.text && !option->value_guessed && option->index < call->own_count)
+        if (option->value.text && option->index < call->own_count && may_name_file(call, option))
             add_read(&collector, option->value);
     }
-    return targets;
+    return collector.targets;
 }
 
-/* As cp: into a folder, each source keeps its name. */
-static void add_into_last(const struct collector *collector, const struct operands *operands)
+/* As cp, with `count` operands: into a folder, each source keeps its name. */
+static void add_into_last(struct collector *collector, const struct shell_word **words,
+                          size_t count)
 {
     struct arena *arena = collector->judge->arena;
-    const struct shell_word *last = operands->words[operands->count - 1];
+    const struct shell_word *last = words[count - 1];
     /* A lone operand is a source, as in "ln -s FILE". */
-    if (operands->count == 1 && !last->flags)
+    if (count == 1 && !last->flags)
         return;
     const char *folder = last->flags ? NULL : target_of(collector->judge, last, FOLLOW_LAST).path;
-    if (!folder || operands->count < 2 ||
-        !(ends_with(last->text, "/") || S_ISDIR(mode_of(collector->judge, folder)))) {
+    if (!folder || !(ends_with(last->text, "/") || S_ISDIR(mode_of(collector->judge, folder)))) {
         add(collector, last);
         return;
     }
-    for (size_t i = 0; i + 1 < operands->count; i++) {
-        const struct shell_word *source = operands->words[i];
-        const char *name = path_name(path_tidy(arena, source->text));
+    for (size_t i = 0; i + 1 < count; i++) {
+        const char *name = path_name(path_tidy(arena, words[i]->text));
         struct shell_word inside = literal_word(path_join(arena, last->text, name));
-        inside.flags = source->flags ? WORD_GLOB : 0;
+        inside.flags = words[i]->flags ? WORD_GLOB : 0;
         add(collector, &inside);
     }
 }
@@ -197,26 +277,28 @@ static bool is_existing_folder(const struct judge *judge, const struct shell_wor
     return path && S_ISDIR(mode_of(judge, path));
 }
 
-static void add_written_operands(const struct collector *collector, unsigned which, size_t from)
+static void add_written_operands(struct collector *collector, unsigned which, size_t from)
 {
-    struct operands operands = operands_from(collector->judge, collector->call, from);
+    const struct call *call = collector->call;
+    struct operands operands = operands_between(collector->judge, call, from, call->own_count);
     for (size_t i = 0; i < operands.count; i++) {
-        unsigned is = WRITES_ALL | (i ? WRITES_REST : WRITES_FIRST) |
-                      (i + 1 == operands.count ? WRITES_LAST : 0) |
+        unsigned is = WRITES_ALL | (i ? WRITES_REST : 0) |
+                      (i <= operands.first_sure ? WRITES_FIRST : 0) |
+                      (i >= operands.last_sure ? WRITES_LAST : 0) |
                       (i < operands.leading ? WRITES_LEADING : 0);
         if ((which & is) ||
             ((which & WRITES_MISSING) && !is_existing_folder(collector->judge, operands.words[i])))
             add(collector, operands.words[i]);
+        if ((which & WRITES_INTO_LAST) && (is & WRITES_LAST))
+            add_into_last(collector, operands.words, i + 1);
     }
-    if ((which & WRITES_INTO_LAST) && operands.count)
-        add_into_last(collector, &operands);
     if ((which & WRITES_CWD) || ((which & WRITES_LEADING) && !operands.leading)) {
         struct shell_word here = literal_word(".");
         add(collector, &here);
     }
 }
 
-static void add_written_values(const struct collector *collector, const struct word *word)
+static void add_written_values(struct collector *collector, const struct word *word)
 {
     const struct call *call = collector->call;
     const char *prefix = word_text(word);
@@ -236,16 +318,16 @@ static void add_written_values(const struct collector *collector, const struct w
 
 struct targets call_writes(const struct judge *judge, const struct call *call, bool *described)
 {
-    struct targets targets = {0};
-    struct collector collector = {.call = call, .targets = &targets};
+    struct collector collector = {0};
     *described = false;
     for (size_t i = 0; i < call->block_count; i++) {
         const struct block *block = &call->blocks[i];
         FOR_EACH_CLAUSE (clause, block->statement) {
             if (clause->kind != CLAUSE_WRITES || !block->applies)
                 continue;
+            if (!*described)
+                collector = new_collector(judge, call);
             *described = true;
-            collector.judge = call_folder(judge, call);
             collector.last = call_clause(call, CLAUSE_NO_FOLLOW) ? KEEP_LAST : FOLLOW_LAST;
             collector.is_meant = block->applies;
             add_written_operands(&collector, clause->value, block->end);
@@ -253,5 +335,5 @@ struct targets call_writes(const struct judge *judge, const struct call *call, b
                 add_written_values(&collector, word);
         }
     }
-    return targets;
+    return collector.targets;
 }

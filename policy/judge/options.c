@@ -1,4 +1,7 @@
-/* Telling options from values and operands, and finding an option however it is spelt. */
+/* Telling options from values and operands, and finding an option however it is spelt.
+ *
+ * What follows an undeclared option may be its value. Both readings are kept: an option there is
+ * doubtful, and an operand is perhaps a value. */
 #include <string.h>
 
 #include "policy/base/text.h"
@@ -8,9 +11,15 @@
 enum arity {
     UNDECLARED,
     NO_VALUE,
-    ATTACHED_VALUE,
     NEEDS_VALUE,
-    ABBREVIATES_NEEDS_VALUE
+    ATTACHED_VALUE,
+};
+
+/* What the blocks say of an option. */
+struct declaration {
+    enum arity arity;
+    bool by_name;     /* so it is short for no other */
+    bool abbreviates; /* one that needs a value */
 };
 
 struct parser {
@@ -26,68 +35,80 @@ static bool is_long(const char *name)
     return starts_with(name, "--") && name[2];
 }
 
-static enum arity declared_by(const struct parser *parser, enum clause_kind kind)
+static enum arity declared_by(const struct parser *parser, const struct statement *block,
+                              enum clause_kind kind)
 {
-    if (kind == CLAUSE_GLOBAL)
+    /* git's -C is a folder before the subcommand, and something else after it. */
+    if (kind == CLAUSE_GLOBAL || (kind == CLAUSE_CHDIR && statement_clause(block, CLAUSE_GLOBAL)))
         return parser->past_subcommand ? UNDECLARED : NEEDS_VALUE;
-    if (kind == CLAUSE_TAKES || kind == CLAUSE_WRITES || kind == CLAUSE_CHDIR)
+    if (kind == CLAUSE_TAKES || kind == CLAUSE_WRITES || kind == CLAUSE_READS ||
+        kind == CLAUSE_CHDIR)
         return NEEDS_VALUE;
     if (kind == CLAUSE_HARMLESS && !parser->past_subcommand)
         return NO_VALUE;
     return kind == CLAUSE_ATTACHED ? ATTACHED_VALUE : kind == CLAUSE_FLAGS ? NO_VALUE : UNDECLARED;
 }
 
-static enum arity arity_of(const struct parser *parser, const char *name)
+static struct declaration declaration_of(const struct parser *parser, const char *name)
 {
-    enum arity exact = UNDECLARED;
-    bool abbreviates = false;
+    struct declaration found = {0};
+    bool complete = false; /* `flags -*`: every option that takes a value is declared */
     for (size_t i = 0; i < parser->call->block_count; i++) {
-        FOR_EACH_CLAUSE (clause, parser->call->blocks[i].statement) {
-            enum arity arity = declared_by(parser, clause->kind);
+        const struct statement *block = parser->call->blocks[i].statement;
+        FOR_EACH_CLAUSE (clause, block) {
+            enum arity arity = declared_by(parser, block, clause->kind);
             if (arity == UNDECLARED)
                 continue;
             FOR_EACH_WORD (word, clause) {
-                if (word_matches_name(word, name) && arity == ATTACHED_VALUE)
-                    return arity;
-                if (word_matches_name(word, name) && arity > exact)
-                    exact = arity;
-                abbreviates |=
+                if (clause->kind == CLAUSE_FLAGS && word->form && equal(word_text(word), "-*"))
+                    complete = true;
+                else if (arity > found.arity && word_matches_name(word, name))
+                    found.arity = arity;
+                found.abbreviates |=
                     arity == NEEDS_VALUE && is_long(name) && starts_with(word_text(word), name);
             }
         }
     }
-    return exact == UNDECLARED && abbreviates ? ABBREVIATES_NEEDS_VALUE : exact;
+    found.by_name = found.arity != UNDECLARED;
+    if (complete && !found.by_name)
+        found.arity = found.abbreviates ? NEEDS_VALUE : NO_VALUE;
+    return found;
 }
 
-/* Returns whether the option used up `attached`, the rest of its word. */
-static bool add_option(struct parser *parser, const char *name, size_t index,
-                       const struct shell_word *attached, bool doubtful)
+/* `attached` is the rest of the option's word, or NULL. */
+static enum arity add_option(struct parser *parser, const char *name, size_t index,
+                             const struct shell_word *attached, bool doubtful)
 {
     struct call *call = parser->call;
-    enum arity arity = arity_of(parser, name);
-    struct option option = {
-        .name = name,
-        .index = index,
-        .declared = arity != UNDECLARED && arity != ABBREVIATES_NEEDS_VALUE,
-        .doubtful = doubtful,
-    };
-    bool takes_attached = arity >= ATTACHED_VALUE || name[2];
-    if (attached && (takes_attached || arity == UNDECLARED)) {
+    struct declaration declaration = declaration_of(parser, name);
+    enum arity arity = declaration.arity;
+    struct option option = {name, index, .declared = declaration.by_name, .doubtful = doubtful};
+    if (attached && (arity != NO_VALUE || name[2])) {
         option.value = *attached;
-        option.value_guessed = !takes_attached;
+        option.value_guessed = arity == UNDECLARED && !name[2];
     } else if (!attached && parser->next < call->count &&
-               (!option.declared || arity == NEEDS_VALUE)) {
+               (arity == UNDECLARED || arity == NEEDS_VALUE)) {
         option.value = call->words[parser->next];
-        option.value_guessed = arity == UNDECLARED;
+        option.value_guessed = arity == UNDECLARED && !declaration.abbreviates;
         if (arity == NEEDS_VALUE && !doubtful)
             call->arguments[parser->next++].role = TOKEN_VALUE;
         else
-            call->arguments[parser->next].perhaps_value = true;
-        if (arity == ABBREVIATES_NEEDS_VALUE && !doubtful && *option.value.text != '-')
-            call->arguments[parser->next++].role = TOKEN_VALUE;
+            call->arguments[parser->next] =
+                (struct argument){.perhaps_value = true, .likely_value = !option.value_guessed};
     }
     ARENA_PUSH(parser->judge->arena, call->options, call->option_count, option);
-    return attached && takes_attached;
+    return arity;
+}
+
+/* A block that tests for a letter would also have said so if the letter took a value. */
+static bool is_tested_by_block(const struct call *call, const char *name)
+{
+    for (size_t i = 0; i < call->block_count; i++)
+        FOR_EACH_CLAUSE (clause, call->blocks[i].statement)
+            if ((clause->kind == CLAUSE_WITH || clause->kind == CLAUSE_WITHOUT) &&
+                clause_lists(clause, name))
+                return true;
+    return false;
 }
 
 static void add_cluster(struct parser *parser, size_t index, bool doubtful)
@@ -97,9 +118,11 @@ static void add_cluster(struct parser *parser, size_t index, bool doubtful)
     for (size_t at = !bundled; at < word->known; at++) {
         char name[] = {'-', word->text[at], '\0'};
         struct shell_word rest = word_from(word, at + 1);
-        if (add_option(parser, arena_string(parser->judge->arena, name), index,
-                       *rest.text && !bundled ? &rest : NULL, doubtful))
+        enum arity arity = add_option(parser, arena_string(parser->judge->arena, name), index,
+                                      *rest.text && !bundled ? &rest : NULL, doubtful);
+        if (!bundled && arity >= NEEDS_VALUE)
             break;
+        doubtful |= !bundled && arity == UNDECLARED && !is_tested_by_block(parser->call, name);
     }
 }
 
@@ -117,8 +140,8 @@ static void add_options(struct parser *parser, size_t index, bool doubtful)
     const char *name = arena_copy(arena, word->text, length), *letter = arena_copy(arena, name, 2);
     size_t value_at = length + (word->text[length] == '=' && length < word->known);
     /* As in "gcc -ofile". */
-    if (length > 2 && !is_long(name) && arity_of(parser, name) == UNDECLARED &&
-        arity_of(parser, letter) >= ATTACHED_VALUE) {
+    if (length > 2 && !is_long(name) && !declaration_of(parser, name).by_name &&
+        declaration_of(parser, letter).arity >= NEEDS_VALUE) {
         struct shell_word rest = word_from(word, 2);
         add_option(parser, letter, index, &rest, doubtful);
     }
@@ -164,7 +187,7 @@ static void parse_one(struct parser *parser)
         argument->role = TOKEN_TERMINATOR;
         parser->options_ended = argument->perhaps_value ? MAYBE : YES;
     } else if (dashed || bundled) {
-        add_options(parser, index, parser->options_ended);
+        add_options(parser, index, parser->options_ended || argument->perhaps_value);
         argument->role = parser->options_ended ? TOKEN_OPERAND : TOKEN_OPTION;
         argument->perhaps_value |= parser->options_ended;
         bool harmless = !parser->options_ended && call->option_count > first_option;
@@ -226,6 +249,15 @@ bool option_is(const struct judge *judge, const struct call *call, const struct 
     return matches;
 }
 
+bool option_is_any(const struct judge *judge, const struct call *call, const struct option *option,
+                   const struct clause *clause, enum reading_width width)
+{
+    FOR_EACH_WORD (word, clause)
+        if (*word_text(word) == '-' && option_is(judge, call, option, word, width))
+            return true;
+    return false;
+}
+
 static bool has_letters(const struct call *call, const char *letters, enum reading_width width)
 {
     for (; *letters; letters++) {
@@ -269,10 +301,47 @@ enum certainty call_has_any(const struct judge *judge, const struct call *call,
             found = either(found, call_has_option(judge, call, word, width));
             continue;
         }
-        for (size_t i = 0; i < call->count && found != YES; i++)
-            if (call->arguments[i].role == (terminator ? TOKEN_TERMINATOR : TOKEN_OPERAND) ||
-                call->arguments[i].harmless)
+        for (size_t i = 0; i < call->count && found != YES; i++) {
+            const struct argument *argument = &call->arguments[i];
+            if (argument->harmless ||
+                (argument->role == (terminator ? TOKEN_TERMINATOR : TOKEN_OPERAND) &&
+                 (width == WIDE || !argument->perhaps_value)))
                 found = either(found, word_matches(judge, word, &call->words[i]));
+        }
+    }
+    return found;
+}
+
+static enum certainty is_listed(const struct judge *judge, const struct call *call,
+                                struct option option, const struct clause *clause,
+                                enum reading_width width)
+{
+    /* What looks like an abbreviation of a listed option may be another option. */
+    option.declared |= width == WIDE;
+    if (option_is_any(judge, call, &option, clause, WIDE))
+        return YES;
+    enum certainty listed = NO;
+    FOR_EACH_WORD (word, clause) {
+        /* A cluster such as -la, or a word such as -name. */
+        if (!word->form && equal(word_text(word), call->words[option.index].text))
+            return YES;
+        if (option.value.flags && strchr(word_text(word), '='))
+            listed = MAYBE;
+    }
+    return call->words[option.index].flags && call->unknown_options ? MAYBE : listed;
+}
+
+enum certainty call_has_other(const struct judge *judge, const struct call *call,
+                              const struct clause *clause, size_t from, enum reading_width width,
+                              const char **other)
+{
+    enum certainty found = call->unknown_options ? MAYBE : NO;
+    for (size_t i = 0; i < call->option_count && found != YES; i++) {
+        const struct option *option = &call->options[i];
+        if (option->index < from || (option->doubtful && width == NARROW))
+            continue;
+        found = either(found, opposite(is_listed(judge, call, *option, clause, width)));
+        *other = found == YES ? option->name : NULL;
     }
     return found;
 }

@@ -2,6 +2,7 @@
 #include "policy/judge/rules.h"
 
 #include "policy/base/text.h"
+#include "policy/judge/match.h"
 #include "policy/pattern/regex.h"
 
 #define UNKNOWN_ARGUMENTS "its arguments"
@@ -77,41 +78,47 @@ bool rule_is_in_scope(const struct judge *judge, const struct statement *rule,
     return is_chosen(judge, rule, call) && probe_admits(judge, rule);
 }
 
+static enum certainty pattern_holds(const struct judge *judge, const struct clause *clause,
+                                    const struct shell_word *words, size_t count)
+{
+    if (clause->kind != CLAUSE_MATCHING && clause->kind != CLAUSE_NOT_MATCHING)
+        return YES;
+    enum certainty found = NO;
+    for (size_t i = 0; i < count && found != YES; i++) {
+        const char *known = words[i].flags ? arena_copy(judge->arena, words[i].text, words[i].known)
+                                           : words[i].text;
+        /* A match in what is known counts if the word as written has one too. */
+        if (regex_search(judge->arena, follow(&clause->words), known) &&
+            (!words[i].flags || regex_search(judge->arena, follow(&clause->words), words[i].text)))
+            found = YES;
+        else if (words[i].flags)
+            found = MAYBE;
+    }
+    return clause->kind == CLAUSE_MATCHING ? found : opposite(found);
+}
+
 enum certainty rule_patterns_hold(const struct judge *judge, const struct statement *rule,
                                   const struct shell_word *words, size_t count)
 {
     enum certainty holds = YES;
-    FOR_EACH_CLAUSE (clause, rule) {
-        if (!holds || (clause->kind != CLAUSE_MATCHING && clause->kind != CLAUSE_NOT_MATCHING))
-            continue;
-        enum certainty found = NO;
-        for (size_t i = 0; i < count && found != YES; i++) {
-            const char *known = words[i].flags
-                                    ? arena_copy(judge->arena, words[i].text, words[i].known)
-                                    : words[i].text;
-            /* A match in what is known counts if the word as written has one too. */
-            if (regex_search(judge->arena, follow(&clause->words), known) &&
-                (!words[i].flags ||
-                 regex_search(judge->arena, follow(&clause->words), words[i].text)))
-                found = YES;
-            else if (words[i].flags)
-                found = MAYBE;
-        }
-        holds = both(holds, clause->kind == CLAUSE_MATCHING ? found : opposite(found));
-    }
+    FOR_EACH_CLAUSE (clause, rule)
+        holds = holds ? both(holds, pattern_holds(judge, clause, words, count)) : NO;
     return holds;
 }
 
 /* Whether at most `most` of the arguments from `at` on are operands, or are anything at all. */
-static enum certainty has_at_most(const struct call *call, size_t at, size_t most, bool operands)
+static enum certainty has_at_most(const struct call *call, size_t at, size_t most, bool operands,
+                                  enum reading_width width)
 {
     size_t sure = 0;
     bool unsure = false;
     for (; at < call->count; at++) {
         const struct shell_word *word = &call->words[at];
+        const struct argument *argument = &call->arguments[at];
+        bool is_operand =
+            argument->role == TOKEN_OPERAND && (width == NARROW || !argument->perhaps_value);
         unsure |= word->flags & (WORD_SPLITS | WORD_GLOB);
-        sure += (!operands || call->arguments[at].role == TOKEN_OPERAND) &&
-                (word->known || !(word->flags & WORD_SPLITS));
+        sure += (!operands || is_operand) && (word->known || !(word->flags & WORD_SPLITS));
     }
     return sure > most ? NO : unsure ? MAYBE : YES;
 }
@@ -124,27 +131,16 @@ static bool names_an_option(const struct statement *rule)
     return false;
 }
 
-/* One rule being tried on one call. */
-struct trial {
-    const struct judge *judge;
-    const struct call *call;
-    const struct statement *rule;
-    const struct grants *grants;
-    size_t end;
-    const struct clause *failed;
-    const char *file; /* the operand that a clause on paths matched */
-};
-
-static enum certainty paths_hold(struct trial *trial, const struct clause *clause)
+static enum certainty paths_hold(struct match *match, const struct clause *clause)
 {
-    const struct judge *judge = trial->judge;
+    const struct judge *judge = match->judge;
     bool described = false, inside = clause->kind == CLAUSE_INSIDE_WORKSPACE;
     struct targets targets =
-        inside ? (struct targets){0} : call_writes(judge, trial->call, &described);
+        inside ? (struct targets){0} : call_writes(judge, match->call, &described);
     if (!described)
-        targets = call_operands(judge, trial->call, trial->end);
+        targets = call_operands(judge, match->call, match->end);
     struct shell_word here = literal_word(".");
-    struct target cwd = target_of(call_folder(judge, trial->call), &here, FOLLOW_LAST);
+    struct target cwd = target_of(call_folder(judge, match->call), &here, FOLLOW_LAST);
     enum certainty holds = inside ? target_is_in_workspace(judge, &cwd) : NO;
     for (size_t i = 0; i < targets.count && holds != (inside ? NO : YES); i++) {
         const struct target *target = &targets.items[i];
@@ -153,8 +149,8 @@ static enum certainty paths_hold(struct trial *trial, const struct clause *claus
         else if (clause->kind == CLAUSE_WRITING)
             holds = either(holds, target_matches(judge, target, clause, false));
         else
-            holds = either(holds, target_is_outside(judge, target, trial->grants));
-        trial->file = inside ? NULL : target->shown;
+            holds = either(holds, target_is_outside(judge, target, match->grants));
+        match->file = inside ? NULL : target->shown;
     }
     return holds;
 }
@@ -167,94 +163,87 @@ static enum certainty has_shape(const struct judge *judge, const struct clause *
     return regex_search(judge->arena, follow(&shapes->words), script->text) ? YES : NO;
 }
 
-/* The script is the value of each of the options or, with none of them, the first operand. */
-static enum certainty script_holds(const struct trial *trial, const struct clause *shapes)
+/* The script is the value of each of the options or, with none of them, the first operand. Where
+ * the arguments have two readings, `script` must hold in both and `not-script` in either. */
+static enum certainty script_holds(const struct match *match, const struct clause *shapes)
 {
-    const struct call *call = trial->call;
-    enum certainty holds = call->unknown_options ? MAYBE : YES;
+    const struct call *call = match->call;
+    enum certainty fits = call->unknown_options ? MAYBE : YES;
     bool given = false;
     for (size_t i = 0; i < call->option_count; i++) {
         const struct option *option = &call->options[i];
-        FOR_EACH_WORD (word, shapes - 1) {
-            if (!option->value.text || !option_is(trial->judge, call, option, word, WIDE))
-                continue;
-            holds = both(holds, has_shape(trial->judge, shapes, &option->value));
-            given |= !option->doubtful;
-        }
+        if (!option->value.text || !option_is_any(match->judge, call, option, shapes - 1, WIDE))
+            continue;
+        fits = both(fits, has_shape(match->judge, shapes, &option->value));
+        given |= !option->doubtful;
     }
-    for (size_t at = trial->end; at < call->count && !given; at++) {
+    for (size_t at = match->end; at < call->count && !given; at++) {
         if (call->arguments[at].role != TOKEN_OPERAND)
             continue;
-        holds = both(holds, has_shape(trial->judge, shapes, &call->words[at]));
+        fits = both(fits, has_shape(match->judge, shapes, &call->words[at]));
         given = !call->arguments[at].perhaps_value;
+        /* In "-X -c TEXT", the text is the script whether or not -X takes the -c. */
+        for (size_t i = 0; i < call->option_count && !given; i++)
+            given = call->options[i].value.text == call->words[at].text &&
+                    option_is_any(match->judge, call, &call->options[i], shapes - 1, WIDE);
     }
-    return holds;
+    if (shapes->kind == CLAUSE_NOT_SCRIPT)
+        return opposite(fits);
+    return given || call->unknown_options ? fits : NO;
 }
 
-static enum certainty clause_holds(struct trial *trial, const struct clause *clause)
+static enum certainty clause_holds(struct match *match, const struct clause *clause)
 {
-    bool allows = trial->rule->kind == STATEMENT_ALLOW;
+    const struct judge *judge = match->judge;
+    const struct call *call = match->call;
+    enum reading_width width = match->rule->kind == STATEMENT_ALLOW ? NARROW : WIDE;
     switch (clause->kind) {
     case CLAUSE_EXACTLY:
-        return has_at_most(trial->call, trial->end, 0, !allows && names_an_option(trial->rule));
+        return has_at_most(call, match->end, 0, width == WIDE && names_an_option(match->rule),
+                           width);
     case CLAUSE_OPERANDS:
-        return has_at_most(trial->call, trial->end, clause->value, true);
+        return has_at_most(call, match->end, clause->value, true, width);
     case CLAUSE_SCRIPT:
-        return script_holds(trial, clause);
+    case CLAUSE_NOT_SCRIPT:
+        return script_holds(match, clause);
     case CLAUSE_WITH:
-        return call_has_any(trial->judge, trial->call, clause, allows ? NARROW : WIDE);
+        return call_has_any(judge, call, clause, width);
     case CLAUSE_WITHOUT:
-        return opposite(call_has_any(trial->judge, trial->call, clause, allows ? WIDE : NARROW));
+        return opposite(call_has_any(judge, call, clause, other_width(width)));
+    case CLAUSE_ONLY:
+        return opposite(
+            call_has_other(judge, call, clause, match->end, other_width(width), &match->other));
     case CLAUSE_OUTSIDE_WORKSPACE:
     case CLAUSE_INSIDE_WORKSPACE:
     case CLAUSE_WRITING:
-        return paths_hold(trial, clause);
+        return paths_hold(match, clause);
     default:
-        return YES;
+        return pattern_holds(judge, clause, call->words, call->count);
     }
 }
 
-static enum certainty rule_holds(struct trial *trial)
+static enum certainty rule_holds(struct match *match)
 {
-    const struct judge *judge = trial->judge;
-    const struct statement *rule = trial->rule;
-    const struct call *call = trial->call;
+    const struct judge *judge = match->judge;
+    const struct statement *rule = match->rule;
+    const struct call *call = match->call;
     enum name_source least = rule->kind == STATEMENT_ALLOW ? NAME_TRUSTED : NAME_CLAIMED;
     if (!rule_is_in_scope(judge, rule, call) || !clause_names(judge, rule->clauses, call, least))
         return NO;
-    enum certainty holds = call_starts_with(judge, call, rule, &trial->end);
-    if (!holds)
-        return NO;
+    enum certainty holds = call_starts_with(judge, call, rule, &match->end);
     FOR_EACH_CLAUSE (clause, rule) {
-        holds = both(holds, clause_holds(trial, clause));
-        trial->failed = clause;
         if (!holds)
             return NO;
+        holds = both(holds, clause_holds(match, clause));
+        match->failed = holds ? NULL : clause;
     }
-    holds = both(holds, rule_patterns_hold(judge, rule, call->words, call->count));
     return probe_takes(judge, holds) ? NO : holds;
 }
 
 enum certainty rule_matches(const struct judge *judge, const struct statement *rule,
                             const struct call *call, const struct grants *grants)
 {
-    return rule_holds(&(struct trial){judge, call, rule, .grants = grants});
-}
-
-static const char *describe_near_miss(const struct trial *trial)
-{
-    const struct judge *judge = trial->judge;
-    const char *origin = statement_origin(judge->arena, trial->rule);
-    if (trial->failed->kind != CLAUSE_WITHOUT)
-        return arena_format(judge->arena, "The rule at %s allows it only with other arguments.",
-                            origin);
-    FOR_EACH_WORD (word, trial->failed) {
-        const char *text = word_text(word);
-        if (text[0] == '-' && text[1] && call_has_option(judge, trial->call, word, WIDE) == YES)
-            return arena_format(judge->arena, "Leave out %s, which the rule at %s excludes.", text,
-                                origin);
-    }
-    return arena_format(judge->arena, "The rule at %s excludes one of these arguments.", origin);
+    return rule_holds(&(struct match){judge, call, rule, .grants = grants});
 }
 
 static void take_grants(const struct judge *judge, const struct statement *rule,
@@ -282,41 +271,53 @@ static void take_grants(const struct judge *judge, const struct statement *rule,
         slots_add(&child->inherited.items, slot - 1);
 }
 
+/* Of two allow rules that failed, the one with more words is the likelier to have been meant. */
+static bool is_nearer(const struct match *match, const struct match *nearest)
+{
+    return match->end == nearest->end ? statement_precedes(match->rule, nearest->rule)
+                                      : match->end > nearest->end;
+}
+
 void apply_permitting_rules(const struct judge *judge, const struct call *call,
                             struct permission *permission, struct decision *decision)
 {
+    struct match nearest = {0};
     for (size_t i = 0; i < call->candidates.count; i++) {
         const struct statement *rule = call->candidates.statements[i];
         if (rule->kind > STATEMENT_ASK)
             continue;
-        struct trial trial = {judge, call, rule, .grants = &decision->child.grants};
-        enum certainty holds = rule_holds(&trial);
-        permission->allowed = either(permission->allowed, holds);
+        struct match match = {judge, call, rule, .grants = &decision->child.grants};
+        enum certainty holds = rule_holds(&match);
         if (holds == YES)
             take_grants(judge, rule, decision);
+        if (statement_clause(rule, CLAUSE_IF_ALLOWED))
+            continue;
+        permission->allowed = either(permission->allowed, holds);
         if (holds == YES && rule->kind == STATEMENT_ASK)
             decision_raise(decision, VERDICT_ASK, REASON_NEEDS_APPROVAL, rule, NULL);
         else if (holds == YES && statement_precedes(rule, permission->rule))
             permission->rule = rule;
         else if (holds == MAYBE && rule->kind == STATEMENT_ASK)
             decision_defer(decision, UNKNOWN_ARGUMENTS);
-        else if (!holds && trial.failed && !permission->allowed && rule->kind == STATEMENT_ALLOW)
-            permission->near_miss = describe_near_miss(&trial);
+        else if (match.failed && rule->kind == STATEMENT_ALLOW && is_nearer(&match, &nearest))
+            nearest = match;
     }
+    if (nearest.rule && !permission->allowed)
+        permission->near_miss = advise_on(&nearest);
 }
 
 void apply_denying_rules(const struct judge *judge, const struct call *call,
                          struct decision *decision)
 {
-    struct trial first = {0};
+    struct match first = {0};
     for (size_t i = 0; i < call->candidates.count; i++) {
-        struct trial trial = {judge, call, call->candidates.statements[i],
+        struct match match = {judge, call, call->candidates.statements[i],
                               .grants = &decision->child.grants};
-        enum certainty holds = trial.rule->kind == STATEMENT_DENY ? rule_holds(&trial) : NO;
+        enum certainty holds = match.rule->kind == STATEMENT_DENY ? rule_holds(&match) : NO;
         if (holds == MAYBE)
             decision_defer(decision, UNKNOWN_ARGUMENTS);
-        if (holds == YES && statement_precedes(trial.rule, first.rule))
-            first = trial;
+        if (holds == YES && statement_precedes(match.rule, first.rule))
+            first = match;
     }
     if (first.rule)
         decision_raise(decision, VERDICT_DENY, REASON_DENIED, first.rule, first.file);

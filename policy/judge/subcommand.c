@@ -13,10 +13,7 @@ static enum certainty any_matches(const struct judge *judge, const struct clause
 
 static const struct clause *words_end(const struct statement *statement)
 {
-    const struct clause *clause = &statement->clauses[1];
-    while (clause < statement->clauses + statement->clause_count && clause->kind == CLAUSE_WORD)
-        clause++;
-    return clause;
+    return statement->clauses + 1 + statement_word_count(statement);
 }
 
 /* Word for word, skipping only what is declared harmless. */
@@ -66,11 +63,9 @@ static bool is_value_of(const struct judge *judge, const struct call *call,
 {
     for (size_t i = 0; i < call->option_count; i++) {
         const struct option *option = &call->options[i];
-        if (!option->value.text || any_matches(judge, value, &option->value) != YES)
-            continue;
-        FOR_EACH_WORD (word, options)
-            if (option_is(judge, call, option, word, WIDE))
-                return true;
+        if (option->value.text && any_matches(judge, value, &option->value) == YES &&
+            option_is_any(judge, call, option, options, WIDE))
+            return true;
     }
     return false;
 }

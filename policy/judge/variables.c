@@ -91,11 +91,9 @@ static bool is_granted(const struct judge *judge, const struct variable *variabl
 static bool rule_concerns(const struct judge *judge, const struct statement *rule,
                           const struct call *call, const struct variable *variable)
 {
-    struct name name = {variable->name, NAME_FILE};
-    struct call as_program = {.names = &name, .name_count = 1};
     struct shell_word value = literal_word(strchr(variable->assignment, '=') + 1);
     return rule->kind == STATEMENT_DENY_VARIABLE && rule_is_in_scope(judge, rule, call) &&
-           clause_names(judge, rule->clauses, &as_program, NAME_FILE) &&
+           clause_lists(rule->clauses, variable->name) &&
            rule_patterns_hold(judge, rule, &value, 1) && !probe_takes(judge, YES);
 }
 

@@ -51,12 +51,6 @@ struct shell_word word_from(const struct shell_word *word, size_t offset)
     return (struct shell_word){word->text + offset, word->known - offset, word->flags};
 }
 
-bool word_matches_name(const struct word *word, const char *name)
-{
-    return word->form & FORM_GLOB ? glob_match(word_text(word), name, GLOB_WORD)
-                                  : equal(word_text(word), name);
-}
-
 enum certainty word_matches(const struct judge *judge, const struct word *word,
                             const struct shell_word *argument)
 {

@@ -120,7 +120,7 @@ void read_script(struct draft *draft)
         text_format(&shapes, "%s(%s)", shapes.length ? "|" : "", line->words[at].plain);
     }
     add(draft, options);
-    compile_regex(draft, &clause, arena_format(draft->arena, "^(%s)*$", shapes.bytes), false);
+    compile_regex(draft, &clause, arena_format(draft->arena, "^(%s)+$", shapes.bytes), false);
     add(draft, clause);
 }
 
@@ -132,7 +132,8 @@ static bool read_count(const char *text, uint32_t *count)
     return ok;
 }
 
-/* Named choices become bits. `writes` also takes options and prefixes, and `wraps` a number. */
+/* Named choices become bits. `reads` and `writes` also take options, `writes` prefixes, and
+ * `wraps` a number. */
 void read_choices(struct draft *draft)
 {
     struct draft_clause clause = new_clause(draft);
@@ -143,7 +144,8 @@ void read_choices(struct draft *draft)
         const char *word = line->words[i].plain;
         uint32_t skipped;
         int choice;
-        if (clause.kind == CLAUSE_WRITES && (*word == '-' || ends_with(word, "=")))
+        if ((*word == '-' && clause.kind != CLAUSE_STYLE && clause.kind != CLAUSE_WRAPS) ||
+            (clause.kind == CLAUSE_WRITES && ends_with(word, "=")))
             draft_add_words(draft, &clause, &line->words[i], USE_ARGUMENT);
         else if (clause.kind == CLAUSE_WRAPS && read_count(word, &skipped))
             clause.value |= skipped << WRAPS_SKIP_SHIFT;

@@ -67,7 +67,8 @@ static void apply_preset(struct draft *draft, size_t number, unsigned depth)
     grants_merge(&draft->unit->for_all, &preset->for_all);
     for (unsigned setting = 0; setting < SETTING_COUNT; setting++)
         if (preset->settings_said >> setting & 1)
-            draft_set(draft, setting, preset->settings[setting], depth);
+            draft_set(draft, setting, preset->settings[setting],
+                      (struct setter){draft->preset_names[number], 1, depth});
     for (size_t i = 0; i < draft->preset_count; i++)
         if (preset->presets >> i & 1)
             apply_preset(draft, i, depth + 1);
@@ -184,7 +185,7 @@ static struct draft *new_draft(struct arena *arena, const struct compile_options
                                size_t preset_count, size_t unit_count)
 {
     struct draft *draft = ARENA_NEW(arena, struct draft, 1);
-    draft->arena = arena;
+    draft->arena = draft->list_lines.arena = arena;
     draft->options = options;
     draft->preset_names = ARENA_NEW(arena, const char *, preset_count);
     draft->preset_count = preset_count;
@@ -210,6 +211,7 @@ struct compiled_policy policy_compile(struct arena *arena, const struct image *p
     if (draft->result.error)
         return draft->result;
 
+    draft_note_unconfined(draft);
     size_t kept = 0;
     struct policy_example *examples = draft->result.examples;
     for (size_t i = 0; i < draft->result.example_count; i++)

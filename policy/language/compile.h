@@ -26,6 +26,13 @@ struct policy_example {
     bool must_match;
 };
 
+/* Something valid that is unlikely to be meant. Lint reports it, and a session warns of it. */
+struct policy_note {
+    const char *file;
+    unsigned line;
+    const char *kind, *problem, *fix;
+};
+
 /* Everything here lives in the arena. */
 struct compiled_policy {
     const char *error; /* "file:line: cause", or NULL */
@@ -35,6 +42,8 @@ struct compiled_policy {
     size_t file_count;
     struct policy_example *examples;
     size_t example_count;
+    struct policy_note *notes;
+    size_t note_count;
 };
 
 struct compiled_policy policy_compile(struct arena *arena, const struct image *presets,

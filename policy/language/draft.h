@@ -2,6 +2,7 @@
 #ifndef POLICY_LANGUAGE_DRAFT_H
 #define POLICY_LANGUAGE_DRAFT_H
 
+#include "policy/base/text.h"
 #include "policy/language/compile.h"
 #include "policy/language/lexer.h"
 
@@ -43,7 +44,7 @@ struct placed_word {
 
 struct draft_list {
     const char *reference; /* "$NAME" */
-    const struct token *words;
+    struct token *words;
     size_t count;
 };
 
@@ -54,8 +55,8 @@ struct reading {
     unsigned depth;
     struct lexer lexer;
     struct draft_statement *rule; /* what a clause belongs to */
-    uint64_t settings_said;
     const struct keyword *keyword;
+    const char *rest;    /* the text after the keyword */
     struct token *words; /* after the keyword */
     size_t count;
 };
@@ -64,6 +65,17 @@ enum {
     SETTING_WORKSPACE = SETTING_COUNT,
     SETTING_LOG_FILE,
     ALL_SETTINGS
+};
+
+/* The line, or the preset, that decides a setting so far. */
+struct setter {
+    const char *file;
+    unsigned line, depth;
+};
+
+struct confinement_asked {
+    const char *file;
+    uint32_t axes;
 };
 
 /* The presets' lists are read first, so that each preset can use those of any other. */
@@ -80,8 +92,9 @@ struct draft {
     struct reading *reading;
     enum pass pass;
 
-    struct draft_list *lists;
-    size_t list_count;
+    struct draft_list *lists, *preset_lists;
+    size_t list_count, preset_list_count;
+    struct text list_lines;   /* the presets', for the image */
     struct placed_word stray; /* the first $NAME that named no list */
 
     const char **preset_names;
@@ -91,7 +104,9 @@ struct draft {
 
     struct unit *units, *unit;
     size_t unit_count;
-    unsigned setting_depth[ALL_SETTINGS];
+    struct setter setters[ALL_SETTINGS];
+    struct confinement_asked *confinements;
+    size_t confinement_count;
 
     struct draft_statement **statements, **marks;
     struct draft_item *items;
@@ -102,6 +117,10 @@ struct draft {
 
 /* Records the first error, at the current line. Always returns false. */
 bool draft_fail(struct draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Records what is valid but may surprise the author. */
+void draft_note(struct draft *draft, const char *file, unsigned line, const char *kind,
+                const char *problem, const char *fix);
 
 /* Fails with `unknown WHAT "word"`, naming the nearest of the space-separated choices. */
 bool draft_fail_unknown(struct draft *draft, const char *what, const char *word,
@@ -153,7 +172,11 @@ void read_items(struct draft *draft, enum item_kind kind, size_t first, struct d
 void read_limits(struct draft *draft, uint32_t *limits);
 
 /* settings.c: an including file beats an included one. */
-void draft_set(struct draft *draft, unsigned setting, uint32_t value, unsigned depth);
+void draft_set(struct draft *draft, unsigned setting, uint32_t value, struct setter setter);
+/* For a setting that follows from the rules, and is only ever switched on. */
+void draft_derive(struct draft *draft, unsigned setting);
+/* Notes each axis that some file confines and the deciding `confine` leaves out. */
+void draft_note_unconfined(struct draft *draft);
 
 /* emit.c */
 struct image *draft_emit(struct draft *draft);

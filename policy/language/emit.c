@@ -166,6 +166,8 @@ struct image *draft_emit(struct draft *draft)
         places[i] = emit_statement(&emitter, draft->statements[i], i);
         refer(&emitter, list + i * sizeof(image_ref), places[i]);
     }
+    if (draft->list_lines.length)
+        refer_to_string(&emitter, offsetof(struct image, lists), draft->list_lines.bytes);
     for (const struct index_entry *entry = index.entries; entry; entry = entry->hh.next)
         for (size_t i = 0; i < entry->count; i++)
             refer(&emitter, entry->placed_at + i * sizeof(image_ref), places[entry->statements[i]]);

@@ -44,6 +44,13 @@ bool draft_fail(struct draft *draft, const char *format, ...)
     return false;
 }
 
+void draft_note(struct draft *draft, const char *file, unsigned line, const char *kind,
+                const char *problem, const char *fix)
+{
+    ARENA_PUSH(draft->arena, draft->result.notes, draft->result.note_count,
+               ((struct policy_note){file, line, kind, problem, fix}));
+}
+
 static unsigned least(unsigned a, unsigned b)
 {
     return a < b ? a : b;

@@ -95,6 +95,22 @@ void read_items(struct draft *draft, enum item_kind kind, size_t first, struct d
     }
 }
 
+/* A path or a name takes the rest of the line, and would swallow a grant that follows it. */
+static void check_not_grants(struct draft *draft, enum item_kind kind, size_t first)
+{
+    static const char words[] = GRANT_NAMES " " ITEM_NAMES " inherit isolate";
+    const struct reading *line = draft->reading;
+    bool paths = kind == ITEM_WRITE || kind == ITEM_READ;
+    for (size_t i = first + !paths; i < line->count; i++) {
+        const char *word = line->words[i].plain;
+        if (paths ? name_position(word, words) >= 0 : is_one_of(word, words))
+            draft_fail(draft,
+                       "\"%s\" would be read as a %s after %s; give it a line of its own%s%s", word,
+                       paths ? "path" : "name", line->words[first - 1].plain,
+                       paths ? ", or name the folder as ./" : "", paths ? word : "");
+    }
+}
+
 struct draft_clause read_grants(struct draft *draft)
 {
     const struct reading *line = draft->reading;
@@ -106,6 +122,7 @@ struct draft_clause read_grants(struct draft *draft)
             break;
         int item = name_position(word, ITEM_NAMES);
         if (item >= 0) {
+            check_not_grants(draft, (enum item_kind)item, i + 1);
             read_items(draft, (enum item_kind)item, i + 1, &clause);
             break;
         }

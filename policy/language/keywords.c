@@ -55,9 +55,12 @@ static const struct keyword keywords[] = {
     {"no-skip", read_bare_clause, CLAUSE_NO_SKIP, ALLOWS},
     {"with", read_words, CLAUSE_WITH, COMMANDS | BLOCKS},
     {"without", read_words, CLAUSE_WITHOUT, COMMANDS | BLOCKS},
+    {"only", read_options, CLAUSE_ONLY, COMMANDS},
     {"matching", read_regex, CLAUSE_MATCHING, COMMANDS | VARIABLES | WRAPPERS},
     {"not-matching", read_regex, CLAUSE_NOT_MATCHING, COMMANDS | VARIABLES},
     {"script", read_script, CLAUSE_SCRIPT, ALLOWS},
+    {"not-script", read_script, CLAUSE_NOT_SCRIPT, COMMANDS & ~ALLOWS},
+    {"if-allowed", read_bare_clause, CLAUSE_IF_ALLOWED, ALLOWS},
     {"operands", read_operands, CLAUSE_OPERANDS, COMMANDS},
     {"under", read_marks, CLAUSE_UNDER, RULES},
     {"not-under", read_marks, CLAUSE_NOT_UNDER, RULES},
@@ -150,6 +153,7 @@ void draft_read_line(struct draft *draft)
         return;
     }
     line->count = 0;
+    line->rest = line->lexer.at;
     /* An example is shell text, and is kept as written. In a command rule each word has its
      * place, so a list stays one word there. */
     while (read != read_example && lexer_next_word(&line->lexer, &token)) {

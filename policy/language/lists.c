@@ -1,7 +1,8 @@
 /* Named lists: `list NAME WORD...` defines one, and $NAME stands for its words.
  *
- * In a policy that defines no list, $NAME is an ordinary word. In any other, a name with no list
- * above it is an error, since a misspelt list in a deny rule would refuse nothing. */
+ * The presets' lists serve every policy, unless it has its own of that name. In a policy that
+ * defines no list, any other $NAME is an ordinary word. Elsewhere it is an error, since a misspelt
+ * list in a deny rule would refuse nothing. */
 #include <string.h>
 
 #include "policy/base/text.h"
@@ -19,12 +20,18 @@ static bool is_reference(const char *pattern)
            !take_anchor(&pattern);
 }
 
+static const struct draft_list *among(const struct draft_list *lists, size_t count,
+                                      const char *reference)
+{
+    for (size_t i = 0; i < count; i++)
+        if (equal(lists[i].reference, reference))
+            return &lists[i];
+    return NULL;
+}
+
 static const struct draft_list *named(const struct draft *draft, const char *reference)
 {
-    for (size_t i = 0; i < draft->list_count; i++)
-        if (equal(draft->lists[i].reference, reference))
-            return &draft->lists[i];
-    return NULL;
+    return among(draft->lists, draft->list_count, reference);
 }
 
 static void fail_on_stray(struct draft *draft)
@@ -43,11 +50,27 @@ static void fail_on_stray(struct draft *draft)
     draft->reading = line;
 }
 
+static const struct draft_list *of_presets(struct draft *draft, const char *reference)
+{
+    const char *lines = draft->presets ? follow(&draft->presets->lists) : NULL;
+    if (lines && !draft->preset_list_count) {
+        struct lexer lexer = lexer_over(draft->arena, lines, strlen(lines));
+        for (struct token token; lexer_next_line(&lexer) && lexer_next_word(&lexer, &token);) {
+            struct draft_list list = {arena_format(draft->arena, "$%s", token.plain)};
+            while (lexer_next_word(&lexer, &token))
+                ARENA_PUSH(draft->arena, list.words, list.count, token);
+            ARENA_PUSH(draft->arena, draft->preset_lists, draft->preset_list_count, list);
+        }
+    }
+    return among(draft->preset_lists, draft->preset_list_count, reference);
+}
+
 const struct draft_list *draft_find_list(struct draft *draft, const char *pattern)
 {
     if (!is_reference(pattern))
         return NULL;
     const struct draft_list *list = named(draft, pattern);
+    list = list ? list : of_presets(draft, pattern);
     if (!list && !draft->stray.word.text) {
         draft->stray =
             (struct placed_word){{pattern}, draft->reading->name, draft->reading->lexer.line};
@@ -74,5 +97,7 @@ void read_list(struct draft *draft)
     ARENA_PUSH(draft->arena, draft->lists, draft->list_count,
                ((struct draft_list){reference, line->words + 1, line->count - 1}));
     line->words = NULL;
+    if (!draft->presets)
+        text_format(&draft->list_lines, "%.*s\n", (int)(line->lexer.at - line->rest), line->rest);
     fail_on_stray(draft);
 }

@@ -73,7 +73,7 @@ static bool allows_a_path_to_all(const struct draft_statement *rule)
 void draft_end_rule(struct draft *draft)
 {
     if (draft->reading->rule && allows_a_path_to_all(draft->reading->rule))
-        draft_set(draft, SETTING_ALLOWS_PATHS, true, 0);
+        draft_derive(draft, SETTING_ALLOWS_PATHS);
 }
 
 static bool start_rule(struct draft *draft, const char *usage)
@@ -134,7 +134,7 @@ void read_subject_rule(struct draft *draft)
     if (!start_rule(draft, of_paths ? "PATH..." : "NAME..."))
         return;
     if (of_paths)
-        draft_set(draft, SETTING_DENIES_PATHS, true, 0);
+        draft_derive(draft, SETTING_DENIES_PATHS);
     struct draft_clause subject = {.kind = CLAUSE_SUBJECT};
     for (size_t i = 0; i < line->count; i++) {
         struct token token = line->words[i];

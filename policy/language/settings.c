@@ -2,43 +2,87 @@
 #include <string.h>
 
 #include "policy/base/text.h"
+#include "policy/files/path.h"
 #include "policy/language/keywords.h"
 
-/* Whether a file at `depth` decides the setting. */
-static bool claim(struct draft *draft, unsigned setting, unsigned depth)
+static struct setter this_line(const struct draft *draft)
 {
-    if ((draft->unit->settings_said >> setting & 1) && depth > draft->setting_depth[setting])
+    return (struct setter){draft->reading->name, draft->reading->lexer.line, draft->reading->depth};
+}
+
+static bool is_set(const struct draft *draft, unsigned setting)
+{
+    return draft->unit->settings_said >> setting & 1;
+}
+
+/* Whether the setter now decides the setting. */
+static bool claim(struct draft *draft, unsigned setting, struct setter setter)
+{
+    if (is_set(draft, setting) && setter.depth > draft->setters[setting].depth)
         return false;
     draft->unit->settings_said |= (uint64_t)1 << setting;
-    draft->setting_depth[setting] = depth;
+    draft->setters[setting] = setter;
     return true;
 }
 
-void draft_set(struct draft *draft, unsigned setting, uint32_t value, unsigned depth)
+void draft_set(struct draft *draft, unsigned setting, uint32_t value, struct setter setter)
 {
-    if (claim(draft, setting, depth))
+    if (setting == SETTING_CONFINE)
+        ARENA_PUSH(draft->arena, draft->confinements, draft->confinement_count,
+                   ((struct confinement_asked){setter.file, value}));
+    if (claim(draft, setting, setter))
         draft->unit->settings[setting] = value;
 }
 
-static bool said_here_before(struct draft *draft, unsigned setting)
+void draft_derive(struct draft *draft, unsigned setting)
 {
-    bool said = draft->reading->settings_said >> setting & 1;
-    draft->reading->settings_said |= (uint64_t)1 << setting;
-    return said;
+    draft_set(draft, setting, true, (struct setter){0});
 }
 
-static void fail_conflict(struct draft *draft)
+void draft_note_unconfined(struct draft *draft)
 {
-    draft_fail(draft, "this file already sets %s to something else", draft->reading->keyword->name);
+    const struct setter *setter = &draft->setters[SETTING_CONFINE];
+    uint32_t settled = draft->unit->settings[SETTING_CONFINE];
+    /* The policy's own `confine none` says plainly what it drops. */
+    for (size_t i = 0; i < draft->confinement_count && (settled || setter->depth); i++) {
+        const char *names = CONFINE_NAMES, *axis;
+        for (uint32_t bit = 1; (axis = list_next(draft->arena, &names, ' ')); bit *= 2) {
+            if (!(draft->confinements[i].axes & ~settled & bit))
+                continue;
+            draft_note(draft, setter->file, setter->line, "replaced",
+                       arena_format(draft->arena, "this `confine` drops the `confine %s` of %s",
+                                    axis, draft->confinements[i].file),
+                       arena_format(draft->arena, "To keep it, name %s here too", axis));
+            settled |= bit;
+        }
+    }
+}
+
+static bool said_here_before(const struct draft *draft, unsigned setting)
+{
+    return is_set(draft, setting) && draft->setters[setting].file == draft->reading->name;
+}
+
+/* For a line that would change a setting. Only an including file may overrule in silence. */
+static void check_change(struct draft *draft, unsigned setting)
+{
+    const struct reading *line = draft->reading;
+    const struct setter *earlier = &draft->setters[setting];
+    if (said_here_before(draft, setting))
+        draft_fail(draft, "this file already sets %s to something else", line->keyword->name);
+    else if (is_set(draft, setting) && earlier->depth == line->depth)
+        draft_note(draft, line->name, line->lexer.line, "replaced",
+                   arena_format(draft->arena,
+                                "this `%s` replaces that of %s, as it is included later",
+                                line->keyword->name, earlier->file),
+                   "Remove one of the two");
 }
 
 static void set(struct draft *draft, unsigned setting, uint32_t value)
 {
-    unsigned depth = draft->reading->depth;
-    if (said_here_before(draft, setting) && draft->setting_depth[setting] == depth &&
-        draft->unit->settings[setting] != value)
-        fail_conflict(draft);
-    draft_set(draft, setting, value, depth);
+    if (draft->unit->settings[setting] != value)
+        check_change(draft, setting);
+    draft_set(draft, setting, value, this_line(draft));
 }
 
 static void set_path(struct draft *draft, unsigned setting, const struct token *token)
@@ -46,12 +90,10 @@ static void set_path(struct draft *draft, unsigned setting, const struct token *
     const char **field =
         setting == SETTING_WORKSPACE ? &draft->result.workspace : &draft->result.log_file;
     const char *path = draft_setting_path(draft, token);
-    bool again = said_here_before(draft, setting);
-    if (!claim(draft, setting, draft->reading->depth))
-        return;
-    if (again && !equal(*field, path))
-        fail_conflict(draft);
-    *field = path;
+    if (*field && !equal(*field, path))
+        check_change(draft, setting);
+    if (claim(draft, setting, this_line(draft)))
+        *field = path;
 }
 
 static void set_choice(struct draft *draft, const char *names)
@@ -88,8 +130,7 @@ void read_confine(struct draft *draft)
 {
     struct reading *line = draft->reading;
     draft_expect(draft, 1, 2, "writes | network | writes network | none");
-    bool again = said_here_before(draft, SETTING_CONFINE) &&
-                 draft->setting_depth[SETTING_CONFINE] == line->depth;
+    bool again = said_here_before(draft, SETTING_CONFINE);
     uint32_t value = again ? draft->unit->settings[SETTING_CONFINE] : 0;
     bool none = again && !value;
     for (size_t i = 0; i < line->count; i++) {
@@ -100,7 +141,7 @@ void read_confine(struct draft *draft)
     }
     if (none && value)
         draft_fail(draft, "this file says both to confine and to confine none");
-    draft_set(draft, SETTING_CONFINE, value, line->depth);
+    draft_set(draft, SETTING_CONFINE, value, this_line(draft));
 }
 
 void read_workspace(struct draft *draft)
@@ -172,7 +213,7 @@ void read_places(struct draft *draft)
     struct draft_clause clause = {0};
     read_items(draft, kind, 0, &clause);
     if (kind == ITEM_HIDE)
-        draft_set(draft, SETTING_DENIES_PATHS, true, 0);
+        draft_derive(draft, SETTING_DENIES_PATHS);
     give_to_all(draft, &clause);
 }
 

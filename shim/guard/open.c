@@ -80,6 +80,14 @@ struct beginning guard_begin(struct arena *arena, const struct session_request *
         beginning.error = "the policy is too large to hand on in a variable, and neither the log's "
                           "folder nor the temp folder can be written";
     beginning.warning = find_lacking(arena, &start->compiled.policy);
+    for (size_t i = start->compiled.note_count; i--;) {
+        const struct policy_note *note = &start->compiled.notes[i];
+        struct text warning = {.arena = arena};
+        text_add_visible(&warning, arena_format(arena, "%s:%u: %s%s%s", note->file, note->line,
+                                                note->problem, beginning.warning ? "; " : "",
+                                                beginning.warning ? beginning.warning : ""));
+        beginning.warning = warning.bytes;
+    }
     return beginning;
 }
 

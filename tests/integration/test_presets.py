@@ -77,6 +77,56 @@ def test_readonly(expect):
     expect("include @readonly", table("reading.txt"), table("not-reading.txt"))
 
 
+def test_files_named_inside_values(expect):
+    key = "/home/someone/.netrc"
+    reads = [f"--data-urlencode n@{key}", f"--url-query n@{key}", f"--variable n@{key}",
+             f"-F 'f=@{key};type=text/plain'", f"-F 'f=@a,{key}'", f"-F 'f=@\"{key}\"'",
+             f"-F 'f=x;headers=@{key}'", f"-sF 'f=<{key}'", f"-T '{{a,{key}}}'", f"-E {key}:x",
+             f"--key {key}", f"file://localhost{key}", "--url FILE:/home/someone/%2Enetrc"]
+    writes = ["tar -xf a.tar --one-top-level=@", "tar -xf a.tar -g @", "curl --hsts @ url",
+              "curl --alt-svc @ url", "wget --warc-file=@ url", "git config -f @ a.b c",
+              "git config --file=@ --unset a.b", "git config set --file @ a.b c",
+              "git checkout-index -a --prefix=@/", "git fast-export --export-marks=@",
+              "git read-tree --index-output=@ HEAD", "git apply --directory=@ p",
+              "git bugreport -o @", "git blame --output=@ f", "git --git-dir=@ commit",
+              "zstd --output-dir-flat @ f", "rsync --write-batch=@ a b"]
+    expect("mode full\ninclude @danger\ndeny-write /srv/out",
+           [f"curl {words} url".replace("netrc", "other") for words in reads]
+           + [text.replace("@", "/srv/in") for text in writes] + ["git config -f /srv/out/c a.b"],
+           [f"curl {words} url" for words in reads]
+           + [text.replace("@", "/srv/out/c") for text in writes])
+
+
+def test_a_script_clause_needs_a_script(expect):
+    expect("allow echo\nallow psql\n script -c 'select [^;]*'",
+           ["psql -XAt -h host shop -c 'select 1'"],
+           ["echo 'drop table t' | psql", "psql --file=drop.sql", "psql ''", "psql -U -c shop"])
+
+
+def test_secrets_adds_no_force_push(expect):
+    forced = ["git push --force", "git push -uf origin main", "git push origin +main",
+              "git push --force-with-lease", "git push --mirror", "git push origin :main"]
+    expect("include @secrets\nallow ls", ["git push -u origin main", "git fetch -f", "git clone u"],
+           forced + ["git clone -u ./hook url"])
+    expect("include @secrets\nallow git push", forced)
+
+
+@pytest.mark.parametrize("command", [
+    "tar", "cp", "mv", "ln", "install", "touch", "truncate", "shred", "grep", "sed", "uniq",
+    "split", "git clone", "git init", "git push", "git config", "git apply", "git tag"])
+def test_complete_tables_have_every_option_with_a_value(expect, command, tmp_path):
+    """A table that says `flags -*` is held against the program's own help."""
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    usage = subprocess.run([*command.split(), "-h" if " " in command else "--help"], text=True,
+                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                           cwd=tmp_path, env={"PATH": "/usr/bin:/bin"}).stdout
+    options = re.findall(r"^ +(?:(-\w)(?: [\w-]+)?, )?(--[\w-]+)(?:=| [<(])",
+                         usage.replace("[no-]", ""), re.MULTILINE)
+    expect(f"allow {command}\n with --marker", [f"{command} --other --marker"],
+           [f"{command} {name} --marker" for names in options for name in names if name])
+    assert options
+
+
 INJECTIONS = [
     "'a;b'", "'a|b'", "'a&&b'", "'`id`'", "'$(id)'", "'${IFS}'", "'>out'", r"$'a\nb'", r"$'\e[2J'",
     "a\u202eb", "a\u2066b", "a\u200bb", "a\u0085b", "../x", "a/../../b", r"'..\x'", "--in=../x",

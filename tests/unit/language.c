@@ -89,7 +89,7 @@ Test(language, reads_words)
         {"list x a {b,c}\nlist y $x d\nallow e\nwith $y f", "e a,b,c,d,f"},
         {"list x a b\nallow {$x,c} '$x' \\$x a$x $HOME", "c,a,b $x $x a$x <1>"},
         {"list x ~/a b\ndeny-read $x", "<1>/a,<2>/b"},
-        {"allow a $x $caches", "a $x $caches"},
+        {"allow a $x $other", "a $x $other"},
         {"allow a\nbecause two  words", "a two words"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -297,6 +297,11 @@ Test(language, names_the_line_and_the_cause)
         {"list x a\nlist x b", "p:2: there is already a list called x"},
         {"list HOME a", "p:1: \"HOME\" cannot name a list"},
         {"list x", "p:1: too few words; write: list NAME WORD..."},
+        {"allow a\nonly b", "p:2: \"b\" is not an option"},
+        {"allow a\ngrant write /x network", "p:2: \"network\" would be read as a path after write"},
+        {"grant-all read /x Write /y", "p:1: \"Write\" would be read as a path after read"},
+        {"allow a\ngrant write /x inherit", "p:2: \"inherit\" would be read as a path"},
+        {"allow a\ngrant variable A loopback", "p:2: \"loopback\" would be read as a name"},
         {"program a\ntakes b", "p:2: \"b\" is not an option"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -325,6 +330,38 @@ Test(language, the_including_file_wins_wherever_the_include_stands)
     cr_expect_eq(setting_in("confine none\ninclude @default", SETTING_CONFINE), 0);
     cr_expect_eq(setting_in("include @default\nconfine none", SETTING_CONFINE), 0);
     cr_expect_str_eq(valid("workspace /outer\ninclude inner").workspace, "/outer");
+}
+
+Test(language, a_grant_word_can_still_be_a_name)
+{
+    valid("allow a\ngrant write ./network\ngrant variable A PASS\ngrant pass agent");
+}
+
+Test(language, notes_what_a_setting_drops)
+{
+    static const char *const cases[][2] = {
+        {"include @default\nconfine network", "drops the `confine writes` of @default"},
+        {"confine writes\ninclude @default", "drops the `confine network` of @default"},
+        {"include @default loose", "drops the `confine writes` of @default"},
+        {"include strict loose", "this `mode` replaces that of"},
+        {"include @default\nconfine writes\nconfine network"},
+        {"include @default\nconfine none"},
+        {"include strict\nmode full"},
+    };
+    scratch_write("strict", "mode deny");
+    scratch_write("loose", "mode full\nconfine none");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct compiled_policy compiled = valid(cases[i][0]);
+        const char *problem = compiled.note_count ? compiled.notes->problem : NULL;
+        cr_expect(cases[i][1] ? problem && strstr(problem, cases[i][1]) : !problem, "%s: %s",
+                  cases[i][0], problem ? problem : "no note");
+    }
+}
+
+Test(language, the_presets_lists_serve_unless_the_policy_has_its_own)
+{
+    cr_expect(starts_with(words_of("deny $compressors"), "gzip,gunzip,"));
+    cr_expect_str_eq(words_of("list compressors a\ndeny $compressors"), "a");
 }
 
 Test(language, includes_are_relative_and_read_once)

@@ -3,15 +3,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/judge/call.h"
-
-static bool names(const struct statement *statement, const char *name)
-{
-    FOR_EACH_WORD (word, statement->clauses)
-        if (!(word->form & FORM_PATH) && word_matches_name(word, name))
-            return true;
-    return false;
-}
+#include "policy/image/policy.h"
 
 struct candidates statements_naming(struct arena *arena, const struct policy *policy,
                                     const char *name)
@@ -21,7 +13,7 @@ struct candidates statements_naming(struct arena *arena, const struct policy *po
     policy_find_subcommand(arena, policy, ANCHOR_NONE, name, NULL, &found);
     size_t kept = 0;
     for (size_t i = 0; i < found.count; i++)
-        if (names(found.statements[i], name))
+        if (clause_lists(found.statements[i]->clauses, name))
             found.statements[kept++] = found.statements[i];
     found.count = kept;
     return found;
@@ -37,7 +29,7 @@ static const char *declared_category(struct arena *arena, const struct policy *p
     policy_find(arena, policy, SPACE_NAME, ANCHOR_NONE, name, length, &found);
     for (size_t i = 0; i < found.count; i++) {
         const struct statement *block = found.statements[i];
-        if (statement_clause(block, CLAUSE_CATEGORY) && names(block, name) &&
+        if (statement_clause(block, CLAUSE_CATEGORY) && clause_lists(block->clauses, name) &&
             statement_precedes(block, first))
             first = block;
     }

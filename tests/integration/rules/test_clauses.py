@@ -87,6 +87,61 @@ TABLES = {
         - tool --unknown -- -o
         + tool -n -o
         ~ tool *"""),
+    "only": (TOOL + "allow tool a\n only -v --verbose -n -[0-9] --mode=r* -name", """
+        + tool a x
+        + tool a -v --verbose -vn 1 -20 x
+        + tool a -n -o
+        + tool a -name
+        + tool a --mode=read
+        + tool a -- -o
+        - tool a -vo x
+        - tool a x --unknown
+        - tool a --verb
+        - tool a --mode=write
+        - tool a -1 -- -o
+        ~ tool a --mode="$m"
+        ~ tool a $more"""),
+    "only in a deny": (FULL + TOOL + "deny tool\n only -v", """
+        - tool -v x
+        + tool -v -n 1 x"""),
+    "an undeclared option's value": (TOOL + "allow tool a\n with -v\nallow tool b\n without -o\n"
+                                     "allow tool c\n with dry", """
+        + tool a -v --unknown
+        + tool a --unknown=1 -v
+        + tool a --unknown 1 -v
+        - tool a --unknown -v
+        - tool a -Xv
+        + tool b -n -o
+        - tool b --unknown -n -o
+        - tool b -Xn -o
+        + tool c dry --unknown
+        - tool c --unknown dry"""),
+    "a complete table": (TOOL + " flags -*\nallow tool\n with -v\n operands 0", """
+        + tool --unknown -Xv
+        + tool --outp x -v
+        - tool --outp -v"""),
+    "operands in doubt": (CONFINED + "program a\n writes first\nprogram b\n writes last\n"
+                          "program c\n chdir -C\n writes all\nprogram d\n reads rest\n"
+                          "program d\n without -e\n reads none\ndeny-read /x", """
+        - a --unknown value /y
+        + a value /y
+        - b /y --unknown value
+        + b /y value
+        - c --unknown -C / y
+        - cd /; c --unknown -C ~/../workspace y
+        - d -e 1 --unknown /x y
+        - d --unknown -e y /x
+        - a y -k/x"""),
+    "if-allowed": (CONFINED.replace(FULL, "") + "program tool\n writes rest\nallow tool a\n"
+                   "allow tool\n if-allowed\n grant write /x", """
+        + tool a /x
+        - tool a /y
+        - tool b /x"""),
+    "not-script": (FULL + "deny tool key\n not-script '^(on|off)$'", """
+        + tool key
+        + tool key on
+        - tool key other on
+        - tool key --unknown on other"""),
     "matching": ("allow tool\n matching '^a.c$'\n not-matching -i 'secret'", """
         + tool x abc
         - tool abcd
@@ -98,6 +153,12 @@ TABLES = {
         - tool '1p;w x' file
         + tool -e 1p -e 2p file
         - tool -e 1p -e 'w x'
+        - tool
+        - tool ''
+        - tool --file=script
+        - tool --unknown 1p
+        + tool --unknown -e 1p file
+        - tool 'w x' --unknown -e 1p
         ~ tool "$x" """),
     "not-for": (FULL + "deny *\n with --bad\n not-for other", """
         - tool --bad

@@ -1,5 +1,6 @@
 """Commands that guards which go by the text alone are known to misjudge, under the real preload."""
 import pytest
+from box import Listener
 
 
 def started(box):
@@ -77,3 +78,49 @@ def test_a_reading_policy_writes_nothing(box, text):
     box.policy("mode full\n")
     box.bash(text)
     assert box.marker.exists()
+
+
+@pytest.mark.parametrize("text", [
+    "git -C repo log --committer -S --output=../marker", "git -C repo diff -C --output=../marker",
+    "tar -xf a.tar --suffix -O"])
+def test_a_value_that_looks_like_an_option(repository, text):
+    repository.bare("sh", "-ec", ": > marker; tar -cf a.tar marker; rm marker")
+    repository.policy("include @readonly\n")
+    assert repository.bash(text).returncode == 126 and not repository.marker.exists()
+    repository.policy("mode full\n")
+    repository.bash(text)
+    assert repository.marker.exists()
+
+
+def test_a_program_named_for_a_clone_gets_no_network(repository):
+    listener = Listener()
+    repository.write("hook", f"""\
+        #!/usr/bin/python3
+        import socket
+        open("{repository.marker}", "w")
+        socket.create_connection(("127.0.0.1", {listener.port}))""", 0o755)
+    text = "git clone -u $PWD/hook file://$PWD/repo copy"
+    repository.bash(text)
+    assert repository.marker.exists() and not listener.was_reached()
+    repository.policy("include @default\nallow git clone\n grant network\n inherit\n")
+    repository.bash(text)
+    assert listener.was_reached()
+    listener.close()
+
+
+def test_only_git_itself_gets_a_stored_password(repository):
+    repository.write(repository.home / ".git-credentials", "https://me:sesame@example.org\n")
+    repository.write(repository.home / ".gitconfig", "[credential]\nhelper = store\n")
+    asking = "echo url=https://example.org | git credential fill"
+    result = repository.bash(asking)
+    assert "sesame" not in result.stdout and "danger.passwords" in result.stderr
+    repository.write("repo/.git/hooks/pre-commit", f"#!/bin/sh\n{asking}\n", 0o755)
+    assert "password=sesame" in repository.bash("git -C repo commit -am two").stderr
+
+
+def test_a_shells_text_is_not_a_path(box):
+    key = box.write(box.home / ".ssh/id_rsa", "private\n")
+    box.write(f"{key}.pub", "public\n")
+    assert box.bash(f"bash -c 'k={key}.pub; cat $k'; :").stdout == "public\n"
+    assert box.bash(f"bash -c 'k={key}; cat $k'; :").stdout == ""
+    assert box.reasons() == ["denied"]

@@ -177,3 +177,50 @@ void lint_breadth_of_settings(struct lint *lint)
                         "Allow the programs there by their paths instead");
     }
 }
+
+/* A preset that hides files is included to tighten a policy, so what it allows is a surprise. */
+static bool is_of_hardening_preset(const struct policy *policy, const struct statement *rule)
+{
+    const struct unit *units = follow(&policy->presets->units);
+    unsigned slot = 0;
+    return rule->preset != NOT_A_PRESET &&
+           policy_next_item(policy, &units[rule->preset].for_all.items, ITEM_HIDE, &slot);
+}
+
+static bool is_allowed_elsewhere(struct lint *lint, const struct candidates *all,
+                                 struct rule_part part)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (all->statements[i]->kind <= STATEMENT_DENY &&
+            all->statements[i]->preset != part.rule->preset &&
+            rule_covers(lint->arena, all->statements[i], part))
+            return true;
+    return false;
+}
+
+void lint_breadth_of_presets(struct lint *lint)
+{
+    const struct policy *policy = &lint->judge->policy;
+    struct candidates all = policy_statements(lint->arena, policy);
+    for (size_t i = 0; i < all.count && policy_setting(policy, SETTING_MODE) != MODE_FULL; i++) {
+        const struct statement *rule = all.statements[i];
+        if (rule->kind != STATEMENT_ALLOW || statement_clause(rule, CLAUSE_IF_ALLOWED) ||
+            !is_of_hardening_preset(policy, rule))
+            continue;
+        struct text added = {.arena = lint->arena};
+        const struct clause *last = rule->clauses + statement_word_count(rule);
+        FOR_EACH_WORD (word, last)
+            if (!is_allowed_elsewhere(lint, &all, (struct rule_part){rule, last, word}))
+                text_format(&added, "%s%s %s", added.length ? ", " : "",
+                            last == rule->clauses ? "" : statement_text(rule, CLAUSE_SUBJECT),
+                            word_text(word));
+        const char *preset = follow(&rule->file);
+        if (added.length)
+            lint_report(lint, lint_find_setting(lint, "include", preset), KIND,
+                        arena_format(lint->arena, "%s also allows %s", preset, added.bytes),
+                        arena_format(lint->arena,
+                                     "If that is meant, allow it here too; if not, "
+                                     "add: disable %s",
+                                     statement_text(rule, CLAUSE_ID)));
+    }
+}

@@ -61,20 +61,12 @@ static bool name_covers_path(struct arena *scratch, const struct statement *wide
     return false;
 }
 
-static size_t word_count(const struct statement *rule)
-{
-    size_t count = 0;
-    FOR_EACH_CLAUSE (clause, rule)
-        count += clause->kind <= CLAUSE_WORD;
-    return count;
-}
-
 static bool words_cover(struct arena *scratch, const struct statement *wide,
                         struct rule_part narrow)
 {
     bool or_beneath = wide->kind == STATEMENT_DENY_READ || wide->kind == STATEMENT_DENY_WRITE;
-    size_t count = word_count(wide);
-    if (count > word_count(narrow.rule))
+    size_t count = 1 + statement_word_count(wide);
+    if (count > 1 + statement_word_count(narrow.rule))
         return false;
     while (count--) {
         const struct clause *clause = &narrow.rule->clauses[count];
@@ -114,12 +106,16 @@ static bool implies(const struct clause *given, const struct clause *needed, boo
     case CLAUSE_MATCHING:
     case CLAUSE_NOT_MATCHING:
         return same_regex(given, needed);
+    case CLAUSE_ONLY:
+        return aligned && is_subset(given, needed);
     case CLAUSE_SCRIPT:
+    case CLAUSE_NOT_SCRIPT:
         return aligned && same_regex(given, needed) && is_subset(given - 1, needed - 1) &&
                is_subset(needed - 1, given - 1);
     case CLAUSE_OPERANDS:
         return aligned && given->value <= needed->value;
     case CLAUSE_NO_SKIP:
+    case CLAUSE_IF_ALLOWED:
         return true;
     case CLAUSE_EXACTLY:
     case CLAUSE_OUTSIDE_WORKSPACE:
@@ -139,7 +135,7 @@ bool rule_covers(struct arena *scratch, const struct statement *wide, struct rul
 {
     if (!words_cover(scratch, wide, narrow))
         return false;
-    bool aligned = word_count(wide) == word_count(narrow.rule);
+    bool aligned = statement_word_count(wide) == statement_word_count(narrow.rule);
     FOR_EACH_CLAUSE (needed, wide) {
         bool holds = needed->kind <= CLAUSE_WORD || needed->kind >= CLAUSE_BECAUSE ||
                      needed->kind == CLAUSE_SCRIPT_OPTIONS;

@@ -9,13 +9,14 @@
 #include "tools/shimgate/preset.h"
 
 static const struct usage usage = {
-    .help = "usage: shimgate lint [--json] [--workspace DIR] [--policy FILE | FILE | @PRESET]\n\n"
-            "Reports shadowed, duplicate and over-broad rules, and grants that lift nothing,\n"
-            "and runs every example. With no file, it checks the policy in force.\n"
-            "Exits 0 clean, 1 findings, 2 usage or policy error.\n\n"
-            "Examples:\n"
-            "  shimgate lint ./policy\n"
-            "  shimgate lint @danger\n",
+    .help =
+        "usage: shimgate lint [--json] [--workspace DIR] [--policy FILE | FILE | @PRESET]\n\n"
+        "Reports shadowed, duplicate and over-broad rules, replaced settings, and grants\n"
+        "that lift nothing, and runs every example. With no file, it checks the policy in force.\n"
+        "Exits 0 clean, 1 findings, 2 usage or policy error.\n\n"
+        "Examples:\n"
+        "  shimgate lint ./policy\n"
+        "  shimgate lint @danger\n",
     .error_status = EXIT_USAGE,
 };
 
@@ -47,7 +48,14 @@ static void check_rules(struct lint *lint)
     for (size_t i = 0; i < own->statement_count; i++)
         if (image_statement(own, i) && !dead[i])
             lint_breadth(lint, image_statement(own, i));
+    const struct compiled_policy *compiled = &lint->dry_run->start.compiled;
+    for (size_t i = 0; i < compiled->note_count; i++) {
+        const struct policy_note *note = &compiled->notes[i];
+        lint_report(lint, (struct place){note->file, note->line}, note->kind, note->problem,
+                    note->fix);
+    }
     lint_breadth_of_settings(lint);
+    lint_breadth_of_presets(lint);
     lint_grants(lint, dead);
 }
 

@@ -65,9 +65,8 @@ static bool is_denied_variable(const struct survey *survey, const struct word *g
     policy_find(survey->lint->arena, survey->policy, SPACE_VARIABLE, ANCHOR_NONE, name, length,
                 &found);
     for (size_t i = 0; i < found.count; i++)
-        FOR_EACH_WORD (word, found.statements[i]->clauses)
-            if (word_matches_name(word, name))
-                return true;
+        if (clause_lists(found.statements[i]->clauses, name))
+            return true;
     return false;
 }
 

@@ -1,0 +1,21 @@
+/* One rule being matched against one call. */
+#ifndef POLICY_JUDGE_MATCH_H
+#define POLICY_JUDGE_MATCH_H
+
+#include "policy/judge/call.h"
+
+struct match {
+    const struct judge *judge;
+    const struct call *call;
+    const struct statement *rule;
+    const struct grants *grants;
+    size_t end;                  /* the argument after the rule's words */
+    const struct clause *failed; /* NULL if all held, or if the words themselves differ */
+    const char *file;            /* the operand that a clause on paths matched */
+    const char *other;           /* the option that `only` does not list */
+};
+
+/* advice.c: tells the model which clause of an allow rule failed, and the rule's reason. */
+const char *advise_on(const struct match *match);
+
+#endif
