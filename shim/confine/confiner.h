@@ -30,6 +30,7 @@ struct confiner {
     enum confine_network network; /* less than is wanted, if no private one could be made */
     struct capabilities held;
     bool has_user_namespace; /* a new one, in which `uid` and `gid` are yet to be mapped */
+    bool tracer_maps_user;
     long uid, gid;
 };
 

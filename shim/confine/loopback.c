@@ -8,8 +8,7 @@
 #include <sys/wait.h>
 
 #include "policy/base/text.h"
-
-#define UID_MAP "/proc/self/uid_map"
+#include "shim/confine/trail.h"
 
 enum {
     MAY_MAP_ROOT = 31 /* CAP_SETFCAP */
@@ -30,9 +29,15 @@ long loopback_raise(struct confiner *confiner)
     return result < 0 ? result : closed;
 }
 
-/* An empty value only tries whether the file can be opened. */
-static long write_setting(const struct confiner *confiner, const char *path, const char *value)
+/* Writes one of the process's files in /proc. An empty value only tries to open it. */
+static long write_setting(const struct confiner *confiner, const char *name, const char *value)
 {
+    const struct confiner ourselves = {confiner->arena};
+    const char *path = arena_format(confiner->arena, "/proc/self/%s", name);
+    if (confiner->tracer_maps_user) {
+        path = arena_format(confiner->arena, "/proc/%d/%s", confiner->tracer->pid, name);
+        confiner = &ourselves;
+    }
     long fd = CONFINER_SYS(confiner, openat, AT_FDCWD,
                            confiner_place(confiner, path, strlen(path) + 1), O_WRONLY | O_CLOEXEC);
     if (fd < 0)
@@ -44,9 +49,9 @@ static long write_setting(const struct confiner *confiner, const char *path, con
     return result < 0 ? result : closed;
 }
 
-static long map_to_itself(const struct confiner *confiner, const char *path, long id)
+static long map_to_itself(const struct confiner *confiner, const char *name, long id)
 {
-    return write_setting(confiner, path,
+    return write_setting(confiner, name,
                          arena_format(confiner->arena, "%u %u 1", (unsigned)id, (unsigned)id));
 }
 
@@ -54,24 +59,37 @@ long loopback_map_user(struct confiner *confiner)
 {
     if (!confiner->has_user_namespace)
         return 0;
-    long result = write_setting(confiner, "/proc/self/setgroups", "deny");
+    long result = write_setting(confiner, "setgroups", "deny");
     if (result >= 0)
-        result = map_to_itself(confiner, "/proc/self/gid_map", confiner->gid);
-    return result < 0 ? result : map_to_itself(confiner, UID_MAP, confiner->uid);
+        result = map_to_itself(confiner, "gid_map", confiner->gid);
+    return result < 0 ? result : map_to_itself(confiner, "uid_map", confiner->uid);
 }
 
-/* A tracee cannot be made to fork, so what would keep it from mapping its user is looked for. */
-static bool tracee_may_map_user(const struct confiner *confiner)
+/* A tracer can write the maps in spite of its tracee's Landlock layers, but only from the same user
+ * namespace. */
+static bool shares_user_namespace(struct arena *arena, int pid)
 {
-    return (confiner->uid || (confiner->held.half[0].effective >> MAY_MAP_ROOT & 1)) &&
-           write_setting(confiner, UID_MAP, "") >= 0;
+    struct identity ours, its;
+    return identify(AT_FDCWD, "/proc/self/ns/user", 0, &ours) == 0 &&
+           identify(AT_FDCWD, arena_format(arena, "/proc/%d/ns/user", pid), 0, &its) == 0 &&
+           is_same_file(&ours, &its);
+}
+
+/* A tracee cannot be made to fork, so what would keep its user from being mapped is looked for. */
+static bool tracee_can_be_mapped(const struct confiner *confiner)
+{
+    struct capabilities writers = confiner->held;
+    if (confiner->tracer_maps_user && SYS(capget, CAPABILITY_HEADER, &writers) < 0)
+        return false;
+    return (confiner->uid || (writers.half[0].effective >> MAY_MAP_ROOT & 1)) &&
+           write_setting(confiner, "uid_map", "") >= 0;
 }
 
 /* There is no way out of a user namespace, and a security module, an earlier Landlock layer or a
  * read-only /proc can leave one unusable. So a child tries first. It sends no SIGCHLD. */
 static bool user_namespace_works(const struct confiner *confiner)
 {
-    if (confiner->tracer && !tracee_may_map_user(confiner))
+    if (confiner->tracer && !tracee_can_be_mapped(confiner))
         return false;
     long child = SYS(clone, CLONE_NEWUSER | CLONE_NEWNET);
     if (child == 0) {
@@ -94,6 +112,8 @@ long loopback_make(struct confiner *confiner)
     confiner->gid = CONFINER_SYS(confiner, getegid, 0);
     if (confiner->uid < 0 || confiner->gid < 0)
         return confiner->uid < 0 ? confiner->uid : confiner->gid;
+    confiner->tracer_maps_user =
+        confiner->tracer && shares_user_namespace(confiner->arena, confiner->tracer->pid);
     confiner->has_user_namespace =
         user_namespace_works(confiner) &&
         CONFINER_SYS(confiner, unshare, CLONE_NEWUSER | CLONE_NEWNET) == 0;

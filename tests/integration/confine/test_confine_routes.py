@@ -75,13 +75,29 @@ def test_a_private_network_keeps_the_user(each_user, command):
     assert done.stdout == f"hello\n{each_user.uid or os.getuid()}\n", done.stderr
 
 
-def test_where_the_user_cannot_be_mapped_there_is_no_network(each_user, command, compile_c):
-    """The outer program's Landlock layer closes uid_map."""
+def test_a_private_network_beneath_a_confined_program(each_user, command, compile_c, listener):
+    """The outer program's Landlock layer closes uid_map, so only a supervisor can write it."""
     needs_landlock(1)
+    box = each_user
+    if box.bare("unshare", "--map-current-user", "--net", "true").returncode:
+        pytest.skip("needs namespaces")
     outer = compile_c("attempt", "-static")
-    each_user.policy(CONFINED + f"allow {outer}\ngrant network\nallow python3\ngrant loopback")
-    done = command(each_user, outer, "run", *python("import os; print(os.getuid())" + OWN_SERVER))
-    assert done.stdout == f"{each_user.uid or os.getuid()}\n" and "PermissionError" in done.stderr
+    box.policy(CONFINED + f"allow {outer}\ngrant network\nallow python3\ngrant loopback")
+    done = command(box, outer, "run", *python("import os; print(os.getuid())" + OWN_SERVER))
+    served = [] if box.decisions()[-1]["via"] == "load" else ["hello"]
+    assert done.stdout.split() == [str(box.uid or os.getuid()), *served], done.stderr
+    command(box, outer, "run", *connecting(listener))
+    assert not listener.was_reached()
+
+
+def test_a_private_network_within_another_user_namespace(each_user, command, compile_c):
+    box = each_user
+    if box.bare("unshare", "-c", "unshare", "-c", "--net", "true").returncode:
+        pytest.skip("needs nested namespaces")
+    outer = compile_c("attempt", "-static")
+    box.policy(CONFINED + f"allow {{unshare,{outer}}}\ngrant unconfined\ngrant-all loopback")
+    done = command(box, "/usr/bin/unshare", "-c", outer, "run", *python(OWN_SERVER))
+    assert done.stdout == "hello\n", done.stderr
 
 
 @pytest.mark.parametrize("call, step", [
