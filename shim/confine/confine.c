@@ -5,9 +5,7 @@
 
 #include "policy/base/text.h"
 #include "shim/confine/confiner.h"
-#include "shim/confine/filter.h"
 #include "shim/confine/landlock.h"
-#include "shim/confine/loopback.h"
 #include "shim/confine/ruleset.h"
 
 long confiner_call(const struct confiner *confiner, long number, const uint64_t arguments[6])

@@ -37,6 +37,9 @@ struct confiner {
 /* Returns 0 or more, also if it has nothing to do, or -errno. */
 typedef long step_function(struct confiner *confiner);
 
+/* The steps that have files of their own. */
+step_function loopback_make, loopback_map_user, loopback_raise, filter_add;
+
 /* Stops at the first step that fails. Returns NULL, or that step's name and the cause. */
 const char *confiner_run(struct confiner *confiner);
 

@@ -1,9 +1,15 @@
-#include "shim/confine/filter.h"
-
+/* The seccomp filter that keeps a command from typing into a terminal, and closes the network.
+ * Landlock has rights for TCP and UDP only, and none over descriptors that are already open.
+ *
+ * It fails TIOCSTI and TIOCLINUX, which can paste, with EACCES. Unless the network is open, it also
+ * fails sockets other than Unix and netlink ones (and IP ones, for NETWORK_LOOPBACK), and io_uring,
+ * which makes sockets unseen. i386's socketcall keeps the family out of a filter's sight, so it
+ * makes no socket. */
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "shim/confine/bpf.h"
+#include "shim/confine/confiner.h"
 
 #if defined(__x86_64__)
 enum {

@@ -1,5 +1,5 @@
-#include "shim/confine/loopback.h"
-
+/* The steps that give a process a private network with only a loopback device. Without privileges
+ * they enter a user namespace too, where the process holds every capability. */
 #include <net/if.h>
 #include <sched.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "policy/base/text.h"
+#include "shim/confine/confiner.h"
 #include "shim/confine/trail.h"
 
 enum {
@@ -104,6 +105,7 @@ static bool user_namespace_works(const struct confiner *confiner)
     return status == 0;
 }
 
+/* If no network can be made, nothing changes and the process gets none. */
 long loopback_make(struct confiner *confiner)
 {
     if (confiner->network != NETWORK_LOOPBACK || CONFINER_SYS(confiner, unshare, CLONE_NEWNET) == 0)
