@@ -145,6 +145,7 @@ struct resolution path_resolve(struct arena *arena, const struct viewpoint *view
         return (struct resolution){0};
     if (*path != '/' && !equal(viewpoint->cwd, "/"))
         text_add(&done, viewpoint->cwd);
+    size_t missing = SIZE_MAX; /* the length of the first part that does not exist */
     for (unsigned followed = 0; *path;) {
         size_t before = done.length;
         if (!step(&done, &path))
@@ -152,11 +153,12 @@ struct resolution path_resolve(struct arena *arena, const struct viewpoint *view
         if (done.length >= PATH_LIMIT || followed > MOST_LINKS)
             return (struct resolution){0};
         const char *own = beneath_own_proc(done.bytes);
-        if (own && !*own)
+        if ((own && !*own) || before >= missing)
             continue;
         int error;
         char *target = path_read_link(arena, path_locate(arena, viewpoint, done.bytes), &error);
         result.exists = !error || error == EINVAL;
+        missing = error == ENOENT ? done.length : SIZE_MAX;
         if (!target || (!*path && last == KEEP_LAST))
             continue;
         followed++;

@@ -52,8 +52,11 @@ static size_t skip_options(const struct step *step, const struct shell_word *wor
     return at;
 }
 
-static const char *resolved(const struct judge *judge, const char *folder)
+/* `real` is known to be resolved, or is NULL. A run of `cd` would else look up each level anew. */
+static const char *resolved(const struct judge *judge, const char *folder, const char *real)
 {
+    if (folder && real && equal(folder, real))
+        return real;
     return folder ? path_resolve(judge->arena, &judge->viewpoint, folder, FOLLOW_LAST).path : NULL;
 }
 
@@ -64,16 +67,18 @@ static void change_folder(struct step *step, const struct shell_word *operand, c
     const char *folder = !operand && !starts_with(builtin, "p") ? judge.session->home : NULL;
     const char *typed =
         step->own.typed_cwd ? step->own.typed_cwd : environment_value(step->own.envp, "PWD");
-    const char *meant = typed && *typed == '/' ? resolved(&judge, typed) : NULL;
+    const char *meant = typed && *typed == '/' ? resolved(&judge, typed, step->own.cwd) : NULL;
+    const char *real = NULL;
     /* A shell takes ".." from the path as it was typed, before following any link in it. */
-    if (!physical && meant && step->own.cwd && equal(meant, step->own.cwd))
+    if (!physical && meant && step->own.cwd && !equal(typed, meant) && equal(meant, step->own.cwd))
         judge.viewpoint.cwd = typed;
     if (operand && !operand->flags && !equal(builtin, "popd") && !strchr("-+", *operand->text)) {
         struct target target = target_of(&judge, operand, FOLLOW_LAST);
         folder = physical ? target.path : target.written;
+        real = judge.viewpoint.cwd == step->own.cwd ? target.path : NULL;
     }
     step->shell->typed_cwd = folder;
-    step->shell->cwd = resolved(&judge, folder);
+    step->shell->cwd = resolved(&judge, folder, real);
 }
 
 static void evaluate(struct step *step, const struct shell_word *words, size_t count, bool now)

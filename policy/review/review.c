@@ -9,7 +9,8 @@
 #include "policy/review/walk.h"
 
 enum {
-    ENOUGH_REFUSALS = 64
+    ENOUGH_REFUSALS = 64,
+    MOST_COMMANDS_LISTED = 65536 /* as many as fit in a -c string */
 };
 
 bool is_network_path(const char *path)
@@ -214,6 +215,20 @@ static void walk_commands(struct walk *walk, const struct shell_script *script,
     walk->in_wrapper = was_in_wrapper;
 }
 
+/* A review of everything keeps each command's decision, so their number is limited. */
+static bool has_too_many_commands(struct walk *walk, const struct shell_script *script)
+{
+    size_t count = walk->review->count;
+    for (const struct shell_command *command = script->commands; command; command = command->next)
+        count++;
+    if (walk->review->scope != REVIEW_EVERYTHING || count <= MOST_COMMANDS_LISTED + 1)
+        return false;
+    walk_refuse(walk, REASON_LIMIT,
+                arena_format(walk->judge.arena, "more than %d commands", MOST_COMMANDS_LISTED),
+                true);
+    return true;
+}
+
 void walk_text(struct walk *walk, struct situation *situation, struct model_command model,
                bool is_eval)
 {
@@ -227,6 +242,8 @@ void walk_text(struct walk *walk, struct situation *situation, struct model_comm
         return;
     }
     struct shell_script script = shell_read(judge->arena, &source);
+    if (has_too_many_commands(walk, &script))
+        return;
     if (script.status != SHELL_OK)
         report_unread(walk, &source, &script, is_eval);
     for (struct shell_scope *scope = script.scopes; scope; scope = scope->next) {

@@ -116,7 +116,7 @@ void sh_read_deferred(struct parser *p, const char *text, size_t length,
     if (p->status)
         return;
     struct input outer = p->in;
-    p->in = (struct input){.at = text, .end = text + length, .place = outer.place ?: outer.at};
+    p->in = (struct input){.at = text, .end = text + length, .place = outer.place ?: outer.at - 1};
     while (sh_peek(p)) {
         struct mark mark = sh_mark(p);
         step(p);

@@ -1,7 +1,6 @@
 /* shimgate check: judges commands and runs nothing. */
 #include <jansson.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "tools/shimgate/answer_print.h"
@@ -9,7 +8,8 @@
 #include "tools/shimgate/tool_calls.h"
 
 enum {
-    BATCH_MEMORY = 16 << 20
+    BATCH_MEMORY = 16 << 20,
+    LONGEST_LINE = 1 << 20
 };
 
 static const struct usage usage = {
@@ -41,6 +41,9 @@ static struct answer judge_line(const struct dry_run *dry_run, const char *line,
                                 size_t number, bool strict)
 {
     struct arena *arena = dry_run->judge.arena;
+    if (length > LONGEST_LINE)
+        return dry_run_unreadable(dry_run, REASON_LIMIT,
+                                  arena_format(arena, "line %zu is longer than 1 MiB", number));
     json_error_t error;
     /* With two "command" keys, the caller and this tool might each believe a different one. */
     json_t *object = json_loadb(
@@ -52,10 +55,23 @@ static struct answer judge_line(const struct dry_run *dry_run, const char *line,
                           : strlen(text) != json_string_length(command) ? "has a NUL in its command"
                                                                         : NULL;
     struct answer answer =
-        problem ? dry_run_unreadable(dry_run, arena_format(arena, "line %zu %s", number, problem))
+        problem ? dry_run_unreadable(dry_run, REASON_SYNTAX,
+                                     arena_format(arena, "line %zu %s", number, problem))
                 : dry_run_string(dry_run, arena_string(arena, text), strict);
     json_decref(object);
     return answer;
+}
+
+/* Keeps no more than LONGEST_LINE bytes, but returns the whole length; or -1 at the end. */
+static ssize_t read_line(char *line)
+{
+    size_t length = 0;
+    int byte;
+    for (; (byte = getchar_unlocked()) != EOF && byte != '\n'; length++)
+        if (length < LONGEST_LINE)
+            line[length] = (char)byte;
+    line[length < LONGEST_LINE ? length : LONGEST_LINE] = '\0';
+    return byte == EOF && !length ? -1 : (ssize_t)length;
 }
 
 static int check_batch(const struct dry_run *dry_run, bool strict)
@@ -64,10 +80,10 @@ static int check_batch(const struct dry_run *dry_run, bool strict)
     /* Each line then reuses the pages of the one before. */
     arena_reserve(arena, BATCH_MEMORY);
     struct arena mark = *arena;
-    char *line = NULL;
-    size_t room = 0, number = 0;
-    for (ssize_t length; (length = getline(&line, &room, stdin)) > 0;) {
-        size_t start = starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
+    static char line[LONGEST_LINE + 1];
+    size_t number = 0;
+    for (ssize_t length; (length = read_line(line)) >= 0;) {
+        size_t start = length <= LONGEST_LINE && starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
         number++;
         if (start + strspn(line + start, " \t\r\n") == (size_t)length)
             continue;
@@ -78,7 +94,6 @@ static int check_batch(const struct dry_run *dry_run, bool strict)
         fflush(stdout);
         arena_rewind(arena, mark);
     }
-    free(line);
     return ferror(stdin) ? cli_fail(EXIT_USAGE, "cannot read standard input") : 0;
 }
 

@@ -81,11 +81,13 @@ struct answer dry_run_string(const struct dry_run *dry_run, const char *text, bo
     return conclude(dry_run, review, strict);
 }
 
-struct answer dry_run_unreadable(const struct dry_run *dry_run, const char *cause)
+struct answer dry_run_unreadable(const struct dry_run *dry_run, enum reason reason,
+                                 const char *cause)
 {
     struct arena *arena = dry_run->judge.arena;
     struct text message = {.arena = arena};
-    text_add_visible(&message, arena_format(arena, "shimgate: refused: %s [syntax]", cause));
-    return (struct answer){.decision = decision_refusing(arena, REASON_SYNTAX, cause),
+    text_add_visible(&message,
+                     arena_format(arena, "shimgate: refused: %s [%s]", cause, reason_name(reason)));
+    return (struct answer){.decision = decision_refusing(arena, reason, cause),
                            .message = message.bytes};
 }

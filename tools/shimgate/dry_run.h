@@ -26,6 +26,7 @@ struct answer dry_run_string(const struct dry_run *dry_run, const char *text, bo
 struct answer dry_run_argv(const struct dry_run *dry_run, char *const *argv, bool strict);
 
 /* A refusal of input that could not be judged at all. */
-struct answer dry_run_unreadable(const struct dry_run *dry_run, const char *cause);
+struct answer dry_run_unreadable(const struct dry_run *dry_run, enum reason reason,
+                                 const char *cause);
 
 #endif

@@ -152,7 +152,7 @@ static enum status judge_call(const struct dry_run *dry_run, const struct tool_c
     struct arena *arena = dry_run->judge.arena;
     struct answer answer =
         call->problem
-            ? dry_run_unreadable(dry_run, call->problem)
+            ? dry_run_unreadable(dry_run, REASON_SYNTAX, call->problem)
             : dry_run_string(dry_run, arena_format(arena, "%s %s", call->name, call->args), strict);
     enum status status = status_of(dry_run, &answer);
     if (json)

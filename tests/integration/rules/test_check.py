@@ -92,3 +92,24 @@ def test_the_manual_has_every_reason():
     reasons = re.findall(r'\[REASON_\w+\] = "(.*)"', (ROOT / "policy/judge/verdict.c").read_text())
     table = (ROOT / "docs/check.md").read_text().split("## Reasons")[1]
     assert set(reasons) == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.M))
+
+
+def test_batch_limits(box):
+    box.policy(POLICY)
+    padding = (1 << 20) - len(json.dumps({"command": ": "}))
+    commands = [": " + "a" * padding, ": a" + "a" * padding, ":;" * 65536, ":;" * 65537, "touch a"]
+    result = check(box, "--batch",
+                   input="".join(json.dumps({"command": text}) + "\n" for text in commands))
+    assert [(a["reason"], a["detail"]) for a in map(json.loads, result.stdout.splitlines())] == [
+        ("allowed", None), ("limit", "line 2 is longer than 1 MiB"), ("allowed", None),
+        ("limit", "more than 65536 commands"), ("allowed", None)]
+
+
+@pytest.mark.parametrize("start", [".", "link"])
+def test_a_run_of_cd_looks_up_few_paths_for_each(box, start):
+    box.policy(POLICY)
+    (box.workspace / "link").symlink_to(box.temp)
+    trace = box.temp / "trace"
+    box.bare("strace", "-o", trace, "-e", "readlinkat", box.shimgate, "check", "-c",
+             f"cd {start};" + "cd a;" * 500)
+    assert 500 <= trace.read_text().count("readlinkat") < 500 * 20
