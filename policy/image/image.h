@@ -101,13 +101,15 @@ enum clause_kind {
     CLAUSE_CHDIR,
     CLAUSE_WRAPS,
     CLAUSE_RUNS,
+    CLAUSE_MEANS,
+    CLAUSE_SECRET,
     CLAUSE_MULTI_CALL,
     CLAUSE_APPLET,
     CLAUSE_CATEGORY,
     CLAUSE_LITERALS, /* the words on the first line of a rule that has no subject */
 };
 
-/* What `value` holds for style, writes, reads and wraps: a bit for each word, in this order. */
+/* What `value` holds for the clauses with named choices: a bit for each word, in this order. */
 #define STYLE_NAMES "words ordered bundled"
 enum {
     STYLE_WORDS = 1,
@@ -130,12 +132,28 @@ enum {
     READS_NONE = 1,
     READS_REST = 2
 };
-#define WRAPS_NAMES "plain assignments appends"
+#define WRAPS_NAMES "plain assignments appends interpreter"
 enum {
     WRAPS_PLAIN = 1,
     WRAPS_ASSIGNMENTS = 2,
     WRAPS_APPENDS = 4,
+    WRAPS_INTERPRETER = 8,
     WRAPS_SKIP_SHIFT = 8
+};
+#define MEANS_NAMES "clear unset text placeholder elsewhere"
+enum meaning {
+    MEANS_CLEAR = 1,
+    MEANS_UNSET = 2,
+    MEANS_TEXT = 4,
+    MEANS_PLACEHOLDER = 8,
+    MEANS_ELSEWHERE = 16,
+};
+#define SECRET_NAMES "attached login subcommand remote"
+enum {
+    SECRET_ATTACHED = 1,
+    SECRET_LOGIN = 2,
+    SECRET_SUBCOMMAND = 4,
+    SECRET_REMOTE = 8,
 };
 
 struct clause {

@@ -52,16 +52,21 @@ static void add_if_active(struct arena *arena, const struct policy *policy,
     ARENA_PUSH(arena, found->statements, found->count, statement);
 }
 
-static void probe(struct arena *arena, const struct policy *policy, const struct image *image,
-                  uint32_t hash, struct candidates *found)
+const image_ref *image_find(const struct image *image, uint32_t hash)
 {
     if (!image->bucket_count)
-        return;
+        return NULL;
     const struct bucket *buckets = follow(&image->buckets);
     uint32_t at = key_bucket(hash, image->bucket_count);
     while (buckets[at].statements && buckets[at].hash != hash)
         at = (at + 1) & (image->bucket_count - 1);
-    for (const image_ref *ref = follow(&buckets[at].statements); ref && *ref; ref++)
+    return follow(&buckets[at].statements);
+}
+
+static void probe(struct arena *arena, const struct policy *policy, const struct image *image,
+                  uint32_t hash, struct candidates *found)
+{
+    for (const image_ref *ref = image_find(image, hash); ref && *ref; ref++)
         add_if_active(arena, policy, follow(ref), found);
 }
 

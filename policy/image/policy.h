@@ -47,6 +47,9 @@ const struct statement *policy_statement(const struct policy *policy, uint32_t r
 /* Every statement that applies: the user's, then the presets'. */
 struct candidates policy_statements(struct arena *arena, const struct policy *policy);
 
+/* The statements filed under a key, up to a 0, whether or not they apply; or NULL. */
+const image_ref *image_find(const struct image *image, uint32_t hash);
+
 /* NULL for one that was disabled. */
 const struct statement *image_statement(const struct image *image, size_t number);
 

@@ -145,5 +145,8 @@ bool block_describes(const struct judge *judge, const struct statement *statemen
 void call_describe(const struct judge *judge, struct call *call);
 /* The first such clause in a block that applies, or NULL. */
 const struct clause *call_clause(const struct call *call, enum clause_kind kind);
+/* Whether a `means` gives the option that meaning. */
+bool option_means(const struct judge *judge, const struct call *call, const struct option *option,
+                  enum meaning meaning);
 
 #endif

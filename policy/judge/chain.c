@@ -68,8 +68,9 @@ struct chain chain_of(const struct judge *judge, const struct command *first)
             program->calls[i].interprets = chain.count > 0;
         chain.programs[chain.count++] = program;
         if (program->file.kind != EXECUTABLE_SCRIPT) {
+            const struct clause *wraps = program_call(program)->wraps;
             chain.ends_in_env =
-                chain.count > 1 && call_is_named(program_call(program), "env", NAME_TRUSTED);
+                chain.count > 1 && program->trusted && wraps && (wraps->value & WRAPS_INTERPRETER);
             return chain;
         }
         command = interpreter_command(judge->arena, &command, &program->file);

@@ -152,3 +152,14 @@ const struct clause *call_clause(const struct call *call, enum clause_kind kind)
     }
     return NULL;
 }
+
+bool option_means(const struct judge *judge, const struct call *call, const struct option *option,
+                  enum meaning meaning)
+{
+    for (size_t i = 0; i < call->block_count && option->index < call->own_count; i++)
+        FOR_EACH_CLAUSE (clause, call->blocks[i].statement)
+            if (clause->kind == CLAUSE_MEANS && (clause->value & meaning) &&
+                call->blocks[i].applies && option_is_any(judge, call, option, clause, WIDE))
+                return true;
+    return false;
+}

@@ -33,7 +33,7 @@ bool is_packaged(const char *path, const char *agent_root)
     return path_beneath(path, agent_root) && ends_with(agent_root, "/node_modules");
 }
 
-bool call_is_named(const struct call *call, const char *names, enum name_source least)
+static bool call_is_named(const struct call *call, const char *names, enum name_source least)
 {
     for (size_t i = 0; i < call->name_count; i++)
         if (call->names[i].source >= least && is_one_of(call->names[i].text, names))

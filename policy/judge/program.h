@@ -26,6 +26,4 @@ static inline struct call *program_call(struct program *program)
 /* Whether a file came in the same node_modules as the agent. */
 bool is_packaged(const char *path, const char *agent_root);
 
-bool call_is_named(const struct call *call, const char *names, enum name_source least);
-
 #endif

@@ -132,8 +132,7 @@ static bool read_count(const char *text, uint32_t *count)
     return ok;
 }
 
-/* Named choices become bits. `reads` and `writes` also take options, `writes` prefixes, and
- * `wraps` a number. */
+/* Named choices become bits. Most also take options, `writes` prefixes, and `wraps` a number. */
 void read_choices(struct draft *draft)
 {
     struct draft_clause clause = new_clause(draft);
@@ -153,6 +152,16 @@ void read_choices(struct draft *draft)
             clause.value |= 1U << choice;
     }
     add(draft, clause);
+}
+
+/* An approver writes records too, and it does not know the policy of whoever asks. */
+void read_secret(struct draft *draft)
+{
+    read_choices(draft);
+    if (draft->presets)
+        draft_note(draft, draft->reading->name, draft->reading->lexer.line, "ignored",
+                   "this `secret` masks nothing, since the log goes only by the built-in presets",
+                   "Remove it");
 }
 
 void read_because(struct draft *draft)

@@ -98,6 +98,8 @@ static const struct keyword keywords[] = {
     {"chdir", read_options, CLAUSE_CHDIR, BLOCKS},
     {"wraps", read_choices, CLAUSE_WRAPS, BLOCKS, WRAPS_NAMES},
     {"runs", read_options, CLAUSE_RUNS, BLOCKS},
+    {"means", read_choices, CLAUSE_MEANS, BLOCKS, MEANS_NAMES},
+    {"secret", read_secret, CLAUSE_SECRET, BLOCKS, SECRET_NAMES},
     {"multi-call", read_multi_call, CLAUSE_MULTI_CALL, BLOCKS},
     {"applet", read_applet, CLAUSE_APPLET, BLOCKS},
     {"category", read_name, CLAUSE_CATEGORY, BLOCKS},

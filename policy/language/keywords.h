@@ -27,7 +27,7 @@ line_reader read_command_rule, read_subject_rule, read_wrapper;
 /* clauses.c */
 line_reader read_bare_clause, read_words, read_options, read_programs, read_marks, read_paths,
     read_regex, read_script, read_operands, read_choices, read_because, read_name, read_holding,
-    read_grant, read_limit, read_example, read_multi_call, read_applet;
+    read_grant, read_limit, read_example, read_secret, read_multi_call, read_applet;
 
 /* settings.c */
 line_reader read_choice, read_switch, read_version, read_timeout, read_abi_ceiling, read_confine,

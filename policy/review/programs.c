@@ -55,31 +55,30 @@ static struct shell_word *with_placeholders(struct arena *arena, const struct sh
     return copy;
 }
 
-/* As env does. */
 static void change_variables(struct walk *walk, struct situation *situation,
                              const struct call *call)
 {
     static char *const none[] = {NULL};
     for (size_t i = 0; i < call->option_count; i++) {
         const struct option *option = &call->options[i];
-        if (is_one_of(option->name, "-i --ignore-environment"))
+        if (option_means(&walk->judge, call, option, MEANS_CLEAR))
             situation->envp = none;
-        else if (is_one_of(option->name, "-u --unset") && option->value.text)
+        else if (option_means(&walk->judge, call, option, MEANS_UNSET) && option->value.text)
             situation_unset(walk, situation, option->value.text);
-        else if (is_one_of(option->name, "-S --split-string") && option->value.text)
+        else if (option_means(&walk->judge, call, option, MEANS_TEXT) && option->value.text)
             walk_defer(walk, &option->value, 1, "the command in this string");
     }
     for (size_t i = 0; i < call->own_count; i++)
-        if (call->arguments[i].role == TOKEN_OPERAND)
+        if ((call->wraps->value & WRAPS_ASSIGNMENTS) && call->arguments[i].role == TOKEN_OPERAND)
             situation_assign(walk, situation, &call->words[i]);
 }
 
-/* What xargs replaces with its input, or NULL if it appends that. */
-static const char *replacement_mark(const struct call *call)
+/* What the wrapper replaces with its input, or NULL if it appends that. */
+static const char *replacement_mark(const struct judge *judge, const struct call *call)
 {
     for (size_t i = 0; i < call->option_count; i++) {
         const struct option *option = &call->options[i];
-        if (is_one_of(option->name, "-I -i --replace"))
+        if (option_means(judge, call, option, MEANS_PLACEHOLDER))
             return option->value.text && *option->value.text ? option->value.text : "{}";
     }
     return NULL;
@@ -90,10 +89,9 @@ static void look_through_wrapper(struct launch launch, const struct call *call)
     struct walk *walk = launch.step->walk;
     const struct shell_word *words = call->words + call->own_count;
     size_t count = call->count - call->own_count;
-    if (call->wraps->value & WRAPS_ASSIGNMENTS)
-        change_variables(walk, &launch.situation, call);
+    change_variables(walk, &launch.situation, call);
     if (count && (call->wraps->value & WRAPS_APPENDS)) {
-        const char *mark = replacement_mark(call);
+        const char *mark = replacement_mark(&walk->judge, call);
         struct shell_word *extended =
             with_placeholders(walk->judge.arena, words, count, mark, NULL);
         if (!mark)
@@ -118,13 +116,11 @@ static void look_through_options(const struct launch *launch, const struct call 
     while (operand < call->count && call->arguments[operand].role != TOKEN_OPERAND)
         operand++;
     for (size_t at = 0; at < call->count; at++) {
-        bool starts_command = false;
-        FOR_EACH_WORD (word, runs)
-            starts_command |= word_matches(judge, word, &call->words[at]) == YES;
-        if (!starts_command)
+        if (call->words[at].flags || !clause_lists(runs, call->words[at].text))
             continue;
         struct launch inner = *launch;
-        if (ends_with(call->words[at].text, "dir"))
+        if (option_means(judge, call, &(struct option){call->words[at].text, at, .declared = true},
+                         MEANS_ELSEWHERE))
             inner.situation.cwd = NULL;
         const struct shell_word *start = operand < at ? &call->words[operand] : NULL;
         size_t first = ++at;

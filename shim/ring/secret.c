@@ -191,7 +191,7 @@ static bool find_in_option(struct secret_scan *scan, const char *name, const cha
                            struct secret *secret)
 {
     size_t length = (size_t)(end - name);
-    enum option_kind kind = secret_option_kind(scan->options, name, length);
+    enum option_kind kind = secret_option_kind(scan->program, name, length);
     enum expected expected =
         kind == OPTION_LOGIN || kind == OPTION_LAST_OF_CLUSTER ? EXPECT_LOGIN : EXPECT_SECRET;
     if (kind != OPTION_PLAIN && kind != OPTION_LAST_OF_CLUSTER && name[1] != '-' && name[2] &&
@@ -206,6 +206,11 @@ static bool find_in_option(struct secret_scan *scan, const char *name, const cha
     if (*end == '=')
         return found_value(secret, joined_value(scan, name, end + 1), expected);
     return find_in_next_word(scan, end, expected, secret);
+}
+
+static bool says(const struct statement *program, unsigned choice)
+{
+    return program && (statement_clause(program, CLAUSE_SECRET)->value & choice);
 }
 
 static bool find_after_name(struct secret_scan *scan, const char *name, const char *end,
@@ -233,9 +238,9 @@ static bool find_after_name(struct secret_scan *scan, const char *name, const ch
     }
     if (is_secret_setting(name, length))
         return find_in_next_word(scan, end, EXPECT_SECRET, secret);
-    const char *options = secret_options_of(name, length);
-    if (options && (!scan->options || !starts_with(name, "login")))
-        scan->options = options;
+    const struct statement *program = secret_options_of(name, length);
+    if (program && (!scan->program || !says(program, SECRET_SUBCOMMAND)))
+        scan->program = program;
     return false;
 }
 
@@ -264,7 +269,7 @@ void secret_scan_word(struct secret_scan *scan, const char *word)
     const char *before = scan->word;
     bool is_option = before && *before == '-';
     scan->is_script =
-        !before || (scan->options && !*scan->options) ||
+        !before || says(scan->program, SECRET_REMOTE) ||
         (is_option && (ends_with(before, "c") || (scan->follows_c && strlen(before) == 2)));
     scan->follows_c = is_option && scan->is_script;
     scan->word = word;
@@ -278,7 +283,7 @@ static void follow_punctuation(struct secret_scan *scan, const char *at)
     bool ends_command = *at == ';' || *at == '|' || (at[0] == '&' && at[1] == '&') ||
                         (*at == '\n' && at > scan->word && at[-1] != '\\');
     if (ends_command && !scan->quote && scan->is_script)
-        scan->options = NULL;
+        scan->program = NULL;
 }
 
 bool secret_find(struct secret_scan *scan, const char *from, size_t reach, struct secret *secret)

@@ -12,9 +12,9 @@ struct secret {
 /* Start as all zeroes. It carries what one word says about the next. */
 struct secret_scan {
     const char *word;
-    const char *options; /* those of the latest program named that take a secret */
-    char expected;       /* what the next word is, by the option before it */
-    char quote;          /* the quote that is open */
+    const struct statement *program; /* the latest one named that has a `secret` clause */
+    char expected;                   /* what the next word is, by the option before it */
+    char quote;                      /* the quote that is open */
     bool is_script;
     bool follows_c; /* only options stand between a -c and this word */
 };

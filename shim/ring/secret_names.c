@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
+#include "policy/image/key.h"
 
 #define ENDS_IN(name, length, table)                                                               \
     ends_in(name, length, *(table), sizeof *(table), COUNT_OF(table))
@@ -173,56 +174,37 @@ bool is_scheme(const char *name, size_t length)
     return length && ENDS_IN(name, length, schemes) == length;
 }
 
-const char *secret_options_of(const char *program, size_t length)
+static bool has_word(const struct clause *clause, const char *name, size_t length)
 {
-    /* Each option is preceded by its option_kind. */
-    static const struct {
-        char program[13], options[35];
-    } programs[] = {
-        {"curl", "l-u l-U l--user l--proxy-user"},
-        {"http", "l-a l--auth"},
-        {"mysql", "j-p"},
-        {"mysqldump", "j-p"},
-        {"mysqladmin", "j-p"},
-        {"mariadb", "j-p"},
-        {"mariadb-dump", "j-p"},
-        {"7z", "j-p"},
-        {"sshpass", "s-p"},
-        {"login", "s-p"}, /* docker login, az login and the like */
-        {"mongo", "s-p"},
-        {"mongosh", "s-p"},
-        {"mongodump", "s-p"},
-        {"twine", "s-p"},
-        {"redis-cli", "s-a"},
-        {"sqlcmd", "s-P"},
-        {"zip", "s-P"},
-        {"unzip", "s-P"},
-        {"ldapsearch", "s-w"},
-        {"ssh-keygen", "s-N s-P"},
-        {"ssh", ""}, /* ends sshpass's options: here -p is a port */
-        {"scp", ""},
-    };
-    for (size_t i = 0; length < sizeof programs->program && i < COUNT_OF(programs); i++)
-        if (*program == *programs[i].program && !programs[i].program[length] &&
-            memcmp(program, programs[i].program, length) == 0)
-            return programs[i].options;
+    FOR_EACH_WORD (word, clause)
+        if (strncmp(word_text(word), name, length) == 0 && !word_text(word)[length])
+            return true;
+    return false;
+}
+
+const struct statement *secret_options_of(const char *program, size_t length)
+{
+    uint32_t key = key_end(key_add(key_start(SPACE_NAME, ANCHOR_NONE), program, length));
+    for (const image_ref *ref = image_find(builtin_presets(), key); ref && *ref; ref++) {
+        const struct statement *block = follow(ref);
+        if (statement_clause(block, CLAUSE_SECRET) && has_word(block->clauses, program, length))
+            return block;
+    }
     return NULL;
 }
 
-enum option_kind secret_option_kind(const char *options, const char *name, size_t length)
+enum option_kind secret_option_kind(const struct statement *block, const char *name, size_t length)
 {
-    /* In `find -name mysql -print`, mysql is no program. */
-    static const char of_find[][8] = {"-print", "-print0", "-printf", "-prune", "-path", "-perm"};
-    if (options && ENDS_IN(name, length, of_find) == length)
+    const struct clause *excepted = block ? statement_clause(block, CLAUSE_WITHOUT) : NULL;
+    if (!block || (excepted && has_word(excepted, name, length)))
         return OPTION_PLAIN;
-    while (options && *options) {
-        size_t size = strcspn(options + 1, " ");
-        if ((size == length || (size == 2 && length > 2)) && memcmp(options + 1, name, size) == 0)
-            return (enum option_kind)options[0];
-        if (*options == OPTION_LOGIN && size == 2 && length > 2 && name[1] != '-' &&
-            name[length - 1] == options[2])
-            return OPTION_LAST_OF_CLUSTER;
-        options += 1 + size + (options[1 + size] == ' ');
-    }
+    const struct clause *options = statement_clause(block, CLAUSE_SECRET);
+    bool is_login = options->value & SECRET_LOGIN, is_cluster = length > 2 && name[1] != '-';
+    if (has_word(options, name, is_cluster ? 2 : length))
+        return is_login                           ? OPTION_LOGIN
+               : options->value & SECRET_ATTACHED ? OPTION_JOINED
+                                                  : OPTION_SECRET;
+    if (is_login && is_cluster && has_word(options, (char[]){'-', name[length - 1]}, 2))
+        return OPTION_LAST_OF_CLUSTER;
     return OPTION_PLAIN;
 }

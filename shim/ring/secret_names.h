@@ -2,8 +2,7 @@
 #ifndef SHIM_RING_SECRET_NAMES_H
 #define SHIM_RING_SECRET_NAMES_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "policy/image/policy.h"
 
 enum {
     SHORTEST_BARE_TOKEN = 16
@@ -11,9 +10,9 @@ enum {
 
 enum option_kind {
     OPTION_PLAIN,
-    OPTION_SECRET = 's',
-    OPTION_JOINED = 'j',    /* takes a secret only in the same word, as mysql's -p */
-    OPTION_LOGIN = 'l',     /* takes user:password */
+    OPTION_SECRET,
+    OPTION_JOINED,          /* takes a secret only in the same word, as mysql's -p */
+    OPTION_LOGIN,           /* takes user:password */
     OPTION_LAST_OF_CLUSTER, /* the same, as in curl's -sSu */
 };
 
@@ -43,8 +42,8 @@ bool is_header(const char *name, size_t length);
 /* Bearer, Basic and the like. */
 bool is_scheme(const char *name, size_t length);
 
-/* A program's own options that take secrets, for secret_option_kind, or NULL. */
-const char *secret_options_of(const char *program, size_t length);
-enum option_kind secret_option_kind(const char *options, const char *name, size_t length);
+/* The presets' `program` block that says which of a program's options take secrets, or NULL. */
+const struct statement *secret_options_of(const char *program, size_t length);
+enum option_kind secret_option_kind(const struct statement *block, const char *name, size_t length);
 
 #endif

@@ -347,6 +347,7 @@ Test(language, notes_what_a_setting_drops)
         {"include @default\nconfine writes\nconfine network"},
         {"include @default\nconfine none"},
         {"include strict\nmode full"},
+        {"program a\nsecret -p", "masks nothing"},
     };
     scratch_write("strict", "mode deny");
     scratch_write("loose", "mode full\nconfine none");

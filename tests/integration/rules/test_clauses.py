@@ -298,6 +298,18 @@ TABLES = {
         - c -do good \; -do bad \;
         + c -do good bad \;
         + c -do good + -do bad \;"""),
+    "means": (CONFINED + "deny-variable MODE\n for tool\nprogram a\n takes -x -m -s\n flags -z\n"
+              " wraps appends\n means clear -z\n means unset -x\n means placeholder -m\n"
+              " means text -s\nprogram b\n style words\n runs -here -there\n"
+              " means elsewhere -there", r"""
+        - export MODE=1; a -m % tool
+        + export MODE=1; a -m % -z tool
+        + export MODE=1; a -m % -x MODE tool
+        ~ a -m % -s text
+        - a -m % cp ./% /x
+        ~ a cp ./% /x
+        - cd /; b -here touch x \;
+        ~ cd /; b -there touch x \;"""),
     "known wrappers": (CONFINED, r"""
         - env touch /x
         - env -C / touch x

@@ -38,3 +38,9 @@ def test_lint_compares_only_clauses(box):
 def test_a_printed_preset_loads(box, name):
     box.policy(box.bare(box.shimgate, "preset", name).stdout)
     assert box.check("-c", "git fetch")["verdict"] == "allow"
+
+
+def test_a_policy_with_no_preset_still_masks_options(box):
+    box.policy("allow echo\n")
+    box.bash("/bin/echo mysql -psesame; :")
+    assert box.decisions()[-1]["argv"] == ["/bin/echo", "mysql", "-p***"]
