@@ -1,5 +1,7 @@
 #include "policy/base/vector.h"
 
+#include "policy/base/text.h"
+
 void vector_add(struct vector *vector, const char *word)
 {
     ARENA_PUSH(vector->arena, vector->items, vector->count, (char *)word);
@@ -16,4 +18,12 @@ char **vector_end(struct vector *vector, char *const *rest)
     vector_add_all(vector, rest);
     vector_add(vector, NULL);
     return vector->items;
+}
+
+bool vectors_equal(char *const *a, char *const *b)
+{
+    for (; *a && *b; a++, b++)
+        if (!equal(*a, *b))
+            return false;
+    return *a == *b;
 }

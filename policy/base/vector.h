@@ -20,4 +20,6 @@ void vector_add_all(struct vector *vector, char *const *words);
 /* Adds `rest`, which may be NULL, and returns the finished list. */
 char **vector_end(struct vector *vector, char *const *rest);
 
+bool vectors_equal(char *const *a, char *const *b);
+
 #endif

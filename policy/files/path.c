@@ -202,3 +202,10 @@ char *path_read_file(struct arena *arena, const char *path, size_t limit, size_t
     *error = got < 0 ? (int)-got : 0;
     return got < 0 ? NULL : bytes;
 }
+
+char *path_read_regular_file(struct arena *arena, const char *path, size_t limit, size_t *size)
+{
+    struct statx status;
+    bool is_regular = path && sys_stat(AT_FDCWD, path, 0, &status) == 0 && S_ISREG(status.stx_mode);
+    return is_regular ? path_read_file(arena, path, limit, size, &(int){0}) : NULL;
+}

@@ -64,4 +64,7 @@ const char *path_real(struct arena *arena, const char *path);
 /* Reads a whole file of at most `limit` bytes, NUL added. Returns NULL with `*error` set. */
 char *path_read_file(struct arena *arena, const char *path, size_t limit, size_t *size, int *error);
 
+/* The same, but NULL for a pipe or a device, which could block, and for a NULL path. */
+char *path_read_regular_file(struct arena *arena, const char *path, size_t limit, size_t *size);
+
 #endif

@@ -106,6 +106,7 @@ enum clause_kind {
     CLAUSE_MULTI_CALL,
     CLAUSE_APPLET,
     CLAUSE_CATEGORY,
+    CLAUSE_NAMES,
     CLAUSE_LITERALS, /* the words on the first line of a rule that has no subject */
 };
 
@@ -174,8 +175,19 @@ enum statement_kind {
     STATEMENT_MARK,         /* a program that `under` and its kin name; sets a slot when it runs */
     STATEMENT_TRUSTED_MARK, /* the same, where a bare name counts only if it is trusted */
     STATEMENT_AGENT,
-    STATEMENT_CHOICE, /* the programs of "include @NAME for"; the subject's value is the preset */
-    STATEMENT_WRAPPER,
+    STATEMENT_CHOICE,  /* the programs of "include @NAME for"; the subject's value is the preset */
+    STATEMENT_WRAPPER, /* from here on, a statement has no subject */
+    STATEMENT_SETTINGS,
+    STATEMENT_PACKAGES,
+};
+
+/* The value of CLAUSE_NAMES: what the keys in an agent's settings hold. */
+#define NAMED_KINDS "hooks servers variables folder"
+enum named_kind {
+    NAMES_HOOKS,
+    NAMES_SERVERS,
+    NAMES_VARIABLES,
+    NAMES_FOLDER /* not keys, but variables that the agent replaces with its folder */
 };
 
 /* The value of a `wrapper` rule's CLAUSE_LITERALS. For WRAPPER_BETWEEN it has two words. */

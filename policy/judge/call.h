@@ -143,6 +143,7 @@ bool block_describes(const struct judge *judge, const struct statement *statemen
                      const struct call *call);
 /* Finds the remaining candidates and the blocks that apply, and parses the arguments. */
 void call_describe(const struct judge *judge, struct call *call);
+bool call_has_category(const struct call *call, const char *category);
 /* The first such clause in a block that applies, or NULL. */
 const struct clause *call_clause(const struct call *call, enum clause_kind kind);
 /* Whether a `means` gives the option that meaning. */

@@ -1,4 +1,5 @@
 #include "policy/judge/rules.h"
+#include "policy/shell/invocation.h"
 
 bool decision_raise(struct decision *decision, enum verdict verdict, enum reason reason,
                     const struct statement *rule, const char *detail)
@@ -31,4 +32,13 @@ struct decision *decision_in_mode_deny(struct arena *arena)
     struct decision *decision = decision_refusing(arena, REASON_NOT_ALLOWED, NULL);
     decision->advice = "The policy is in mode deny, which refuses every command. Tell the user.";
     return decision;
+}
+
+const char *decision_shell_string(const struct decision *decision)
+{
+    if (!(decision->child.flags & LINEAGE_SHELL) || decision->is_script)
+        return NULL;
+    const struct shell_word *string =
+        shell_invocation(decision->call->words, decision->call->count).string;
+    return string ? string->text : NULL;
 }

@@ -163,3 +163,13 @@ bool option_means(const struct judge *judge, const struct call *call, const stru
                 return true;
     return false;
 }
+
+bool call_has_category(const struct call *call, const char *category)
+{
+    for (size_t i = 0; i < call->block_count; i++) {
+        const char *own = statement_text(call->blocks[i].statement, CLAUSE_CATEGORY);
+        if (own && call->blocks[i].applies && equal(own, category))
+            return true;
+    }
+    return false;
+}

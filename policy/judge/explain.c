@@ -164,7 +164,9 @@ const char *explain_refusal(struct arena *arena, const struct session *session,
         text_format(&text, "shimgate: refused `%s`: ",
                     *argv || !decision->path ? explain_command(arena, argv) : decision->path);
     else
-        text_add(&text, "shimgate: refused the shell command: ");
+        text_format(&text,
+                    "shimgate: refused the shell command%s%s: ", decision->place ? " at " : "",
+                    decision->place ?: "");
     add_cause(&text, session, decision);
     if (decision->reason == REASON_DENIED && decision->rule && !session->workspace &&
         statement_clause(decision->rule, CLAUSE_OUTSIDE_WORKSPACE))
@@ -177,4 +179,17 @@ const char *explain_refusal(struct arena *arena, const struct session *session,
     text_add_char(&text, ']');
     text_add_visible(&visible, text.bytes);
     return visible.bytes;
+}
+
+const char *explain_lost_network(struct arena *arena, char *const *argv, bool is_loopback)
+{
+    return arena_format(
+        arena, "shimgate: note: `%s` will not have the %s that it is granted: %s",
+        explain_command(arena, argv), is_loopback ? "private network" : "network",
+        is_loopback
+            ? "the program that started it has the real network, and is confined in other "
+              "ways. Run it directly."
+            : "the shell or wrapper that started it was confined, as one is when a variable "
+              "such as LD_LIBRARY_PATH loads other code into it. Run it directly, or set the "
+              "variable for it alone.");
 }

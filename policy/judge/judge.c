@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/judge/chain.h"
+#include "policy/judge/agent.h"
 #include "policy/judge/rules.h"
+#include "policy/judge/standing.h"
 #include "policy/judge/wrapper.h"
 #include "policy/shell/invocation.h"
 
@@ -25,7 +26,7 @@ static void start_lineage(const struct judge *judge, struct decision *decision)
     struct lineage *child = &decision->child;
     *child = *caller;
     child->role = ROLE_COMMAND;
-    child->flags &= LINEAGE_BENEATH_PROGRAM;
+    child->flags &= LINEAGE_BENEATH_PROGRAM | LINEAGE_PROJECT;
     child->wrapper = 0;
     child->grants = *lineage_passed_on(caller);
     child->grants.flags &= ~(uint64_t)GRANT_AGENT;
@@ -35,9 +36,18 @@ static void start_lineage(const struct judge *judge, struct decision *decision)
     decision->isolate = unit->settings[SETTING_ISOLATE];
 }
 
-static void refuse_unlisted(const struct judge *judge, struct program *program,
+/* The agent itself is starting a program that no preset knows, or a script that lies beside it. */
+static bool may_be_relaunch(const struct judge *judge, const struct chain *chain)
+{
+    struct program *subject = chain_subject(judge, chain);
+    return role_is_agent(judge->caller->role) && !subject->is_shell &&
+           !program_call(subject)->block_count;
+}
+
+static void refuse_unlisted(const struct judge *judge, const struct chain *chain, size_t link,
                             const struct permission *permission, struct decision *decision)
 {
+    struct program *program = chain->programs[link];
     const struct call *call = program_call(program);
     const char *name = program->trusted || !call->path ? call->names[0].text : call->path;
     bool asks = policy_setting(&judge->policy, SETTING_ON_MISS_ASK);
@@ -45,6 +55,8 @@ static void refuse_unlisted(const struct judge *judge, struct program *program,
                         asks ? REASON_NEEDS_APPROVAL : REASON_NOT_ALLOWED, NULL, name))
         return;
     decision->advice = permission->near_miss;
+    if (!asks && !(decision->child.flags & LINEAGE_PROJECT) && may_be_relaunch(judge, chain))
+        decision->advice = relaunch_advice(judge, chain) ?: decision->advice;
     if (!program->trusted && !decision->advice)
         decision->advice = "It lies outside the trusted directories, so only a rule with its path "
                            "can allow it. Use an installed program, or ask the user for that rule.";
@@ -63,7 +75,7 @@ static bool is_exempt(const struct judge *judge, const struct command *command,
 }
 
 static void apply_allowlist(const struct judge *judge, const struct command *command,
-                            const struct chain *chain, struct permission *permissions,
+                            const struct chain *chain, const struct permission *permissions,
                             struct decision *decision)
 {
     for (size_t link = 0; link < chain->count; link++) {
@@ -72,59 +84,8 @@ static void apply_allowlist(const struct judge *judge, const struct command *com
         if (permissions[link].allowed == MAYBE)
             decision_defer(decision, "its arguments");
         else
-            refuse_unlisted(judge, chain->programs[link], &permissions[link], decision);
+            refuse_unlisted(judge, chain, link, &permissions[link], decision);
     }
-}
-
-static const char *installation_of(struct arena *arena, const char *path)
-{
-    static const char modules[] = "/node_modules/";
-    const char *at = strstr(path, modules);
-    return at ? arena_copy(arena, path, (size_t)(at - path) + strlen(modules) - 1)
-              : path_folder(arena, path);
-}
-
-/* The script in "node agent.js", which says more of the agent than its interpreter does. */
-static struct program *script_operand(const struct judge *judge, const struct call *call)
-{
-    const struct clause *category = call_clause(call, CLAUSE_CATEGORY);
-    if (!category || !equal(word_text(follow(&category->words)), "interpreter"))
-        return NULL;
-    size_t at = 0;
-    while (at < call->count && starts_with(call->words[at].text, "--") &&
-           strchr(call->words[at].text, '='))
-        at++;
-    if (at == call->count || *call->words[at].text == '-')
-        return NULL;
-    struct judge lenient = *judge;
-    lenient.assume_installed = true;
-    const char *path = call->words[at].text;
-    return program_identify(&lenient, &(struct command){path, &call->words[at], 1, NULL, false});
-}
-
-static void become_agent(const struct judge *judge, const struct command *command,
-                         const struct chain *chain, bool launching, struct decision *decision)
-{
-    struct program *last = chain_last(chain), *script = script_operand(judge, program_call(last));
-    struct lineage *child = &decision->child;
-    const struct call *call = program_call(last);
-    /* After "#!/usr/bin/env bash", the shell that reads the script is a separate exec. */
-    bool reads_script = last->is_shell && shell_invocation(call->words, call->count).script;
-    launching = chain->count > 1 ? last->is_shell || chain->ends_in_env
-                                 : launching && (call->wraps || reads_script);
-    child->role = launching ? ROLE_LAUNCHER : ROLE_AGENT;
-    child->flags &= ~(unsigned)LINEAGE_BENEATH_PROGRAM;
-    child->baseline = variable_baseline(judge, command->envp);
-    /* A helper that stands in for the agent, such as its sandbox, does not become $AGENT. */
-    if (judge->caller->role != ROLE_AGENT || is_packaged(last->calls->path, child->agent_root))
-        child->agent = last->calls->path;
-    const char *installed = (script ? script : chain->programs[0])->calls->path;
-    if (installed && (judge->caller->role != ROLE_AGENT || !child->agent_root))
-        child->agent_root = installation_of(judge->arena, installed);
-    if (script)
-        collect_marks(judge, script->calls, &child->marks);
-    memset(decision->limits, 0, sizeof decision->limits);
-    decision->isolate = false;
 }
 
 /* A helper such as the JVM's lies in a system folder that is on no PATH. */
@@ -135,22 +96,33 @@ static bool is_installed(const struct judge *judge, const struct program *progra
                                 !path_beneath(path, judge->session->workspace));
 }
 
+static bool only_starts_others(const struct chain *chain)
+{
+    struct program *last = chain_last(chain);
+    const struct clause *wraps = program_call(last)->wraps;
+    return last->is_shell || chain->ends_in_env || (wraps && (wraps->value & WRAPS_PLAIN));
+}
+
+/* Whether the library will be in the program, to judge and confine all that it starts. */
+static bool will_be_watched(const struct judge *judge, const struct program *program)
+{
+    bool can_be_entered = program->file.kind == EXECUTABLE_DYNAMIC && !program->file.privileged;
+    if (program->is_shell)
+        return can_be_entered && program->needs_no_rule;
+    bool runs_applets_unseen = program->call_count > 1 && !program->is_system_shell;
+    return can_be_entered && is_installed(judge, program) && !runs_applets_unseen;
+}
+
 static void describe_child(const struct judge *judge, const struct chain *chain, bool loads_code,
                            struct decision *decision)
 {
     struct program *last = chain_last(chain);
-    const struct clause *wraps = program_call(last)->wraps;
     struct lineage *child = &decision->child;
-    bool passes_on =
-        last->is_shell || chain->ends_in_env || (wraps && (wraps->value & WRAPS_PLAIN));
-    /* Only where the library will be there to confine what it starts. */
-    bool watched = last->file.kind == EXECUTABLE_DYNAMIC && !last->file.privileged &&
-                   (last->is_shell ? last->needs_no_rule
-                                   : is_installed(judge, last) &&
-                                         (last->call_count == 1 || last->is_system_shell));
+    bool passes_on = only_starts_others(chain);
     child->dialect = last->dialect;
     child->flags |= last->is_shell ? LINEAGE_SHELL : 0;
-    child->flags |= passes_on && watched && !loads_code ? LINEAGE_TRANSPARENT : 0;
+    child->flags |=
+        passes_on && will_be_watched(judge, last) && !loads_code ? LINEAGE_TRANSPARENT : 0;
     child->flags |= !passes_on || chain->count > 1 ? LINEAGE_BENEATH_PROGRAM : 0;
     if (chain->ends_in_env && chain->programs[chain->count - 2]->trusted)
         child->flags |= LINEAGE_VOUCHED;
@@ -218,6 +190,34 @@ static void apply_settings(const struct judge *judge, const struct command *comm
         decision->advice = decision_in_mode_deny(judge->arena)->advice;
 }
 
+static void judge_as_command(const struct judge *judge, const struct command *command,
+                             const struct chain *chain, const struct permission *permissions,
+                             struct decision *decision)
+{
+    const struct lineage *caller = judge->caller;
+    apply_denials(judge, command, chain, decision);
+    bool loads_code = false;
+    for (size_t link = 0; link < chain->count && !command->builtin; link++)
+        loads_code |= apply_variable_rules(judge, program_call(chain->programs[link]),
+                                           command->envp, decision);
+    describe_child(judge, chain, loads_code, decision);
+    /* What the agent sets for its shell is its own doing, as Claude Code's settings for git are. */
+    if (caller->role == ROLE_AGENT && !(caller->flags & LINEAGE_SHELL) && !judge->from_text &&
+        (decision->child.flags & LINEAGE_SHELL) && !loads_code)
+        decision->child.baseline = variable_baseline(judge, command->envp);
+    if (caller->role == ROLE_AGENT && !(decision->child.flags & LINEAGE_PROJECT))
+        wrapper_choose(judge, decision);
+    apply_settings(judge, command, chain, decision);
+    apply_allowlist(judge, command, chain, permissions, decision);
+}
+
+static void allow_unjudged(struct decision *decision, const struct statement *rule)
+{
+    decision->verdict = VERDICT_ALLOW;
+    decision->reason = REASON_ALLOWED;
+    decision->rule = rule;
+}
+
 struct decision *judge_command(const struct judge *judge, const struct command *command)
 {
     struct chain chain;
@@ -225,43 +225,28 @@ struct decision *judge_command(const struct judge *judge, const struct command *
     struct decision *decision = begin(judge, command, &chain, permissions);
     if (decision->error)
         return decision;
-    bool launching = judge->caller->role == ROLE_LAUNCHER && judge->in_place;
-    bool relaunch =
-        judge->caller->role == ROLE_AGENT && (decision->child.grants.flags & GRANT_AGENT);
-    if (launching || relaunch) {
+    enum role caller = judge->caller->role;
+    struct standing standing = setup_standing(judge, command, &chain);
+    bool launching = caller == ROLE_LAUNCHER && judge->in_place;
+    bool granted = caller == ROLE_AGENT && (decision->child.grants.flags & GRANT_AGENT);
+    if (standing.role != ROLE_COMMAND) {
+        allow_unjudged(decision, standing.rule);
+        describe_child(judge, &chain, false, decision);
+        become_users(judge, command, &chain, &standing, decision);
+        return decision;
+    }
+    if (launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain))) {
         describe_child(judge, &chain, false, decision);
         become_agent(judge, command, &chain, launching, decision);
         apply_denials(judge, command, &chain, decision);
-        apply_approved_rules(judge, decision);
-        return decision;
+    } else {
+        decision->child.flags |= standing.is_projects ? LINEAGE_PROJECT : 0;
+        for (size_t link = 0; standing.needs_no_rule && link < chain.count; link++)
+            permissions[link].allowed = YES;
+        judge_as_command(judge, command, &chain, permissions, decision);
     }
-    apply_denials(judge, command, &chain, decision);
-    bool loads_code = false;
-    for (size_t link = 0; link < chain.count && !command->builtin; link++)
-        loads_code |= apply_variable_rules(judge, program_call(chain.programs[link]), command->envp,
-                                           decision);
-    describe_child(judge, &chain, loads_code, decision);
-    /* What the agent sets for its shell is its own doing, as Claude Code's settings for git are. */
-    if (judge->caller->role == ROLE_AGENT && !(judge->caller->flags & LINEAGE_SHELL) &&
-        !judge->from_text && (decision->child.flags & LINEAGE_SHELL) && !loads_code)
-        decision->child.baseline = variable_baseline(judge, command->envp);
-    if (judge->caller->role == ROLE_AGENT)
-        wrapper_choose(judge, decision);
-    apply_settings(judge, command, &chain, decision);
-    apply_allowlist(judge, command, &chain, permissions, decision);
     apply_approved_rules(judge, decision);
     return decision;
-}
-
-static bool is_named_agent(const struct judge *judge, const struct program *program)
-{
-    for (size_t i = 0; program && i < program->calls->candidates.count; i++) {
-        const struct statement *statement = program->calls->candidates.statements[i];
-        if (statement->kind == STATEMENT_AGENT &&
-            clause_names(judge, statement->clauses, program->calls, NAME_TRUSTED))
-            return true;
-    }
-    return false;
 }
 
 struct decision *judge_first_process(const struct judge *judge, const struct command *command)
@@ -274,12 +259,9 @@ struct decision *judge_first_process(const struct judge *judge, const struct com
     /* Nobody vouches for a first process, so a policy that must name its agent may name none. */
     bool must_be_named = policy_setting(&judge->policy, SETTING_NAMES_AGENT) ||
                          policy_setting(&judge->policy, SETTING_LOCKED);
-    if (must_be_named && !is_named_agent(judge, chain.programs[0]) &&
-        !is_named_agent(judge, script_operand(judge, decision->call)))
+    if (must_be_named && !is_named_agent(judge, &chain))
         return judge_command(judge, command);
-    decision->verdict = VERDICT_ALLOW;
-    decision->reason = REASON_ALLOWED;
-    decision->rule = NULL;
+    allow_unjudged(decision, NULL);
     describe_child(judge, &chain, false, decision);
     become_agent(judge, command, &chain, false, decision);
     return decision;

@@ -24,6 +24,7 @@ struct session {
     const char *second_temp; /* /tmp, where it serves beside $TMPDIR; or NULL */
     const char *trusted;
     const char *protected_paths; /* shimgate's own files */
+    const char *setup;           /* see setup.h */
     const char *ring;            /* NULL if there is no place for one */
     uint64_t ring_size;
     const char *library, *library_abi;
@@ -37,7 +38,19 @@ enum role {
     ROLE_COMMAND,
     ROLE_AGENT,
     ROLE_LAUNCHER, /* a script or wrapper that is on its way to becoming the agent */
+    ROLE_HOOK,     /* the user's own hook or status line, or a program that it starts */
+    ROLE_SERVER,   /* the user's own MCP server, or what launches it */
 };
+
+static inline bool role_is_agent(enum role role)
+{
+    return role == ROLE_AGENT || role == ROLE_LAUNCHER;
+}
+
+static inline bool role_is_users(enum role role)
+{
+    return role == ROLE_HOOK || role == ROLE_SERVER;
+}
 
 enum lineage_flag {
     LINEAGE_SHELL = 1,
@@ -46,6 +59,28 @@ enum lineage_flag {
     LINEAGE_VOUCHED = 8,         /* env, looking for a trusted script's interpreter */
     LINEAGE_BUBBLEWRAP = 16,     /* making the sandbox for an `isolate` clause */
     LINEAGE_CALL = 32,           /* a shell that the agent started for the model */
+    LINEAGE_STARTS_SERVER = 64,  /* a launcher such as npx: its children are still the server */
+    LINEAGE_PROJECT = 128,       /* part of a hook or server that the workspace names or supplies */
+};
+
+enum confine_network {
+    NETWORK_OPEN,
+    NETWORK_LOOPBACK, /* a new network with only a loopback device; NONE if none can be made */
+    NETWORK_NONE,
+};
+
+enum restriction_flag {
+    RESTRICTED_PRIVILEGES = 1,
+    RESTRICTED_WRITES = 2
+};
+
+/* What the kernel already enforces on a process. */
+struct restriction {
+    uint32_t flags, network;
+    uint32_t gaps;       /* what of this the kernel could not apply: see enum confine_gap */
+    uint32_t isolated;   /* by an `isolate` clause */
+    uint32_t time_limit; /* the shortest of its own and its ancestors', in seconds; 0 for none */
+    struct slots items;  /* the write and capability grants left, and the paths hidden */
 };
 
 /* What a process knows of how it came to run. Each exec derives the child's from the caller's. */
@@ -54,7 +89,9 @@ struct lineage {
     uint32_t wrapper;   /* of a call: the statement_reference of its `wrapper` rule, or 0 */
     struct slots marks; /* its own and its ancestors' */
     struct grants grants, inherited;
+    struct restriction restriction;
     const char *agent, *agent_root;
+    const char *package;  /* its name beneath `agent_root`, if that folder holds packages */
     const char *baseline; /* digests of the suspect variables that the agent started with */
 };
 
@@ -106,6 +143,7 @@ struct decision {
     const struct statement *rule;
     const char *detail;   /* what the reason is about: a name, a path, a variable */
     const char *advice;   /* what to do instead, if more is known than the reason tells */
+    const char *place;    /* "file:line" of a process substitution in a script, or NULL */
     const char *deferred; /* what only run time can tell, or NULL */
     const char *path;     /* the program judged, resolved */
 
@@ -119,6 +157,7 @@ struct decision {
     struct lineage child;
     uint32_t limits[LIMIT_COUNT];
     bool isolate;
+    char *const *dropped; /* names of variables that the program does not get; may be NULL */
     struct model_command model;
     struct call *call;    /* how its arguments were read */
     struct call *subject; /* the same, but for a script the script's and not its interpreter's */
@@ -137,12 +176,22 @@ struct decision *judge_first_process(const struct judge *judge, const struct com
 struct decision *judge_redirect(const struct judge *judge, const struct shell_word *target,
                                 bool reads, bool writes);
 
+/* The harsher verdict wins, and the first of equals. Returns whether this one did. */
+bool decision_raise(struct decision *decision, enum verdict verdict, enum reason reason,
+                    const struct statement *rule, const char *detail);
+
+/* The string of a shell's -c, or NULL. */
+const char *decision_shell_string(const struct decision *decision);
+
 /* A refusal that no rule made. */
 struct decision *decision_refusing(struct arena *arena, enum reason reason, const char *detail);
 struct decision *decision_in_mode_deny(struct arena *arena);
 
 /* The folder or file that a word of the policy names, or NULL if its anchor is unset. */
 const char *judge_word_path(const struct judge *judge, const struct word *word);
+
+/* Whether a resolved path lies in the workspace, the temp folder or a place granted to all. */
+bool commands_can_write(const struct judge *judge, const char *path);
 
 /* Whether a bare name in an allow rule can match a file directly in this resolved folder. */
 bool session_trusts(const struct session *session, const char *folder);

@@ -35,6 +35,19 @@ static bool is_writable(const struct judge *judge, const char *path, const struc
     return path_is_listed(judge, path, grants, ITEM_WRITE);
 }
 
+bool commands_can_write(const struct judge *judge, const char *path)
+{
+    return path && (path_beneath(path, judge->session->workspace) ||
+                    is_writable(judge, path, &policy_unit(&judge->policy)->for_all));
+}
+
+bool is_system_path(const struct judge *judge, const char *path)
+{
+    return (path_beneath(path, "/usr") || path_beneath(path, "/opt") ||
+            path_beneath(path, "/lib") || path_beneath(path, "/lib64")) &&
+           !commands_can_write(judge, path);
+}
+
 /* Whether what an expansion adds to the known folder could well lead somewhere writable. */
 static bool may_lead_inside(const struct judge *judge, const struct target *target)
 {

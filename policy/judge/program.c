@@ -28,9 +28,9 @@ static void add_name(const struct judge *judge, struct call *call, const char *t
     ARENA_PUSH(judge->arena, call->names, call->name_count, ((struct name){text, source}));
 }
 
-bool is_packaged(const char *path, const char *agent_root)
+bool is_packaged(const struct lineage *caller, const char *path)
 {
-    return path_beneath(path, agent_root) && ends_with(agent_root, "/node_modules");
+    return caller->package && path_beneath(path, caller->agent_root);
 }
 
 static bool call_is_named(const struct call *call, const char *names, enum name_source least)
@@ -49,9 +49,13 @@ static void name_file(const struct judge *judge, struct program *program, const 
     bool sound = !program->file.nameless && (lies_in_trusted_folder(judge, place->path) ||
                                              !path_beneath(place->path, judge->session->workspace));
     call->path = program->file.nameless ? NULL : place->path;
+    /* An agent may bring its own copy of a tool such as rg. */
+    bool is_agents_tool = judge->caller->role == ROLE_AGENT && !place->link_count &&
+                          is_packaged(judge->caller, call->path) &&
+                          !commands_can_write(judge, call->path);
     for (size_t i = 0; i <= place->link_count; i++) {
         const char *path = i < place->link_count ? place->links[i] : place->path;
-        bool trusted = sound && lies_in_trusted_folder(judge, path);
+        bool trusted = sound && (lies_in_trusted_folder(judge, path) || is_agents_tool);
         program->trusted |= trusted;
         add_name(judge, call, path_name(path), trusted ? NAME_TRUSTED : NAME_FILE);
     }
@@ -147,9 +151,8 @@ static bool take_alias(const struct judge *judge, struct program *program,
         const struct word *words = follow(&clause->words);
         if (clause->kind != CLAUSE_APPLET || !equal(word_text(&words[0]), claimed))
             continue;
-        program->trusted |=
-            path && !path_beneath(path, judge->session->workspace) &&
-            ((agent && equal(path, agent)) || is_packaged(path, judge->caller->agent_root));
+        program->trusted |= path && !path_beneath(path, judge->session->workspace) &&
+                            ((agent && equal(path, agent)) || is_packaged(judge->caller, path));
         program->calls->path = NULL;
         rename_call(judge, program, word_text(&words[1]));
         return true;
@@ -216,6 +219,7 @@ struct program *program_identify(const struct judge *judge, const struct command
     struct call *call = program->calls;
     const char *claimed = command->count ? path_name(command->words[0].text) : "";
     claimed += *claimed == '-';
+    program->spelling = command->path;
     if (command->path)
         program->file = executable_inspect(judge->arena, &judge->viewpoint, command->path);
     if (program->file.error && !judge->assume_installed)

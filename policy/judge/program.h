@@ -5,6 +5,7 @@
 #include "policy/judge/call.h"
 
 struct program {
+    const char *spelling; /* of its path, as the caller gave it */
     struct executable file;
     bool trusted; /* some name of it lies in a trusted directory */
     /* A multi-call binary is judged both as itself and as its applet. The last is what runs. */
@@ -23,7 +24,7 @@ static inline struct call *program_call(struct program *program)
     return &program->calls[program->call_count - 1];
 }
 
-/* Whether a file came in the same node_modules as the agent. */
-bool is_packaged(const char *path, const char *agent_root);
+/* Whether a file lies in the same folder of packages as the caller's agent. */
+bool is_packaged(const struct lineage *caller, const char *path);
 
 #endif

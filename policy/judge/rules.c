@@ -37,7 +37,7 @@ static bool scope_holds(const struct judge *judge, const struct clause *clause,
     case CLAUSE_NOT_UNDER:
         return !has_mark(&caller->marks, clause);
     case CLAUSE_FROM:
-        return judge->probe || (caller->role != ROLE_COMMAND && has_mark(&caller->marks, clause));
+        return judge->probe || (role_is_agent(caller->role) && has_mark(&caller->marks, clause));
     case CLAUSE_HOLDING:
         return judge->probe || has_mark(&lineage_passed_on(caller)->items, clause);
     case CLAUSE_FED_BY:

@@ -4,9 +4,6 @@
 
 #include "policy/judge/targets.h"
 
-/* decision.c: the harsher verdict wins, and the first of equals. Returns whether this one did. */
-bool decision_raise(struct decision *decision, enum verdict verdict, enum reason reason,
-                    const struct statement *rule, const char *detail);
 void decision_defer(struct decision *decision, const char *what);
 
 /* What the allow and ask rules said about one program. */
@@ -46,6 +43,9 @@ void apply_file_rules(const struct judge *judge, const struct call *call,
 /* variables.c: returns whether a granted variable may have loaded code into the program. */
 bool apply_variable_rules(const struct judge *judge, const struct call *call, char *const *envp,
                           struct decision *decision);
+/* The names of the suspect variables that neither the agent started with nor the user's settings
+ * name. */
+char **variables_not_users(const struct judge *judge, char *const *envp);
 const char *variable_baseline(const struct judge *judge, char *const *envp);
 
 #endif

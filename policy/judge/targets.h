@@ -34,6 +34,8 @@ struct targets call_writes(const struct judge *judge, const struct call *call, b
 /* Whether the path is at or beneath one of the items of that kind. */
 bool path_is_listed(const struct judge *judge, const char *path, const struct grants *grants,
                     enum item_kind kind);
+/* Whether a path lies among installed software, where commands cannot write. */
+bool is_system_path(const struct judge *judge, const char *path);
 enum certainty target_is_outside(const struct judge *judge, const struct target *target,
                                  const struct grants *grants);
 enum certainty target_is_in_workspace(const struct judge *judge, const struct target *target);

@@ -3,7 +3,9 @@
 
 #include "policy/base/digest.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 #include "policy/judge/rules.h"
+#include "policy/judge/setup.h"
 
 enum {
     LONGEST_LIST = 512
@@ -76,6 +78,77 @@ const char *variable_baseline(const struct judge *judge, char *const *envp)
     return baseline.bytes;
 }
 
+/* The parts of a variable that the user's settings vouch for one by one. A start-up file that adds
+ * a folder to a search path gives it another value each time that it is read. */
+static char **parts_of(const struct judge *judge, const struct variable *variable)
+{
+    struct vector parts = {judge->arena};
+    const char *name = variable->name, *value = strchr(variable->assignment, '=') + 1;
+    if (ends_with(name, "PATH"))
+        for (const char *folder; (folder = list_next(judge->arena, &value, ':'));)
+            vector_add(&parts, arena_format(judge->arena, "%s=%s", name, folder));
+    else
+        vector_add(&parts, starts_with(name, "BASH_FUNC_") ? name : variable->assignment);
+    return vector_end(&parts, NULL);
+}
+
+const char *setup_variable_lines(const struct judge *judge, const char *assignment)
+{
+    struct variables suspects = find_suspects(judge, (char *[]){(char *)assignment, NULL});
+    struct text lines = {.arena = judge->arena};
+    for (size_t i = 0; i < suspects.count; i++) {
+        for (char **part = parts_of(judge, &suspects.items[i]); *part; part++) {
+            const char *value = strchr(*part, '=');
+            /* A relative folder means the workspace, where commands could leave a library. */
+            bool is_relative = ends_with(suspects.items[i].name, "PATH") && value[1] != '/';
+            if (!is_relative && !(value && commands_can_write(judge, value + 1)))
+                text_format(&lines, "%s%s", lines.length ? "\n" : "",
+                            digest_text(judge->arena, *part, strlen(*part)));
+        }
+    }
+    return lines.bytes;
+}
+
+/* Whether the agent started with this value, or the user's own files set it. */
+static bool is_users(const struct judge *judge, const struct variable *variable)
+{
+    const char *known = fingerprint(judge, variable);
+    if (list_has(judge->caller->baseline, known, strlen(known)))
+        return true;
+    for (char **part = parts_of(judge, variable); *part; part++) {
+        known = digest_text(judge->arena, *part, strlen(*part));
+        if (!list_has(judge->session->setup, known, strlen(known)))
+            return false;
+    }
+    return true;
+}
+
+char **variables_not_users(const struct judge *judge, char *const *envp)
+{
+    struct variables suspects = find_suspects(judge, envp);
+    struct vector names = {judge->arena};
+    for (size_t i = 0; i < suspects.count; i++)
+        if (!is_users(judge, &suspects.items[i]))
+            vector_add(&names, suspects.items[i].name);
+    return vector_end(&names, NULL);
+}
+
+/* Whether a search path has only folders of installed software, in which no command left a file. */
+static bool names_system_folders(const struct judge *judge, const struct variable *variable)
+{
+    const char *folders = strchr(variable->assignment, '=') + 1;
+    if (!ends_with(variable->name, "PATH") || folders[strcspn(folders, "$;")] ||
+        !(policy_setting(&judge->policy, SETTING_CONFINE) & CONFINE_WRITES))
+        return false;
+    for (const char *folder; (folder = list_next(judge->arena, &folders, ':'));) {
+        if (*folder != '/' || !is_system_path(judge, path_tidy(judge->arena, folder)) ||
+            !is_system_path(
+                judge, path_resolve(judge->arena, &judge->viewpoint, folder, FOLLOW_LAST).path))
+            return false;
+    }
+    return true;
+}
+
 static bool is_granted(const struct judge *judge, const struct variable *variable,
                        const struct grants *grants)
 {
@@ -118,13 +191,13 @@ bool apply_variable_rules(const struct judge *judge, const struct call *call, ch
             const struct statement *rule = variable->rules.statements[i];
             if (!rule_concerns(judge, rule, call, variable))
                 continue;
-            const char *known = fingerprint(judge, variable);
-            if (list_has(judge->caller->baseline, known, strlen(known)))
+            if (is_users(judge, variable))
                 break;
             if (!is_granted(judge, variable, &decision->child.grants))
                 refuse(judge, rule, variable->name, decision);
             /* A rule for every program is about the loader or libc, not about one language. */
-            loads_code |= !statement_clause(rule, CLAUSE_FOR);
+            loads_code |=
+                !statement_clause(rule, CLAUSE_FOR) && !names_system_folders(judge, variable);
         }
     }
     return loads_code;

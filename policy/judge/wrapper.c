@@ -2,23 +2,13 @@
 
 #include <string.h>
 
-#include "policy/base/stack.h"
 #include "policy/base/text.h"
 #include "policy/judge/rules.h"
 #include "policy/shell/invocation.h"
 
-static const char *string_of(const struct decision *decision)
-{
-    if (!(decision->child.flags & LINEAGE_SHELL) || decision->is_script)
-        return NULL;
-    const struct shell_word *string =
-        shell_invocation(decision->call->words, decision->call->count).string;
-    return string ? string->text : NULL;
-}
-
 void wrapper_choose(const struct judge *judge, struct decision *decision)
 {
-    if (!string_of(decision))
+    if (!decision_shell_string(decision))
         return;
     const struct call *call = decision->call;
     const struct statement *first = NULL;
@@ -33,7 +23,8 @@ void wrapper_choose(const struct judge *judge, struct decision *decision)
         return;
     decision->child.flags |= LINEAGE_CALL;
     decision->child.wrapper = statement_reference(first);
-    decision->model = wrapper_find_command(judge, &decision->child, string_of(decision));
+    decision->model =
+        wrapper_find_command(judge, &decision->child, decision_shell_string(decision));
 }
 
 static bool evaluates(const struct shell_command *command)
@@ -56,7 +47,7 @@ static void find_evaluated(struct arena *arena, enum shell_dialect dialect,
                            struct model_command *found)
 {
     struct shell_script script =
-        shell_read(arena, &(struct shell_source){found->text, found->end, dialect});
+        shell_read_on_own_stack(arena, &(struct shell_source){found->text, found->end, dialect});
     const struct shell_command *last = NULL;
     for (const struct shell_command *command = script.commands; command; command = command->next)
         last = evaluates(command) ? command : last;
@@ -79,31 +70,16 @@ static void find_between(struct arena *arena, const struct word *marks, struct m
                                         (size_t)(start - string), (size_t)(end - string)};
 }
 
-struct wrapper_search {
-    const struct judge *judge;
-    const struct lineage *shell;
-    struct model_command found;
-};
-
-static void search(void *context)
-{
-    struct wrapper_search *job = context;
-    const struct judge *judge = job->judge;
-    const struct statement *rule = policy_statement(&judge->policy, job->shell->wrapper);
-    const struct clause *form = rule ? statement_clause(rule, CLAUSE_LITERALS) : NULL;
-    if (form && form->value == WRAPPER_EVALUATED)
-        find_evaluated(judge->arena, job->shell->dialect, &job->found);
-    else if (form && form->value == WRAPPER_BETWEEN)
-        find_between(judge->arena, follow(&form->words), &job->found);
-}
-
 struct model_command wrapper_find_command(const struct judge *judge, const struct lineage *shell,
                                           const char *string)
 {
-    struct wrapper_search job = {
-        judge, shell, {string, shell->flags & LINEAGE_CALL ? string : NULL, 0, strlen(string)}};
-    /* An exec hook may have only a few pages of stack, and the shell reader nests. */
-    if (shell->wrapper)
-        stack_run(search, &job);
-    return job.found;
+    struct model_command found = {string, shell->flags & LINEAGE_CALL ? string : NULL, 0,
+                                  strlen(string)};
+    const struct statement *rule = policy_statement(&judge->policy, shell->wrapper);
+    const struct clause *form = rule && found.text ? statement_clause(rule, CLAUSE_LITERALS) : NULL;
+    if (form && form->value == WRAPPER_EVALUATED)
+        find_evaluated(judge->arena, shell->dialect, &found);
+    else if (form && form->value == WRAPPER_BETWEEN)
+        find_between(judge->arena, follow(&form->words), &found);
+    return found;
 }

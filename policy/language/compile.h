@@ -17,6 +17,7 @@ struct policy_source {
 struct compile_options {
     const char *home, *workspace; /* what rules' paths are resolved against; may be NULL */
     bool workspace_is_named;      /* so the policy's own `workspace` does not count */
+    bool only_lock;               /* pass over every line but `locked` and `include` */
     bool no_files;                /* refuse to include files, for text that is not the user's */
 };
 

@@ -13,6 +13,8 @@ enum {
     RULES = COMMANDS | PATHS | VARIABLES | 1 << STATEMENT_DENY_SYNTAX,
     BLOCKS = 1 << STATEMENT_PROGRAM,
     WRAPPERS = 1 << STATEMENT_WRAPPER,
+    SETTINGS = 1 << STATEMENT_SETTINGS,
+    AGENTS = WRAPPERS | SETTINGS | 1 << STATEMENT_PACKAGES,
 };
 
 static const struct keyword keywords[] = {
@@ -25,7 +27,12 @@ static const struct keyword keywords[] = {
     {"deny-variable", read_subject_rule, STATEMENT_DENY_VARIABLE},
     {"deny-syntax", read_subject_rule, STATEMENT_DENY_SYNTAX},
     {"program", read_command_rule, STATEMENT_PROGRAM},
+
+    /* What is known of agents. */
     {"wrapper", read_wrapper, STATEMENT_WRAPPER},
+    {"packages", read_literal_rule, STATEMENT_PACKAGES, .choices = "NAME..."},
+    {"settings", read_literal_rule, STATEMENT_SETTINGS, .choices = "FILE..."},
+    {"names", read_names, CLAUSE_NAMES, SETTINGS},
 
     /* Settings. */
     {"version", read_version},
@@ -54,8 +61,8 @@ static const struct keyword keywords[] = {
     {"exactly", read_bare_clause, CLAUSE_EXACTLY, COMMANDS},
     {"no-skip", read_bare_clause, CLAUSE_NO_SKIP, ALLOWS},
     {"with", read_words, CLAUSE_WITH, COMMANDS | BLOCKS},
-    {"without", read_words, CLAUSE_WITHOUT, COMMANDS | BLOCKS},
     {"only", read_options, CLAUSE_ONLY, COMMANDS},
+    {"without", read_words, CLAUSE_WITHOUT, COMMANDS | BLOCKS | SETTINGS},
     {"matching", read_regex, CLAUSE_MATCHING, COMMANDS | VARIABLES | WRAPPERS},
     {"not-matching", read_regex, CLAUSE_NOT_MATCHING, COMMANDS | VARIABLES},
     {"script", read_script, CLAUSE_SCRIPT, ALLOWS},
@@ -64,7 +71,7 @@ static const struct keyword keywords[] = {
     {"operands", read_operands, CLAUSE_OPERANDS, COMMANDS},
     {"under", read_marks, CLAUSE_UNDER, RULES},
     {"not-under", read_marks, CLAUSE_NOT_UNDER, RULES},
-    {"from", read_marks, CLAUSE_FROM, COMMANDS | WRAPPERS},
+    {"from", read_marks, CLAUSE_FROM, COMMANDS | WRAPPERS | SETTINGS},
     {"holding", read_holding, CLAUSE_HOLDING, COMMANDS},
     {"fed-by", read_marks, CLAUSE_FED_BY, COMMANDS & ~ALLOWS},
     {"outside-workspace", read_bare_clause, CLAUSE_OUTSIDE_WORKSPACE, COMMANDS},
@@ -76,7 +83,7 @@ static const struct keyword keywords[] = {
 
     /* Effects of a rule. */
     {"because", read_because, CLAUSE_BECAUSE, RULES},
-    {"id", read_name, CLAUSE_ID, RULES | BLOCKS | WRAPPERS},
+    {"id", read_name, CLAUSE_ID, RULES | BLOCKS | AGENTS},
     {"approved", read_bare_clause, CLAUSE_APPROVED, ALLOWS},
     {"grant", read_grant, CLAUSE_GRANT, PERMITS},
     {"inherit", read_bare_clause, CLAUSE_INHERIT, PERMITS},
@@ -150,7 +157,8 @@ void draft_read_line(struct draft *draft)
         !(line->keyword = find_keyword(draft, token.plain)))
         return;
     line_reader *read = line->keyword->read;
-    if (draft->pass == (read == read_list ? PASS_ALL_BUT_LISTS : PASS_LISTS)) {
+    if (draft->pass == (read == read_list ? PASS_ALL_BUT_LISTS : PASS_LISTS) ||
+        (draft->options->only_lock && !is_one_of(line->keyword->name, "locked include"))) {
         lexer_rest(&line->lexer);
         return;
     }

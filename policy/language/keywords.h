@@ -12,7 +12,7 @@ struct keyword {
     line_reader *read;
     uint16_t kind;       /* the statement, clause, setting or item that the reader makes */
     uint16_t follows;    /* for a clause: a bit for each kind of statement that it may follow */
-    const char *choices; /* the words that it takes, where they are fixed */
+    const char *choices; /* the words that it takes, where they are fixed; or its usage */
 };
 
 /* Every keyword, with spaces between. */
@@ -22,12 +22,12 @@ const char *keyword_names(struct arena *arena);
 void draft_read_line(struct draft *draft);
 
 /* rules.c */
-line_reader read_command_rule, read_subject_rule, read_wrapper;
+line_reader read_command_rule, read_subject_rule, read_literal_rule, read_wrapper;
 
 /* clauses.c */
-line_reader read_bare_clause, read_words, read_options, read_programs, read_marks, read_paths,
-    read_regex, read_script, read_operands, read_choices, read_because, read_name, read_holding,
-    read_grant, read_limit, read_example, read_secret, read_multi_call, read_applet;
+line_reader read_bare_clause, read_names, read_words, read_options, read_programs, read_marks,
+    read_paths, read_regex, read_script, read_operands, read_choices, read_because, read_name,
+    read_holding, read_grant, read_limit, read_example, read_secret, read_multi_call, read_applet;
 
 /* settings.c */
 line_reader read_choice, read_switch, read_version, read_timeout, read_abi_ceiling, read_confine,

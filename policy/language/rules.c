@@ -111,6 +111,13 @@ static struct draft_clause start_rule_of_kind(struct draft *draft, const char *u
     return words;
 }
 
+void read_literal_rule(struct draft *draft)
+{
+    struct draft_clause words = start_rule_of_kind(draft, draft->reading->keyword->choices, 0);
+    if (!draft->result.error)
+        draft_add_clause(draft, draft->reading->rule, words);
+}
+
 void read_wrapper(struct draft *draft)
 {
     static const char usage[] = "whole | none | evaluated | between BEFORE AFTER";

@@ -223,6 +223,7 @@ static void run(struct launch launch, const struct shell_word *words, size_t cou
         walk_defer(walk, words, count, "which program this is");
         return;
     }
+    const struct plan *plan = plan_make(&judge, &command, decision, PROGRAM_TO_START);
     grants_merge(&launch.step->grants, &decision->child.grants);
     slots_merge(&launch.step->ran, &decision->own_marks);
     if (is_doubtful(&launch, words[0].text, decision))
@@ -232,7 +233,7 @@ static void run(struct launch launch, const struct shell_word *words, size_t cou
                     (struct finding){FINDING_PROGRAM, words, count, decision, launch.situation.cwd,
                                      .text_only = decision->rule &&
                                                   statement_clause(decision->rule, CLAUSE_FED_BY),
-                                     .repeats = launch.situation.repeats,
+                                     .repeats = launch.situation.repeats, .plan = plan,
                                      .indirect = launch.caller->flags & LINEAGE_BENEATH_PROGRAM});
     look_through(launch, &judge, decision);
 }

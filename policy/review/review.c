@@ -37,6 +37,7 @@ void walk_report(struct walk *walk, struct finding finding)
         return;
     finding.depth = walk->depth;
     finding.text = walk->text;
+    finding.offset = review->offset;
     ARENA_PUSH(walk->judge.arena, review->findings, review->count, finding);
     ++*walk->kept;
 }
@@ -209,6 +210,8 @@ static void walk_commands(struct walk *walk, const struct shell_script *script,
         if (follows_wrapper && !is_wrapper)
             situation_of(walk, command->scope)->path_unknown = false;
         follows_wrapper = is_wrapper;
+        if (!walk->depth)
+            walk->review->offset = command->offset;
         walk_command(walk, command);
     }
     walk->text = outer;

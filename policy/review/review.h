@@ -3,7 +3,7 @@
 #ifndef POLICY_REVIEW_REVIEW_H
 #define POLICY_REVIEW_REVIEW_H
 
-#include "policy/judge/judge.h"
+#include "policy/plan/plan.h"
 
 enum {
     REVIEW_MAX_NESTING = 32
@@ -26,6 +26,8 @@ struct finding {
     const char *text; /* the innermost shell text that it stands in, or NULL */
     bool repeats;     /* it may run more than once */
     bool indirect;    /* a program runs it, as find does, and not a shell or a plain wrapper */
+    size_t offset;    /* of the command that it belongs to, in the outermost text */
+    const struct plan *plan; /* of a program */
 };
 
 enum review_scope {
@@ -37,6 +39,7 @@ enum review_scope {
 struct review {
     enum review_scope scope;
     struct model_command model;
+    size_t offset; /* how far the review has come */
     struct finding *findings;
     size_t count;
     /* How often the shell itself may do these, for commands whose own rule grants them. */

@@ -1,7 +1,4 @@
 /* Looking into sourced files. That is done only when a name would otherwise be refused. */
-#include <sys/stat.h>
-
-#include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/review/walk.h"
 
@@ -21,10 +18,7 @@ static void read_sourced(struct walk *walk, const char *path)
 {
     struct arena *arena = walk->judge.arena;
     struct shell_source source = {.dialect = walk->judge.caller->dialect};
-    struct statx status;
-    int error;
-    if (path && sys_stat(AT_FDCWD, path, 0, &status) == 0 && S_ISREG(status.stx_mode))
-        source.text = path_read_file(arena, path, LARGEST_SOURCED_FILE, &source.length, &error);
+    source.text = path_read_regular_file(arena, path, LARGEST_SOURCED_FILE, &source.length);
     if (!source.text) {
         walk->sourced_changes_path = true;
         return;

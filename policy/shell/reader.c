@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "policy/base/stack.h"
 #include "policy/shell/parser.h"
 
 /* Each level of nesting may copy the text a few times. These bounds keep the total linear. */
@@ -63,4 +64,23 @@ struct shell_script shell_read(struct arena *arena, const struct shell_source *s
         read_script(arena, source, NULL, &script);
     }
     return script;
+}
+
+struct reading {
+    struct arena *arena;
+    const struct shell_source *source;
+    struct shell_script script;
+};
+
+static void read_there(void *context)
+{
+    struct reading *reading = context;
+    reading->script = shell_read(reading->arena, reading->source);
+}
+
+struct shell_script shell_read_on_own_stack(struct arena *arena, const struct shell_source *source)
+{
+    struct reading reading = {arena, source, {SHELL_LIMIT, "there is no memory to read it"}};
+    stack_run(read_there, &reading);
+    return reading.script;
 }

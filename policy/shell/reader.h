@@ -105,4 +105,7 @@ unsigned shell_line_at(const char *text, size_t offset);
 /* Takes time and memory linear in the text, and a stack bounded by SHELL_MAX_DEPTH. */
 struct shell_script shell_read(struct arena *arena, const struct shell_source *source);
 
+/* For an exec hook, which may have only a few pages of stack. */
+struct shell_script shell_read_on_own_stack(struct arena *arena, const struct shell_source *source);
+
 #endif

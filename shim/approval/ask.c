@@ -5,6 +5,7 @@
 #include "policy/base/sys.h"
 #include "policy/judge/rules.h"
 #include "shim/approval/exchange.h"
+#include "shim/guard/report.h"
 #include "shim/ring/file.h"
 
 enum {
@@ -84,8 +85,8 @@ static const char *record_unheard(struct arena *arena, const struct guard *guard
 static uint64_t ask(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
                     const struct question *question, struct decision *decision)
 {
-    struct outcome outcome =
-        exchange(arena, &guard->session, question, attempt->viewpoint.pid ? (int)attempt->pid : 0);
+    struct outcome outcome = exchange(arena, &guard->session, question,
+                                      attempt->caller == CALLER_SUPERVISOR ? (int)attempt->pid : 0);
     decision->reason = (enum reason)outcome.reply.reason;
     decision->verdict = decision->reason == REASON_APPROVED ? VERDICT_ALLOW : VERDICT_DENY;
     decision->advice = outcome.problem;
@@ -107,9 +108,11 @@ static const char *identity_of(struct arena *arena, const struct attempt *attemp
                         status.stx_ctime.tv_nsec);
 }
 
-void ask_about_exec(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
-                    struct decision *decision)
+const struct decision *ask_about_exec(struct arena *arena, const struct guard *guard,
+                                      const struct attempt *attempt, const struct decision *asking)
 {
+    struct decision *decision =
+        memcpy(ARENA_NEW(arena, struct decision, 1), asking, sizeof *asking);
     struct judge judge = guard_judge(arena, guard, attempt);
     char *const nameless[] = {(char *)attempt->path, NULL};
     struct command command = command_from_argv(
@@ -125,6 +128,7 @@ void ask_about_exec(struct arena *arena, const struct guard *guard, const struct
     ask(arena, guard, attempt, question, decision);
     if (!equal(before, identity_of(arena, attempt)))
         decision_raise(decision, VERDICT_DENY, REASON_CHANGED, NULL, NULL);
+    return decision;
 }
 
 const struct finding *ask_about_text(const struct judge *judge, const struct guard *guard,

@@ -2,10 +2,12 @@
 #ifndef SHIM_APPROVAL_ASK_H
 #define SHIM_APPROVAL_ASK_H
 
+#include "policy/review/review.h"
 #include "shim/guard/guard.h"
 
-void ask_about_exec(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
-                    struct decision *decision);
+/* Returns the decision that the answer makes. */
+const struct decision *ask_about_exec(struct arena *arena, const struct guard *guard,
+                                      const struct attempt *attempt, const struct decision *asking);
 
 /* Asks once about all the findings, which must all be questions. Returns one that is now a
  * refusal, or NULL after setting `review->approval`. */

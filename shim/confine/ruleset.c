@@ -76,6 +76,11 @@ static int fill(struct builder *builder, unsigned abi, const struct ruleset_opti
         result = grant_writes(builder, options);
     if (result == 0 && everywhere)
         result = grant_opened(builder, sys_open("/", O_PATH, 0), everywhere);
+    for (size_t i = 0; result == 0 && i < COUNT_OF(builder->confinement->readable); i++)
+        if (builder->hidden.root && builder->confinement->readable[i])
+            result =
+                landlock_grant_path(&builder->ruleset, AT_FDCWD, builder->confinement->readable[i],
+                                    RIGHTS_TO_READ & RIGHTS_OF_FILES);
     return result < 0 ? result : hidden_grant(&builder->hidden, &builder->ruleset);
 }
 

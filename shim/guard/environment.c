@@ -1,38 +1,13 @@
-/* Putting the library and the state into a child's environment, whatever the caller passed. */
+#include "shim/guard/environment.h"
+
 #include <string.h>
 #include <unistd.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/guard/guard.h"
 #include "shim/guard/supervised.h"
 
 #define PRELOAD "LD_PRELOAD="
-
-static const char *library_of_abi(struct arena *arena, const struct session *session,
-                                  const char *abi)
-{
-    if (equal(abi, session->library_abi))
-        return session->library;
-    const char *path = session_library_path(arena, session, abi);
-    return SYS(faccessat, AT_FDCWD, path, R_OK) == 0 ? path : NULL;
-}
-
-const char *guard_library_for(struct arena *arena, const struct session *session,
-                              const struct executable *program, const char **why_not)
-{
-    /* A program with no loader ignores the variable, and hands it on to children that heed it. */
-    const char *library = program->kind == EXECUTABLE_DYNAMIC
-                              ? library_of_abi(arena, session, program->abi)
-                              : session->library;
-    *why_not = program->kind == EXECUTABLE_STATIC       ? "static"
-               : program->kind == EXECUTABLE_UNREADABLE ? "unreadable"
-               : program->kind == EXECUTABLE_OTHER      ? "unknown format"
-               : program->privileged                    ? "setuid"
-               : !library ? arena_format(arena, "no library for %s", program->abi)
-                          : NULL;
-    return library;
-}
 
 /* The caller's list, with the library in the place of any file of its name, or else in front. */
 static char *preload_variable(struct arena *arena, const char *list, const char *name,
@@ -54,13 +29,23 @@ static char *preload_variable(struct arena *arena, const char *list, const char 
                         text_string(&others));
 }
 
+static bool is_dropped(const char *assignment, char *const *dropped)
+{
+    for (; dropped && *dropped; dropped++)
+        if (starts_with(assignment, *dropped) && assignment[strlen(*dropped)] == '=')
+            return true;
+    return false;
+}
+
 char **guard_environment(struct arena *arena, const struct guard *guard, const char *library,
-                         const struct process_state *state, char *const *envp)
+                         const struct process_state *state, char *const *envp, char *const *dropped)
 {
     size_t room = vector_length(envp) + 4 + sizeof(struct exec_note) / sizeof *envp;
     char **result = ARENA_NEW(arena, char *, room), **next = result;
     char *preload = NULL;
     for (; envp && *envp; envp++) {
+        if (is_dropped(*envp, dropped))
+            continue;
         if (starts_with(*envp, PRELOAD))
             preload = *envp;
         else if (!starts_with(*envp, SESSION_VARIABLE "=") &&
@@ -77,9 +62,8 @@ char **guard_environment(struct arena *arena, const struct guard *guard, const c
     return result;
 }
 
-char **guard_sign(const struct guard *guard, char **envp, const char *via)
+void guard_sign(const struct guard *guard, char **envp, const char *via)
 {
     struct exec_note note = {exec_note_seal(guard->session.id, (uintptr_t)envp), via};
     memcpy(envp + vector_length(envp) + 1, &note, sizeof note);
-    return envp;
 }

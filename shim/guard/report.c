@@ -1,4 +1,5 @@
-/* Telling the ring and the model what was decided. */
+#include "shim/guard/report.h"
+
 #include <signal.h>
 #include <string.h>
 #include <time.h>
@@ -7,8 +8,8 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/judge/explain.h"
-#include "shim/guard/guard.h"
 #include "shim/guard/supervised.h"
+#include "shim/process/process.h"
 #include "shim/ring/layout.h"
 #include "shim/ring/writer.h"
 
@@ -35,6 +36,20 @@ static char *const *with_wrapper_cut(struct arena *arena, char *const *argv,
     return vector_end(&cut, NULL);
 }
 
+static bool is_projects(const struct guard *guard, const struct decision *decision)
+{
+    return (guard->process.lineage.flags | decision->child.flags) & LINEAGE_PROJECT;
+}
+
+static enum record_origin origin_of(const struct guard *guard, const struct decision *decision)
+{
+    return decision->child.role == ROLE_HOOK     ? ORIGIN_USER_HOOK
+           : decision->child.role == ROLE_SERVER ? ORIGIN_USER_SERVER
+           : is_projects(guard, decision)        ? ORIGIN_PROJECT
+           : decision->model.text                ? ORIGIN_CALL
+                                                 : ORIGIN_NONE;
+}
+
 struct record guard_record_of(struct arena *arena, const struct guard *guard,
                               const struct attempt *attempt, const struct decision *decision)
 {
@@ -44,7 +59,7 @@ struct record guard_record_of(struct arena *arena, const struct guard *guard,
         .type = RECORD_DECISION,
         .verdict = decision->verdict,
         .reason = decision->reason,
-        .origin = decision->model.text ? ORIGIN_CALL : ORIGIN_NONE,
+        .origin = origin_of(guard, decision),
         .flags = (guard_enforces(guard) ? RECORD_ENFORCED : 0) |
                  (argv != attempt->argv ? RECORD_TRUNCATED : 0),
         .session = guard->session.id,
@@ -55,7 +70,7 @@ struct record guard_record_of(struct arena *arena, const struct guard *guard,
         .cwd = attempt->viewpoint.cwd,
         .path = decision->path ? decision->path : attempt->path,
         .rule = statement_origin(arena, decision->rule),
-        .detail = decision->detail,
+        .detail = decision->detail ?: decision->place,
         .command = model->text,
         .argv = argv,
     };
@@ -82,12 +97,37 @@ int guard_append(struct arena *arena, const struct guard *guard, const struct re
     return session->ring ? ring_append(arena, session->ring, session->ring_size, record) : -ENOENT;
 }
 
+static void tell_user(struct arena *arena, const struct session *session, const char *line)
+{
+    if (process_find(arena, session->first_pid).start != session->first_start)
+        return;
+    int fd = sys_open(arena_format(arena, "/proc/%u/fd/2", session->first_pid),
+                      O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK, 0);
+    if (fd >= 0)
+        guard_tell(
+            arena, fd,
+            arena_format(arena,
+                         "shimgate: a hook or server of this project may not have done its job: %s",
+                         line + strlen("shimgate: ")));
+    sys_close(fd);
+}
+
+const char *guard_explain(struct arena *arena, const struct guard *guard,
+                          const struct decision *decision, char *const *argv)
+{
+    const char *line = explain_refusal(arena, &guard->session, decision, argv);
+    if (is_projects(guard, decision))
+        tell_user(arena, &guard->session, line);
+    return line;
+}
+
 const char *guard_refuse(struct arena *arena, const struct guard *guard,
-                         const struct attempt *attempt, const struct decision *decision)
+                         const struct attempt *attempt, const struct decision *decision,
+                         char *const *argv)
 {
     struct record record = guard_record_of(arena, guard, attempt, decision);
     guard_append(arena, guard, &record);
-    return guard_enforces(guard) ? explain_refusal(arena, &guard->session, decision, NULL) : NULL;
+    return guard_enforces(guard) ? guard_explain(arena, guard, decision, argv) : NULL;
 }
 
 void guard_tell(struct arena *arena, int fd, const char *line)

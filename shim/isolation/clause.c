@@ -64,8 +64,6 @@ const char *isolation_wrap(const struct judge *judge, const struct decision *dec
 {
     struct arena *arena = judge->arena;
     struct process_state *state = &exec->state;
-    if (state->restriction.flags)
-        return "a confined program started it, and cannot make a sandbox; isolate that program too";
     const char *why_not, *program = sandbox_program(arena, &why_not);
     if (!program)
         return why_not;
@@ -81,9 +79,9 @@ const char *isolation_wrap(const struct judge *judge, const struct decision *dec
     exec->file = executable_inspect(arena, &(struct viewpoint){"/"}, program);
     state->stamp.program = stamp_program(program);
     state->lineage.flags = (state->lineage.flags & ~(unsigned)LINEAGE_SHELL) | LINEAGE_BUBBLEWRAP;
-    state->restriction.isolated = true;
-    if (!sandbox.network && state->restriction.network == NETWORK_OPEN)
-        state->restriction.network = NETWORK_LOOPBACK;
+    state->lineage.restriction.isolated = true;
+    if (!sandbox.network && state->lineage.restriction.network == NETWORK_OPEN)
+        state->lineage.restriction.network = NETWORK_LOOPBACK;
     return NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/plan/library.h"
 #include "shim/confine/writable.h"
 #include "shim/session/session.h"
 
@@ -103,8 +104,8 @@ static void show_installations(struct plan *plan, const char *trusted)
 
 static void show_guard(struct plan *plan, const struct session *session)
 {
-    show(plan, session_library_path(plan->arena, session, NATIVE_ABI));
-    show(plan, session_library_path(plan->arena, session, OTHER_LIBC_ABI));
+    show(plan, library_path(plan->arena, session, NATIVE_ABI));
+    show(plan, library_path(plan->arena, session, OTHER_LIBC_ABI));
     show(plan, session->library);
     if (session->ring)
         show(plan, arena_format(plan->arena, "%s.d", session->ring));

@@ -7,11 +7,11 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/guard/repeat.h"
+#include "shim/admission/admit.h"
+#include "shim/guard/report.h"
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
-#include "shim/session/snapshot.h"
 
 #ifdef __GLIBC__
 #define DEFAULT_PATH "/bin:/usr/bin"
@@ -54,43 +54,6 @@ static void return_descriptors(struct exec *exec)
     exec->has_borrowed = false;
 }
 
-static bool kernel_forbids(const char *path)
-{
-    return SYS(faccessat2, AT_FDCWD, path, X_OK, AT_EACCESS) == -EACCES;
-}
-
-/* A failed exec would leave its caller confined, so what can be foreseen is checked first. */
-static int foresee_failure(const struct attempt *attempt, const struct admission *admission,
-                           char *const *envp)
-{
-    enum {
-        LONGEST_STRING = 128 << 10,
-        LEAST_ROOM = 128 << 10,
-        MOST_ROOM = 6 << 20
-    };
-    if (admission->decision->loaded.kind == EXECUTABLE_OTHER)
-        return ENOEXEC;
-    size_t total = 0;
-    for (size_t i = 0; i < 2; i++) {
-        for (char *const *word = i ? envp : attempt->argv; word && *word; word++) {
-            size_t size = strlen(*word) + 1;
-            total += size > LONGEST_STRING ? MOST_ROOM + 1 : size + sizeof *word;
-        }
-    }
-    struct rlimit stack = {0};
-    if (total > MOST_ROOM ||
-        (total > LEAST_ROOM && SYS(prlimit64, 0, RLIMIT_STACK, NULL, &stack) == 0 &&
-         total > stack.rlim_cur / 4))
-        return E2BIG;
-    if (kernel_forbids(attempt->path))
-        return EACCES;
-    /* An emulator looks elsewhere for another machine's loader. */
-    const struct executable *file = &admission->decision->loaded;
-    bool lacks_loader = file->loader && starts_with(file->abi, NATIVE_MACHINE) &&
-                        SYS(faccessat, AT_FDCWD, file->loader, F_OK) == -ENOENT;
-    return lacks_loader ? ENOENT : 0;
-}
-
 static int call_kernel(struct exec *exec, const char *path, char *const *argv, char *const *envp)
 {
     const struct exec_request *request = exec->request;
@@ -106,14 +69,6 @@ static int call_kernel(struct exec *exec, const char *path, char *const *argv, c
     while (error == EINTR);
     scratch_unpark(exec->arena);
     return error;
-}
-
-static int refuse(struct exec *exec, const struct admission *admission)
-{
-    guard_tell(exec->arena, STDERR_FILENO, admission->refusal);
-    exec->refused = true;
-    exec->exits = admission->is_shell_string;
-    return EACCES;
 }
 
 /* What the kernel would say before it read the file, or 0. Most tries along PATH end here. It also
@@ -132,88 +87,57 @@ static int look_for(const struct exec_request *request, const char *path)
     return is_link ? ELOOP : 0;
 }
 
-/* Returns the errno of an exec that needs no decision, or 0 with `*admission` set. */
-static int consider(struct exec *exec, const struct attempt *attempt, const struct guard **guard,
-                    struct admission **admission)
+static struct admission *admit_with_descriptors(struct exec *exec, const struct attempt *attempt,
+                                                const struct guard **guard)
 {
-    int error;
-    do {
+    do
         *guard = current_guard(exec->arena);
-        *admission = guard_consider(exec->arena, *guard, attempt);
-        error = (*admission)->decision->error;
-    } while (((*guard)->error || error == EMFILE) && borrow_descriptors(exec));
-    if (error == EMFILE || error == ENFILE)
+    while ((*guard)->error && borrow_descriptors(exec));
+    struct admission *admission = admit(exec->arena, *guard, attempt);
+    if (admission->error == EMFILE && borrow_descriptors(exec))
+        admission = admit(exec->arena, *guard, attempt);
+    if (admission->error == EMFILE || admission->error == ENFILE)
         guard_tell(exec->arena, STDERR_FILENO,
                    "shimgate: refused a command: there is no free descriptor to judge it with. "
                    "[internal]");
-    /* A file that this user could not run anyway must not end a search along PATH. */
-    if (!error && (*admission)->decision->verdict != VERDICT_ALLOW && kernel_forbids(attempt->path))
-        return EACCES;
-    return error;
-}
-
-static int start(struct exec *exec, const struct guard *guard, const struct attempt *attempt,
-                 struct admission *admission, const char *path)
-{
-    const struct sandbox_exec *sandbox = admission->sandbox;
-    snapshot_restore(exec->arena, guard->snapshot, guard->policy.own);
-    char **envp =
-        guard_environment(exec->arena, guard, admission->library, &admission->child, attempt->envp);
-    int error = admission->confines || sandbox ? foresee_failure(attempt, admission, envp) : 0;
-    if (error)
-        return error;
-    if (sandbox)
-        return call_kernel(exec, sandbox->words.path, sandbox->words.argv, sandbox->words.envp);
-    guard_confine(exec->arena, guard, attempt, admission);
-    if (admission->refusal)
-        return refuse(exec, admission);
-    error = call_kernel(exec, path, attempt->argv, guard_sign(guard, envp, attempt->via));
-    watchdog_cancel(&admission->watchdog);
-    if (error == ENOSYS && guard_reports_to_supervisor(guard))
-        guard_tell(exec->arena, STDERR_FILENO,
-                   "shimgate: refused a command: the supervisor has gone. Ask the user to start "
-                   "the agent again. [internal]");
-    return error;
+    return admission;
 }
 
 static int exec_file(struct exec *exec, const char *path, char *const *argv)
 {
-    static struct refusal_trace last;
     struct arena *arena = exec->arena;
     const struct exec_request *request = exec->request;
     int error = look_for(request, path);
     if (error)
         return error;
-    const struct guard *guard = NULL;
-    struct admission *admission = NULL;
     struct attempt attempt = attempt_here(arena, request->via);
     attempt.argv = argv;
     attempt.envp = request->envp;
     attempt.path = path;
-    if (request->is_relative)
-        error = attempt_name_file(arena, &attempt, request->folder, request->flags);
-    if (error || (error = consider(exec, &attempt, &guard, &admission)))
+    if (request->is_relative &&
+        (error = attempt_name_file(arena, &attempt, request->folder, request->flags)))
         return error;
-    if (admission->decision->verdict != VERDICT_ALLOW && guard_enforces(guard)) {
-        if (refusal_repeats(&last, refusal_trace_of(&attempt, admission->decision)))
-            return EACCES;
-        /* It is left to refuse itself as it loads. */
-        if (guard_refuses_shell_string(admission) &&
-            SYS(faccessat, AT_FDCWD, admission->library, R_OK) == 0) {
-            struct process_state *unjudged = &admission->child;
-            *unjudged = guard->process;
-            unjudged->stamp = (struct stamp){0};
-            return call_kernel(
-                exec, path, argv,
-                guard_environment(arena, guard, admission->library, unjudged, request->envp));
-        }
+    const struct guard *guard;
+    struct admission *admission = admit_with_descriptors(exec, &attempt, &guard);
+    const struct exec_words *sandbox = &admission->sandbox;
+    if (admission->outcome == FAILED)
+        return admission->error;
+    if (admission->outcome == SANDBOXED)
+        return call_kernel(exec, sandbox->path, sandbox->argv, sandbox->envp);
+    if (admission->outcome == REFUSED) {
+        if (admission->refusal)
+            guard_tell(arena, STDERR_FILENO, admission->refusal);
+        exec->refused = admission->refusal;
+        exec->exits = admission->exits;
+        return EACCES;
     }
-    guard_settle(arena, guard, &attempt, admission);
-    if (admission->refusal) {
-        last = refusal_trace_of(&attempt, admission->decision);
-        return refuse(exec, admission);
-    }
-    return start(exec, guard, &attempt, admission, path);
+    error = call_kernel(exec, path, argv, admission->envp);
+    watchdog_cancel(&admission->watchdog);
+    if (error == ENOSYS && guard_reports_to_supervisor(guard))
+        guard_tell(arena, STDERR_FILENO,
+                   "shimgate: refused a command: the supervisor has gone. Ask the user to start "
+                   "the agent again. [internal]");
+    return error;
 }
 
 static int exec_or_fall_back(struct exec *exec, const char *path)

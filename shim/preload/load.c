@@ -5,7 +5,11 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "policy/judge/explain.h"
+#include "policy/plan/library.h"
+#include "shim/admission/admit.h"
+#include "shim/guard/begin.h"
+#include "shim/guard/environment.h"
+#include "shim/guard/report.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
 #include "shim/preload/runtime/objects.h"
@@ -34,7 +38,7 @@ static char **initial_argv(void)
 struct load {
     const char *session_variable, *process_variable;
     const char *exec_path;
-    bool is_judged;
+    bool is_judged, is_first;
 };
 
 static const char *find_variable(const char *start)
@@ -57,7 +61,8 @@ static struct attempt own_start(struct arena *arena, const struct load *load)
 {
     struct attempt attempt = attempt_here(arena, "load");
     char **argv = initial_argv();
-    attempt.is_running = true;
+    attempt.caller = CALLER_LOAD;
+    attempt.is_first = load->is_first;
     attempt.envp = environ;
     attempt.path = attempt.exec_path = load->exec_path;
     enum executable_kind kind = executable_inspect(arena, &attempt.viewpoint, attempt.path).kind;
@@ -85,12 +90,11 @@ static void begin_session(struct arena *arena, const struct load *load)
         struct guard broken = {.error = beginning.error, .session = beginning.start.session};
         struct attempt attempt = own_start(arena, load);
         guard_refuse(arena, &broken, &attempt,
-                     decision_refusing(arena, REASON_POLICY, beginning.error));
+                     decision_refusing(arena, REASON_POLICY, beginning.error), NULL);
         stop(arena, arena_format(arena, "shimgate: %s", beginning.error));
     }
-    if (beginning.warning)
-        guard_tell(arena, STDERR_FILENO,
-                   arena_format(arena, "shimgate: warning: %s", beginning.warning));
+    for (char **warning = beginning.warnings; *warning; warning++)
+        guard_tell(arena, STDERR_FILENO, arena_format(arena, "shimgate: warning: %s", *warning));
     if (!current_keep(beginning.session_variable, NULL))
         stop(arena, "shimgate: out of memory");
 }
@@ -100,34 +104,37 @@ static bool evades_lock(struct arena *arena)
 {
     const struct guard *guard = current_guard(arena);
     return !guard->error && !(guard->session.flags & SESSION_LOCKED) &&
-           session_system_policy_is_locked(arena);
+           session_system_policy_says_locked(arena);
 }
 
-/* Returns only if the program may run. */
-static void carry_out(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
-                      struct admission *admission)
+__attribute__((noreturn)) static void exec_or_stop(struct arena *arena, struct exec_words exec)
 {
-    guard_settle(arena, guard, attempt, admission);
-    if (!admission->refusal)
-        guard_confine(arena, guard, attempt, admission);
-    if (admission->refusal)
-        stop(arena, admission->refusal);
+    long error = SYS(execve, exec.path, exec.argv, exec.envp);
+    stop(arena, arena_format(arena, "shimgate: %s: %s", exec.path, sys_error_text((int)-error)));
 }
 
-static void judge_self(struct arena *arena, const struct load *load, bool is_first)
+/* Returns only if the program may run, and outside a sandbox. */
+static struct admission *admit_or_stop(struct arena *arena, const struct attempt *attempt)
 {
-    const struct guard *guard = current_guard(arena);
+    struct admission *admission = admit(arena, current_guard(arena), attempt);
+    if (admission->outcome == SANDBOXED)
+        exec_or_stop(arena, admission->sandbox);
+    if (admission->outcome != ADMITTED)
+        stop(arena, admission->refusal
+                        ?: arena_format(arena, "shimgate: %s: %s", attempt->path,
+                                        sys_error_text(admission->error)));
+    return admission;
+}
+
+static void judge_self(struct arena *arena, const struct load *load)
+{
     struct attempt attempt = own_start(arena, load);
-    attempt.is_first = is_first;
-    struct admission *admission = guard_consider(arena, guard, &attempt);
-    if (admission->decision->error)
-        admission->decision =
-            decision_refusing(arena, REASON_INTERNAL, "cannot tell which program this is");
-    carry_out(arena, guard, &attempt, admission);
+    const struct admission *admission = admit_or_stop(arena, &attempt);
+    const struct guard *guard = current_guard(arena);
     current_become(&admission->child);
     /* For whatever this program starts by a route that has no hook. */
-    environ =
-        guard_environment(current_arena(), guard, guard->session.library, &guard->process, environ);
+    environ = guard_environment(current_arena(), guard, guard->session.library, &guard->process,
+                                environ, admission->decision->dropped);
 }
 
 static bool is_in_other_libc(void)
@@ -137,25 +144,23 @@ static bool is_in_other_libc(void)
 
 /* A static parent hands on whichever library it was given. The hooks of one libc would misread the
  * other's structures, so the program starts afresh with the library that suits it. */
-__attribute__((noreturn)) static void start_again(struct arena *arena, const struct load *load,
-                                                  bool is_first)
+__attribute__((noreturn)) static void start_again(struct arena *arena, const struct load *load)
 {
     const struct guard *guard = current_guard(arena);
     struct attempt attempt = own_start(arena, load);
-    attempt.is_running = false;
-    attempt.is_first = is_first;
-    struct admission *admission = guard_consider(arena, guard, &attempt);
+    attempt.caller = CALLER_EXEC;
     /* This same library would only lead here again, and an agent with none has no guard at all. */
-    if (!guard->error &&
-        (admission->decision->error ||
-         (admission->library ? equal(admission->library, own_library_path()) : is_first)))
+    const char *library =
+        guard->error ? NULL : library_path(arena, &guard->session, OTHER_LIBC_ABI);
+    if (library && equal(guard->session.library_abi, OTHER_LIBC_ABI))
+        library = guard->session.library;
+    if (library &&
+        (library_defect(arena, &attempt.viewpoint, library) ? load->is_first
+                                                            : equal(library, own_library_path())))
         stop(arena, arena_format(arena, "shimgate: %s uses %s, and no library for it is installed",
                                  attempt.path, IS_GLIBC ? "musl" : "glibc"));
-    carry_out(arena, guard, &attempt, admission);
-    long error =
-        SYS(execve, attempt.path, attempt.argv,
-            guard_environment(arena, guard, admission->library, &admission->child, environ));
-    stop(arena, arena_format(arena, "shimgate: %s: %s", attempt.path, sys_error_text((int)-error)));
+    exec_or_stop(arena, (struct exec_words){attempt.path, attempt.argv,
+                                            admit_or_stop(arena, &attempt)->envp});
 }
 
 static void refuse_unmade_sandbox(struct arena *arena, const struct guard *guard)
@@ -167,24 +172,24 @@ static void refuse_unmade_sandbox(struct arena *arena, const struct guard *guard
         decision_refusing(arena, REASON_CONFINEMENT, "bubblewrap could not make its sandbox");
     attempt.path = command.path;
     attempt.argv = command.argv;
-    guard_refuse(arena, guard, &attempt, decision);
-    stop(arena, explain_refusal(arena, &guard->session, decision, attempt.argv));
+    stop(arena, guard_refuse(arena, guard, &attempt, decision, attempt.argv));
 }
 
 static void load_slowly(struct arena *arena, void *context)
 {
-    const struct load *load = context;
-    bool is_first = !load->session_variable || evades_lock(arena);
-    if (is_first)
+    struct load *load = context;
+    load->is_first = !load->session_variable || evades_lock(arena);
+    if (load->is_first)
         begin_session(arena, load);
     if (is_in_other_libc())
-        start_again(arena, load, is_first);
-    if (is_first || !load->is_judged || current_guard(arena)->error)
-        judge_self(arena, load, is_first);
+        start_again(arena, load);
+    if (load->is_first || !load->is_judged || current_guard(arena)->error)
+        judge_self(arena, load);
     const struct guard *guard = current_guard(arena);
     if ((guard->process.lineage.flags & LINEAGE_BUBBLEWRAP) && !isolation_start_bubblewrap(arena))
         refuse_unmade_sandbox(arena, guard);
-    const char *refusal = guard->process.lineage.flags & LINEAGE_SHELL
+    const struct lineage *own = &guard->process.lineage;
+    const char *refusal = (own->flags & LINEAGE_SHELL) && !role_is_users(own->role)
                               ? shell_start(arena, guard, initial_argv())
                               : NULL;
     if (refusal)

@@ -8,6 +8,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/plan/library.h"
 #include "policy/review/examples.h"
 #include "shim/process/process.h"
 #include "shim/ring/path.h"
@@ -47,18 +48,28 @@ const char *session_user_policy(struct arena *arena, char *const *envp)
     return home && *home == '/' ? path_join(arena, home, ".config/shimgate/policy") : NULL;
 }
 
-bool session_system_policy_is_locked(struct arena *arena)
+static bool system_policy_is_locked(struct arena *arena, bool only_lock)
 {
     if (!may_be_present(arena, SYSTEM_POLICY))
         return false;
     struct arena mark = *arena;
-    struct compile_options options = {.home = "/"};
+    struct compile_options options = {.home = "/", .only_lock = only_lock};
     struct compiled_policy compiled = policy_compile(
         arena, builtin_presets(), &(struct policy_source){.name = SYSTEM_POLICY}, &options);
     /* One that cannot be read may be locked, so it is used, and fails. */
     bool locked = compiled.error || policy_setting(&compiled.policy, SETTING_LOCKED);
+    if (compiled.error && only_lock) {
+        const char *text =
+            path_read_regular_file(arena, SYSTEM_POLICY, POLICY_SIZE_LIMIT, &(size_t){0});
+        locked = !text || strstr(text, "locked");
+    }
     arena_rewind(arena, mark);
     return locked;
+}
+
+bool session_system_policy_says_locked(struct arena *arena)
+{
+    return system_policy_is_locked(arena, true);
 }
 
 static struct policy_source find_policy(struct arena *arena, const struct session_request *request,
@@ -110,19 +121,6 @@ static void settle_temp(struct arena *arena, struct session *session, char *cons
         session->second_temp = shared;
 }
 
-/* The first library lies in a folder of any name, and the others in folders within it that are
- * named after their ABIs. */
-const char *session_library_path(struct arena *arena, const struct session *session,
-                                 const char *abi)
-{
-    const char *folder = path_folder(arena, session->library), *name = path_name(session->library);
-    bool is_first = !equal(path_name(folder), session->library_abi);
-    folder = is_first ? folder : path_folder(arena, folder);
-    const char *path = arena_format(arena, "%s/%s/%s", folder, abi, name);
-    bool wants_first = !is_first && starts_with(abi, NATIVE_MACHINE "-") && !is_present(path);
-    return wants_first ? path_join(arena, folder, name) : path;
-}
-
 static const char *list_protected(struct arena *arena, const struct session_start *start,
                                   char *const *envp)
 {
@@ -136,7 +134,7 @@ static const char *list_protected(struct arena *arena, const struct session_star
         text_format(&list, "\n%s", path_real(arena, path_folder(arena, user)));
     if (session->library)
         text_format(&list, "\n%s\n%s", path_real(arena, session->library),
-                    path_real(arena, session_library_path(arena, session, OTHER_LIBC_ABI)));
+                    path_real(arena, library_path(arena, session, OTHER_LIBC_ABI)));
     for (size_t i = 0; i < start->compiled.file_count; i++)
         text_format(&list, "\n%s", start->compiled.files[i]);
     return list.bytes;
@@ -223,7 +221,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
 {
     struct session_start start = {.locked = !request->policy_text &&
                                             !(request->inspecting && request->policy) &&
-                                            session_system_policy_is_locked(arena)};
+                                            system_policy_is_locked(arena, false)};
     struct session *session = &start.session;
     char *const *envp = start.locked ? NULL : request->envp;
     struct policy_source source = find_policy(arena, request, start.locked);
@@ -251,9 +249,11 @@ struct session_start session_start(struct arena *arena, const struct session_req
                      (request->is_isolated && !start.locked ? SESSION_ISOLATED : 0) |
                      (belongs_to_another(session->workspace) ? SESSION_FOREIGN_WORKSPACE : 0);
     struct judge judge = {arena, start.compiled.policy, session, &(struct lineage){0},
-                          .viewpoint = {0}};
+                          .viewpoint = {path_cwd(arena)}};
     session->trusted = session_trusted_folders(&judge, variable(envp, "PATH"));
     session->protected_paths = list_protected(arena, &start, request->envp);
+    start.settings = settings_read(&judge, request->envp);
+    session->setup = start.settings.setup;
     start.error = request->inspecting ? NULL : check_examples(arena, &start);
     return start;
 }

@@ -4,6 +4,7 @@
 
 #include "policy/judge/judge.h"
 #include "policy/language/compile.h"
+#include "shim/session/settings.h"
 
 #define SYSTEM_POLICY "/etc/shimgate/policy"
 
@@ -24,6 +25,7 @@ struct session_start {
     const char *error; /* the cause, safe to print; then only `session.ring` is set */
     struct compiled_policy compiled;
     struct session session;
+    struct settings settings;
     const char *policy_file; /* NULL for the built-in default */
     bool locked;
 };
@@ -31,14 +33,12 @@ struct session_start {
 /* Writes nothing. */
 struct session_start session_start(struct arena *arena, const struct session_request *request);
 
-bool session_system_policy_is_locked(struct arena *arena);
+/* For a process of a running session: reads no more of the system's policy than it must, so that a
+ * mistake in that does not stop an agent which has its own. */
+bool session_system_policy_says_locked(struct arena *arena);
 
 /* Where the user's own policy belongs, or NULL if there is no home. */
 const char *session_user_policy(struct arena *arena, char *const *envp);
-
-/* Where the library for another ABI belongs, whether or not it is there. */
-const char *session_library_path(struct arena *arena, const struct session *session,
-                                 const char *abi);
 
 /* repository.c: git's folder for the workspace, if that lies outside it; else NULL. */
 const char *session_repository(struct arena *arena, const struct session *session);

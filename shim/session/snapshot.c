@@ -152,6 +152,11 @@ const struct image *snapshot_load(struct arena *arena, const struct session *ses
     return NULL;
 }
 
+const char *snapshot_file(const char *text)
+{
+    return strchr(text, '/');
+}
+
 void snapshot_restore(struct arena *arena, const char *text, const struct image *image)
 {
     const char *path = text + DIGEST_LENGTH;

@@ -15,6 +15,9 @@ const char *snapshot_save(struct arena *arena, const struct session *session,
 const struct image *snapshot_load(struct arena *arena, const struct session *session,
                                   const char *text, const char **error);
 
+/* The file that holds the image, or NULL if the text itself does. */
+const char *snapshot_file(const char *text);
+
 /* Writes the file again if it has been removed. */
 void snapshot_restore(struct arena *arena, const char *text, const struct image *image);
 

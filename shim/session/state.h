@@ -7,20 +7,6 @@
 #define SESSION_VARIABLE "SHIMGATE_SESSION"
 #define PROCESS_VARIABLE "SHIMGATE_PROCESS"
 
-enum restriction_flag {
-    RESTRICTED_PRIVILEGES = 1,
-    RESTRICTED_WRITES = 2
-};
-
-/* What the kernel already enforces on a process. */
-struct restriction {
-    uint32_t flags, network;
-    uint32_t gaps;       /* what of this the kernel could not apply: see enum confine_gap */
-    uint32_t isolated;   /* by an `isolate` clause */
-    uint32_t time_limit; /* the shortest of its own and its ancestors', in seconds; 0 for none */
-    struct slots items;  /* the write and capability grants left, and the paths hidden */
-};
-
 /* Says which exec the state was made for. A program that finds another's was started by
  * something that the library is not in, and has yet to be judged. */
 struct stamp {
@@ -35,7 +21,6 @@ enum {
 struct process_state {
     struct stamp stamp;
     struct lineage lineage;
-    struct restriction restriction;
     uint64_t approval; /* names the approved shell text that it comes from, or is 0 */
 };
 

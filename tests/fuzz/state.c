@@ -34,7 +34,7 @@ static void use(struct arena *arena, const struct session *session,
     struct command command = command_from_argv(arena, "/usr/bin/cp", argv, envp);
     judge_command(&judge, &command);
     for (unsigned slot = 0;
-         policy_next_item(&judge.policy, &state->restriction.items, ITEM_WRITE, &slot);)
+         policy_next_item(&judge.policy, &state->lineage.restriction.items, ITEM_WRITE, &slot);)
         continue;
 }
 
@@ -63,7 +63,8 @@ static void try_as_process(struct arena *arena, const char *value)
     const char *first = process_encode(arena, &state);
     assert(process_decode(arena, first + sizeof PROCESS_VARIABLE, &again));
     assert(equal(first, process_encode(arena, &again)));
-    assert(memcmp(&state.restriction.items, &again.restriction.items, sizeof(struct slots)) == 0);
+    assert(memcmp(&state.lineage.restriction.items, &again.lineage.restriction.items,
+                  sizeof(struct slots)) == 0);
     use(arena, &usual_session, &state);
 }
 

@@ -1,15 +1,14 @@
 #include "tools/keeper/exec.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "policy/base/text.h"
-#include "policy/judge/rules.h"
-#include "shim/guard/repeat.h"
-#include "shim/session/snapshot.h"
+#include "policy/base/vector.h"
+#include "shim/admission/admit.h"
 #include "tools/keeper/confine_tracee.h"
 #include "tools/keeper/loaded.h"
 #include "tools/keeper/refusal.h"
@@ -29,8 +28,6 @@ struct supervised_exec {
     struct digest caller_image, image;
     struct guard guard;
     struct admission *admission;
-    char **envp;      /* what the program must get */
-    bool is_prepared; /* it will, and the library has confined it */
     bool has_started;
     int ruleset;
 };
@@ -73,65 +70,18 @@ static void remember(struct supervised_exec *exec)
         exec->supervision->first = 0;
 }
 
-static void plan_environment(struct supervised_exec *exec)
-{
-    struct process_state seen = exec->admission->child;
-    char *const *given = exec->request.attempt.envp;
-    seen.stamp.pid = (uint32_t)exec->request.task.own_pid;
-    exec->envp =
-        guard_environment(exec->arena, &exec->guard, exec->admission->library, &seen, given);
-    exec->is_prepared = exec->request.by_library && vectors_equal(exec->envp, given);
-}
-
-static bool needs_confining(const struct supervised_exec *exec)
-{
-    return exec->admission->confines && !exec->is_prepared;
-}
-
-static bool has_variable_right(const struct supervised_exec *exec, const char *name)
-{
-    const char *given = environment_value(exec->request.attempt.envp, name);
-    const char *wanted = environment_value(exec->envp, name);
-    return given && wanted && equal(given, wanted);
-}
-
-/* A thread has one tracer, so under a debugger the program can be neither read back nor mended. */
-static void refuse_if_untraceable(struct supervised_exec *exec)
-{
-    const struct admission *admission = exec->admission;
-    bool library_loads = !admission->unguarded && has_variable_right(exec, "LD_PRELOAD") &&
-                         has_variable_right(exec, SESSION_VARIABLE);
-    bool needs_hooks = !admission->unguarded && (admission->child.lineage.flags & LINEAGE_SHELL);
-    if (policy_setting(&exec->guard.policy, SETTING_DENY_UNGUARDED) ||
-        (!library_loads && (needs_hooks || needs_confining(exec))))
-        decision_raise(admission->decision, VERDICT_DENY, REASON_CONFINEMENT, NULL,
-                       "a debugger or tracer keeps the supervisor out of it");
-}
-
-static void refuse_what_cannot_be_watched(struct supervised_exec *exec)
-{
-    struct decision *decision = exec->admission->decision;
-    /* The kernel hides such a program's memory as well. */
-    if (decision->started.kind == EXECUTABLE_UNREADABLE)
-        decision_raise(decision, VERDICT_DENY, REASON_CONFINEMENT, NULL,
-                       "the supervisor cannot read an execute-only program");
-    if (exec->request.attempt.is_traced)
-        refuse_if_untraceable(exec);
-}
-
 /* Returns whether the program is to be stopped, which in audit mode it is not. */
 static bool revoke_verdict(struct supervised_exec *exec, enum reason reason, const char *detail)
 {
-    if (tracee_was_killed(exec->tracee))
-        return true;
-    guard_revoke(exec->arena, &exec->guard, &exec->request.attempt, exec->admission, reason,
-                 detail);
-    return guard_enforces(&exec->guard);
+    return tracee_was_killed(exec->tracee) ||
+           admission_revoke(exec->arena, &exec->guard, &exec->request.attempt, exec->admission,
+                            reason, detail);
 }
 
-static void refuse(struct supervised_exec *exec, const char *line, bool exits)
+static void refuse(struct supervised_exec *exec)
 {
-    refuse_exec(exec->tracee, exec->request.task.pid, line, exits);
+    refuse_exec(exec->tracee, exec->request.task.pid, exec->admission->refusal,
+                exec->admission->exits);
 }
 
 /* Returns whether the program may run. */
@@ -145,18 +95,16 @@ static bool finish_loading(struct supervised_exec *exec)
     exec->image = loaded.image;
     if (!loaded_is(tracee, &loaded, &exec->request.attempt, admission->decision)) {
         exec->request.attempt.argv = loaded.argv;
-        admission->decision->path = loaded.exec_path;
+        exec->request.attempt.path = loaded.exec_path;
         return !revoke_verdict(exec, REASON_CHANGED, NULL);
     }
-    if (!vectors_equal(exec->envp, loaded.envp)) {
-        snapshot_restore(exec->arena, exec->guard.snapshot, exec->guard.policy.own);
-        if (!loaded_set_environment(tracee, &loaded, exec->envp))
-            return !revoke_verdict(exec, REASON_INTERNAL, "its environment cannot be restored");
-    }
-    const char *failure = !needs_confining(exec) ? NULL
-                          : loaded.gained_privilege && admission->confinement.privileges
+    if (!vectors_equal(admission->envp, loaded.envp) &&
+        !loaded_set_environment(tracee, &loaded, admission->envp))
+        return !revoke_verdict(exec, REASON_INTERNAL, "its environment cannot be restored");
+    const char *failure = !admission->owed ? NULL
+                          : loaded.gained_privilege && admission->owed->privileges
                               ? "it is setuid"
-                              : confine_tracee(tracee, &admission->confinement, exec->ruleset);
+                              : confine_tracee(tracee, admission->owed, exec->ruleset);
     return !failure || !revoke_verdict(exec, REASON_CONFINEMENT, failure);
 }
 
@@ -164,15 +112,15 @@ static void run_watched(struct supervised_exec *exec)
 {
     struct tracee *tracee = exec->tracee;
     const char *failure =
-        needs_confining(exec)
-            ? confine_tracee_prepare(tracee, &exec->admission->confinement, &exec->ruleset)
+        exec->admission->owed
+            ? confine_tracee_prepare(tracee, exec->admission->owed, &exec->ruleset)
             : NULL;
     if (!failure && !tracee_seize(tracee))
         failure = "the supervisor cannot trace it";
     if (failure && !trap_is_waiting(&tracee->call))
         return;
     if (failure && revoke_verdict(exec, REASON_CONFINEMENT, failure))
-        refuse(exec, exec->admission->refusal, false);
+        refuse(exec);
     else if (failure)
         trap_let_through(&tracee->call);
     else
@@ -233,50 +181,19 @@ static void refuse_unreadable(struct supervised_exec *exec)
     exec->admission->decision = ARENA_NEW(exec->arena, struct decision, 1);
     if (revoke_verdict(exec, REASON_INTERNAL,
                        "the supervisor needs CAP_SYS_PTRACE to read this process"))
-        refuse(exec, exec->admission->refusal, false);
+        refuse(exec);
     else
         trap_let_through(&exec->tracee->call);
 }
 
-/* With `remembering`, the exec is the one to compare the process's next with. */
-static bool repeats_refusal(const struct supervised_exec *exec, bool remembering)
+static void carry_out(struct supervised_exec *exec)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct refusal_trace recent[64];
-    struct refusal_trace now = refusal_trace_of(&exec->request.attempt, exec->admission->decision);
-    struct refusal_trace *last = &recent[now.pid % COUNT_OF(recent)];
-    pthread_mutex_lock(&lock);
-    bool repeats = refusal_repeats(last, now);
-    if (remembering)
-        *last = now;
-    pthread_mutex_unlock(&lock);
-    return repeats;
-}
-
-static void settle(struct supervised_exec *exec)
-{
-    const struct attempt *attempt = &exec->request.attempt;
     struct admission *admission = exec->admission;
-    bool enforces = guard_enforces(&exec->guard);
-    plan_environment(exec);
-    if (enforces)
-        refuse_what_cannot_be_watched(exec);
-    if (enforces && admission->decision->verdict != VERDICT_ALLOW && repeats_refusal(exec, false)) {
-        refuse(exec, NULL, false);
-        return;
-    }
-    guard_settle(exec->arena, &exec->guard, attempt, admission);
-    if (admission->refusal) {
-        repeats_refusal(exec, true);
-        refuse(exec, admission->refusal,
-               admission->is_shell_string || guard_refuses_shell_string(admission));
-        return;
-    }
-    const char *failure =
-        exec->is_prepared ? NULL : guard_limit_time(exec->arena, &exec->guard, attempt, admission);
-    if (failure && revoke_verdict(exec, REASON_CONFINEMENT, failure))
-        refuse(exec, admission->refusal, false);
-    else if (attempt->is_traced)
+    if (admission->outcome == FAILED)
+        trap_answer(&exec->tracee->call, admission->error);
+    else if (admission->outcome == REFUSED)
+        refuse(exec);
+    else if (exec->request.attempt.is_traced)
         run_unwatched(exec);
     else
         run_watched(exec);
@@ -284,24 +201,27 @@ static void settle(struct supervised_exec *exec)
         watchdog_cancel(&admission->watchdog);
 }
 
+static bool is_waiting(const void *call)
+{
+    return trap_is_waiting(call);
+}
+
 void supervise_exec(struct supervision *supervision, struct tracee *tracee)
 {
     struct supervised_exec exec = {supervision, tracee, tracee->arena,
                                    .guard = *supervision->guard};
+    struct attempt *attempt = &exec.request.attempt;
     int error = request_read_exec(exec.arena, &tracee->call, exec.guard.session.id, &exec.request);
+    attempt->is_waiting = is_waiting;
+    attempt->context = &tracee->call;
     if (!error && !find_caller(&exec))
         error = EPERM;
-    bool unreadable = error == EPERM;
     if (!error) {
-        exec.admission = guard_consider(exec.arena, &exec.guard, &exec.request.attempt);
-        error = exec.admission->decision->error;
-    }
-    if (!trap_is_waiting(&tracee->call))
-        return;
-    if (unreadable)
+        exec.admission = admit(exec.arena, &exec.guard, attempt);
+        carry_out(&exec);
+    } else if (error == EPERM && trap_is_waiting(&tracee->call)) {
         refuse_unreadable(&exec);
-    else if (error)
+    } else {
         trap_answer(&tracee->call, error);
-    else
-        settle(&exec);
+    }
 }

@@ -6,6 +6,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 #include "policy/judge/chain.h"
 #include "tools/keeper/memory.h"
 #include "tools/keeper/task.h"
@@ -15,14 +16,6 @@
 enum {
     STACK_ALIGNMENT = 16
 };
-
-bool vectors_equal(char *const *a, char *const *b)
-{
-    for (; *a && *b; a++, b++)
-        if (!equal(*a, *b))
-            return false;
-    return *a == *b;
-}
 
 static struct memory memory_of(const struct tracee *tracee)
 {

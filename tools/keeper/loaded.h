@@ -27,6 +27,4 @@ bool loaded_is(const struct tracee *tracee, const struct loaded *loaded,
 /* Gives the program another environment, on a new stack below the kernel's. */
 bool loaded_set_environment(struct tracee *tracee, const struct loaded *loaded, char *const *envp);
 
-bool vectors_equal(char *const *a, char *const *b);
-
 #endif

@@ -5,6 +5,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/guard.h"
+#include "shim/guard/report.h"
 #include "tools/keeper/remote.h"
 
 enum {

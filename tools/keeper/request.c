@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "policy/base/text.h"
+#include "shim/guard/report.h"
 #include "shim/guard/supervised.h"
 #include "tools/keeper/memory.h"
 
@@ -14,8 +15,9 @@ static void read_note(struct memory memory, uint64_t envp, uint64_t session,
     struct exec_note note;
     uint64_t end = envp + (vector_length(request->attempt.envp) + 1) * memory.word_size;
     memory_read(&memory, end, &note, sizeof note);
-    request->by_library = envp && !memory.error && note.seal == exec_note_seal(session, envp);
-    if (request->by_library)
+    request->attempt.by_library =
+        envp && !memory.error && note.seal == exec_note_seal(session, envp);
+    if (request->attempt.by_library)
         request->attempt.via = memory_string(&memory, (uintptr_t)note.via);
 }
 
@@ -29,7 +31,9 @@ int request_read_exec(struct arena *arena, const struct trapped *call, uint64_t 
     const uint64_t *arguments = call->arguments + relative;
     bool known = task_read(arena, call->tid, &request->task);
     *attempt = (struct attempt){
+        .caller = CALLER_SUPERVISOR,
         .via = "supervisor",
+        .own_pid = (uint32_t)task->own_pid,
         .viewpoint = task_viewpoint(arena, call->tid),
         .pid = (uint32_t)task->pid,
         .ppid = (uint32_t)task->ppid,

@@ -9,7 +9,6 @@
 struct request {
     struct attempt attempt;
     struct task task;
-    bool by_library; /* it bears an exec_note */
 };
 
 /* Returns 0, the errno that the exec has earned, or EPERM if the process cannot be read. */

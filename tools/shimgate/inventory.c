@@ -6,6 +6,7 @@
 
 #include "policy/base/table.h"
 #include "policy/judge/program.h"
+#include "policy/plan/library.h"
 #include "shim/guard/guard.h"
 #include "tools/common/json_text.h"
 #include "tools/shimgate/category.h"
@@ -48,7 +49,7 @@ static void describe_file(const struct judge *judge, struct entry *entry,
     };
     const struct executable *file = &decision->loaded;
     const char *obstacle;
-    guard_library_for(judge->arena, judge->session, file, &obstacle);
+    library_for(judge->arena, judge->session, file, &obstacle);
     entry->enterable = !obstacle;
     bool foreign = file->kind == EXECUTABLE_DYNAMIC && !equal(file->abi, NATIVE_ABI);
     entry->kind = decision->is_script ? "script"

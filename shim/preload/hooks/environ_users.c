@@ -8,6 +8,8 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "shim/admission/admit.h"
+#include "shim/guard/report.h"
 #include "shim/preload/current.h"
 #include "shim/preload/hooks/shell_command.h"
 #include "shim/preload/runtime/objects.h"
@@ -40,23 +42,14 @@ static void repair(struct arena *arena, void *context)
     attempt.path = SHELL_PATH;
     attempt.argv = argv;
     attempt.envp = environ;
-    struct admission *admission = guard_consider(arena, guard, &attempt);
-    if (admission->decision->error)
+    attempt.caller = CALLER_LIBC_SHELL;
+    const struct admission *admission = admit(arena, guard, &attempt);
+    if (admission->refusal)
+        guard_tell(arena, STDERR_FILENO, admission->refusal);
+    if (admission->outcome != ADMITTED)
         return;
-    /* A variable would act before the shell could judge itself, and a static shell never would. */
-    if (admission->unguarded && admission->decision->verdict == VERDICT_ALLOW)
-        admission->decision =
-            decision_refusing(arena, REASON_INTERNAL, "the library cannot enter " SHELL_PATH);
-    if (admission->decision->verdict != VERDICT_ALLOW && guard_enforces(guard)) {
-        guard_settle(arena, guard, &attempt, admission);
-        if (admission->refusal) {
-            guard_tell(arena, STDERR_FILENO, admission->refusal);
-            return;
-        }
-    }
-    char **envp = guard_environment(arena, guard, admission->library, &guard->process, environ);
     job->done = true;
-    for (; *envp; envp++)
+    for (char **envp = admission->envp; *envp; envp++)
         if (starts_with(*envp, "LD_PRELOAD=") || starts_with(*envp, SESSION_VARIABLE "=") ||
             starts_with(*envp, PROCESS_VARIABLE "="))
             job->done &= put_back(arena, *envp);

@@ -3,6 +3,8 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/targets.h"
+#include "policy/plan/pipes.h"
+#include "policy/review/review.h"
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/symbols.h"
 #include "shim/preload/shell/shell.h"
@@ -86,7 +88,7 @@ static bool reaches_beyond_landlock(const struct judge *judge, int pid)
 {
     const struct process_state *shell = &current_guard(judge->arena)->process;
     return pid && pid != (int)shell->stamp.pid && pid != SYS(getpid) &&
-           !(shell->restriction.flags & RESTRICTED_WRITES);
+           !(shell->lineage.restriction.flags & RESTRICTED_WRITES);
 }
 
 static struct decision *judge_access(const struct judge *judge, const void *context)
@@ -96,7 +98,7 @@ static struct decision *judge_access(const struct judge *judge, const void *cont
     const char *path = entry->path;
     if (*path != '/' && entry->folder != AT_FDCWD)
         path = arena_format(judge->arena, "/proc/self/fd/%d/%s", entry->folder, path);
-    if (guard_pipe_is_spoilt(judge, path))
+    if (pipe_is_spoilt(judge, path))
         return decision_refusing(judge->arena, REASON_PROCESS_SUBSTITUTION, path);
     if (!access->writes && !judge_limits_files(judge))
         return NULL;

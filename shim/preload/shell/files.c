@@ -9,6 +9,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/targets.h"
+#include "policy/review/review.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/shell/access.h"
 #include "shim/preload/shell/shell.h"

@@ -7,6 +7,8 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/call.h"
+#include "shim/admission/shell_text.h"
+#include "shim/guard/report.h"
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
@@ -56,7 +58,7 @@ static void answer(struct arena *arena, void *context)
     struct judge judge = guard_judge(arena, shell.guard, &attempt);
     const struct decision *decision = question->judging(&judge, question->context);
     const char *refusal = decision && decision->verdict != VERDICT_ALLOW
-                              ? guard_refuse(arena, shell.guard, &attempt, decision)
+                              ? guard_refuse(arena, shell.guard, &attempt, decision, NULL)
                               : NULL;
     if (refusal)
         guard_tell(arena, STDERR_FILENO, refusal);
@@ -72,50 +74,46 @@ bool shell_permits(const char *via, shell_judging *judging, const void *context)
     return question.permitted;
 }
 
-struct blocked {
-    enum reason reason;
-    const char *detail;
-};
-
-static struct decision *refuse_block(const struct judge *judge, const void *context)
-{
-    const struct blocked *block = context;
-    return decision_refusing(judge->arena, block->reason, block->detail);
-}
-
 /* Most scripts never need this, so it waits until one would be refused. */
 static struct decision *take_script_grants(const struct judge *judge, const void *script)
 {
     struct shell_word word = literal_word(script);
-    struct review review = guard_review_script(judge, &word, environ);
+    struct review review = review_script(judge, &word, environ);
     shell.substitutions = review.granted_substitutions;
     shell.connections = review.granted_connections;
     shell.unread_script = NULL;
     return NULL;
 }
 
-static bool may(enum grant_flag grant, unsigned *uses, const char *via, struct blocked block)
+bool shell_takes_grant(enum grant_flag grant, const char *via)
 {
+    unsigned *uses = grant == GRANT_NETWORK ? &shell.connections : &shell.substitutions;
     if (shell.guard->process.lineage.grants.flags & grant)
         return true;
     if (shell.unread_script)
         shell_permits(via, take_script_grants, shell.unread_script);
     if (!*uses)
-        return shell_permits(via, refuse_block, &block);
+        return false;
     *uses -= *uses != UINT_MAX;
     return true;
 }
 
-bool shell_may_connect(const char *via, const char *address)
+static struct decision *refuse_connection(const struct judge *judge, const void *address)
 {
-    return may(GRANT_NETWORK, &shell.connections, via,
-               (struct blocked){REASON_NETWORK_REDIRECT, address});
+    return decision_refusing(judge->arena, REASON_NETWORK_REDIRECT, address);
 }
 
-bool shell_may_substitute(const char *via)
+bool shell_may_connect(const char *via, const char *address)
 {
-    return may(GRANT_PROCESS_SUBSTITUTION, &shell.substitutions, via,
-               (struct blocked){REASON_PROCESS_SUBSTITUTION});
+    return shell_takes_grant(GRANT_NETWORK, via) || shell_permits(via, refuse_connection, address);
+}
+
+bool shell_was_given(const char *word)
+{
+    for (char **at = shell.argv; *at; at++)
+        if (equal(*at, word) && (at == shell.argv || !is_one_of(at[-1], "--rcfile --init-file")))
+            return true;
+    return false;
 }
 
 static void *substitution_hook(const char *name)
@@ -157,7 +155,7 @@ static const char *own_path(struct arena *arena)
 static void note_input(struct arena *arena, const struct attempt *attempt)
 {
     struct judge judge = guard_judge(arena, shell.guard, attempt);
-    struct shell_invocation invocation = guard_shell_invocation(&judge, attempt->argv);
+    struct shell_invocation invocation = own_invocation(&judge, attempt->argv);
     const char *script = invocation.script ? invocation.script->text : NULL;
     shell.reads_input = !invocation.string && !script;
     if (script && *script != '/' && attempt->viewpoint.cwd)
@@ -178,10 +176,10 @@ const char *shell_start(struct arena *arena, const struct guard *guard, char **a
     if (!redirect_calls(0, any_hook, library_hook))
         return guard_refuse(
             arena, guard, &attempt,
-            decision_refusing(arena, REASON_INTERNAL, "the shell's calls cannot be watched"));
+            decision_refusing(arena, REASON_INTERNAL, "the shell's calls cannot be watched"), NULL);
     note_input(arena, &attempt);
     struct review review;
-    const char *refusal = guard_review_shell(arena, guard, &attempt, &review);
+    const char *refusal = admit_shell_text(arena, guard, &attempt, &review);
     shell.substitutions = review.granted_substitutions;
     shell.connections = review.granted_connections;
     shell.model = review.model;

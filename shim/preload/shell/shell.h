@@ -23,7 +23,27 @@ bool shell_permits(const char *via, shell_judging *judging, const void *context)
 
 /* Whether the shell has the grant, or has a use left of one that a command in its string has. */
 bool shell_may_connect(const char *via, const char *address);
+
+/* substitution.c: also true in a start-up file that commands cannot write. */
 bool shell_may_substitute(const char *via);
+
+/* substitution.c: marks the pipe of one that was refused, so that nothing takes it for empty. */
+void spoil_pipe(int fd);
+
+/* Takes a use of a grant, if the shell has it or a command in its text has. */
+bool shell_takes_grant(enum grant_flag grant, const char *via);
+
+/* Whether the shell was started with this word as its script, or as its $0. */
+bool shell_was_given(const char *word);
+
+/* The file and the line that the shell is running; no file if it does not say. */
+struct source_line {
+    const char *file;
+    unsigned line;
+    bool in_trap;
+};
+struct source_line bash_source_line(void);
+struct source_line zsh_source_line(void);
 
 /* Each returns its hook for a libc function, or NULL. */
 void *library_hook(const char *name); /* all that the shell's libraries and modules get */

@@ -84,7 +84,7 @@ static int hook_fcntl(int fd, int command, ...)
     bool refused = child_fate && command == F_DUPFD && (int)argument == LOWEST_TRIED &&
                    !shell_may_substitute("fork");
     if (refused)
-        guard_spoil_pipe(fd);
+        spoil_pipe(fd);
     settle(refused ? REFUSED : RELEASED);
     return BOUND(fcntl)(fd, command, argument);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
+#include "policy/base/text.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/shell/shell.h"
 
@@ -24,7 +25,26 @@ static int newest_pipe[2];
 /* bash's own, or NULL. They are found at load, since a trap may fork from a signal handler. */
 static int *status;
 static void (*exit_shell)(int);
-static const int *in_subshell;
+static const int *in_subshell, *running_trap, *has_started_up, *source_depth;
+static const char *(*variable_value)(const char *name);
+static int (*line_number)(void);
+
+struct source_line bash_source_line(void)
+{
+    if (!variable_value || !line_number || !running_trap)
+        return (struct source_line){0};
+    return (struct source_line){variable_value("BASH_SOURCE"), (unsigned)line_number(),
+                                *running_trap};
+}
+
+/* Whether a start-up file has led here: as the shell starts, or by sourcing what a program prints.
+ */
+static bool is_setting_up(void)
+{
+    const char *file = bash_source_line().file;
+    return (has_started_up && !*has_started_up && source_depth && *source_depth) ||
+           (file && starts_with(file, "/dev/fd/") && source_depth && *source_depth > 1);
+}
 
 static int hook_pipe(int ends[2])
 {
@@ -74,9 +94,9 @@ static pid_t hook_fork(void)
     if (!substitutes || shell_may_substitute("fork"))
         return BOUND(fork)();
     /* One end has moved, and its old number is closed. */
-    guard_spoil_pipe(newest_pipe[0]);
-    guard_spoil_pipe(newest_pipe[1]);
-    if (!shell_reads_input())
+    spoil_pipe(newest_pipe[0]);
+    spoil_pipe(newest_pipe[1]);
+    if (!shell_reads_input() && !is_setting_up())
         end_script();
     pid_t pid = BOUND(fork)();
     if (pid == 0)
@@ -90,6 +110,11 @@ void *bash_substitution_hook(const char *name)
         status = program_symbol("last_command_exit_value");
         exit_shell = program_symbol("exit_shell");
         in_subshell = program_symbol("subshell_environment");
+        running_trap = program_symbol("running_trap");
+        has_started_up = program_symbol("executing");
+        source_depth = program_symbol("sourcelevel");
+        variable_value = program_symbol("get_string_value");
+        line_number = program_symbol("executing_line_number");
     }
     HOOK_IF("pipe", hook_pipe);
     HOOK_IF("close", hook_close);

@@ -13,6 +13,16 @@
 static __typeof__(&sigprocmask) real_sigprocmask;
 static char **const *contexts;
 static unsigned permitted_depth;
+static const char *const *file_name;
+static const long *line_number;
+static const int *running_trap;
+
+struct source_line zsh_source_line(void)
+{
+    if (!file_name || !line_number || !running_trap)
+        return (struct source_line){0};
+    return (struct source_line){*file_name, (unsigned)*line_number, *running_trap};
+}
 
 static unsigned substitution_depth(void)
 {
@@ -37,6 +47,9 @@ void *zsh_substitution_hook(const char *name)
     if (!equal(name, "sigprocmask"))
         return NULL;
     real_sigprocmask = BOUND(sigprocmask);
+    file_name = program_symbol("scriptfilename");
+    line_number = program_symbol("lineno");
+    running_trap = program_symbol("intrap");
     contexts = program_symbol("zsh_eval_context");
     return contexts ? (void *)hook_sigprocmask : NULL;
 }

@@ -23,7 +23,8 @@ def refused_outcome(route):
 
 
 def messages(result):
-    return [line for line in result.stderr.splitlines() if line.startswith("shimgate:")]
+    return [line for line in result.stderr.splitlines() if line.startswith("shimgate:")
+            and "warning: nothing will be recorded" not in line]
 
 
 def assert_refused(box, result, reason="not-allowed"):

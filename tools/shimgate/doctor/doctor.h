@@ -2,6 +2,7 @@
 #ifndef TOOLS_SHIMGATE_DOCTOR_DOCTOR_H
 #define TOOLS_SHIMGATE_DOCTOR_DOCTOR_H
 
+#include "shim/guard/begin.h"
 #include "shim/guard/guard.h"
 
 #define NAMESPACES_REMEDY                                                                          \

@@ -6,6 +6,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/chain.h"
+#include "policy/plan/library.h"
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
 #include "tools/shimgate/doctor/doctor.h"
@@ -77,7 +78,7 @@ struct diagnosis examine_program(struct examination *examination)
                                   "Name a program on PATH, or give its path.", true};
     const struct executable *file = &chain_last(&chain)->file;
     const char *path = file->place.path ?: name;
-    guard_library_for(arena, judge->session, file, &why_not);
+    library_for(arena, judge->session, file, &why_not);
     if (!why_not)
         return (struct diagnosis){
             HEALTH_OK,

@@ -5,9 +5,11 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "shim/confine/confine.h"
 #include "shim/confine/landlock.h"
 #include "shim/confine/trail.h"
 #include "shim/isolation/self_test.h"
+#include "shim/timer/tree.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/doctor/doctor.h"
 

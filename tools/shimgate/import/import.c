@@ -7,8 +7,6 @@
 #include "tools/shimgate/import/formats/formats.h"
 #include "tools/shimgate/import/rules/rule.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static const struct format {
     const char *name;
     void (*read)(struct import *import, const struct value *document);
@@ -33,28 +31,6 @@ static const struct format *find_format(const char *name)
 bool import_knows_format(const char *name)
 {
     return find_format(name);
-}
-
-/* A copy with no byte-order mark, whose lines end in \n. */
-static const char *clean_text(struct import *import, const char *text, size_t length)
-{
-    char *copy = arena_copy(import->arena, text, length), *end = copy;
-    if (starts_with(copy, "\xff\xfe") || starts_with(copy, "\xfe\xff"))
-        import_fail(import, 1, "the file is UTF-16; save it as UTF-8");
-    unsigned line = 1;
-    for (size_t i = 0; i < length; i++) {
-        char c = copy[i];
-        if (!c)
-            import_fail(import, line, "a NUL byte; the file must be UTF-8 text");
-        if (c != '\r' || copy[i + 1] != '\n') {
-            *end = (char)(c == '\r' ? '\n' : c);
-            line += *end++ == '\n';
-        }
-    }
-    *end = '\0';
-    while (starts_with(copy, BYTE_ORDER_MARK))
-        copy += strlen(BYTE_ORDER_MARK);
-    return copy;
 }
 
 /* NULL for JSON, whose keys tell, and for what is no format at all. */
@@ -84,20 +60,22 @@ static const char *format_by_keys(const char *name, const struct value *document
 void import_file(struct import *import, const char *name, const char *text, size_t length)
 {
     import->file = name;
-    text = clean_text(import, text, length);
+    struct document document = {0};
+    text = document_clean(import->arena, text, length, &document);
     const struct format *format =
         find_format(import->format ? import->format : format_by_text(name, text));
-    const struct value *document = NULL;
-    if (format || ends_with(name, ".json") || strchr(text, '{'))
-        document = document_read(import, format ? format->syntax : SYNTAX_JSON, text);
+    if (!document.error && (format || ends_with(name, ".json") || strchr(text, '{')))
+        document = document_read(import->arena, format ? format->syntax : SYNTAX_JSON, text, false);
+    if (document.error)
+        import_fail(import, document.error_line, "%s", document.error);
     if (!format)
-        format = find_format(format_by_keys(name, document));
+        format = find_format(format_by_keys(name, document.root));
     if (!format)
         import_fail(import, 0, "cannot tell whose file this is; name its format with --from");
     if (!format || import->error)
         return;
     import->needs_housekeeping |= format->has_housekeeping;
-    format->read(import, document);
+    format->read(import, document.root);
 }
 
 const char *import_finish(struct import *import)

@@ -1,5 +1,5 @@
-/* Turns other products' permission files into a policy. The formats/ read a file, with the help of
- * syntax/, and say what it means in rules; rules/ fits those to this language and prints them.
+/* Turns other products' permission files into a policy. The formats/ read a file
+ * and say what it means in rules; rules/ fits those to this language and prints them.
  * Every step may only make the policy stricter than its source, and leaves a note when it does. */
 #ifndef TOOLS_SHIMGATE_IMPORT_IMPORT_H
 #define TOOLS_SHIMGATE_IMPORT_IMPORT_H

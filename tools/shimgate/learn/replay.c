@@ -232,6 +232,7 @@ static void remember(const struct trial *trial, struct event *event,
     event->lineage = *child;
     event->lineage.agent = kept(arena, child->agent, caller->agent);
     event->lineage.agent_root = kept(arena, child->agent_root, caller->agent_root);
+    event->lineage.package = kept(arena, child->package, caller->package);
     event->lineage.baseline = NULL;
     event->refused = decision->verdict != VERDICT_ALLOW && !can_be_lifted(decision->reason);
     event->owner = trial->owner;
@@ -259,6 +260,11 @@ static void replay_event(struct replay *replay, struct arena *scratch, struct ev
                           event,
                           parent ? parent->owner : NULL};
     event->lineage = *trial.judge.caller;
+    /* The user's own hooks and servers need no rule, and what a server starts is a command. */
+    if (record->origin == ORIGIN_USER_HOOK || record->origin == ORIGIN_USER_SERVER) {
+        event->lineage = (struct lineage){.grants = stranger.grants};
+        return;
+    }
     event->refused = parent && parent->refused;
     if (event->refused || !record->path || !record->argv[0])
         return;

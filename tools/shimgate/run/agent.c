@@ -5,6 +5,8 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "shim/admission/admit.h"
+#include "shim/guard/report.h"
 #include "tools/shimgate/cli.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -16,19 +18,17 @@ enum {
 /* Returns the errno, or 0 after a refusal. */
 static int start(struct arena *arena, const struct guard *guard, struct attempt *attempt)
 {
-    struct admission *admission = guard_consider(arena, guard, attempt);
-    if (admission->decision->error)
-        return admission->decision->error;
-    guard_settle(arena, guard, attempt, admission);
-    if (!admission->refusal)
-        guard_confine(arena, guard, attempt, admission);
-    if (admission->refusal) {
+    const struct admission *admission = admit(arena, guard, attempt);
+    if (admission->refusal)
         guard_tell(arena, STDERR_FILENO, admission->refusal);
-        return 0;
-    }
-    char **envp = guard_environment(arena, guard, admission->library, &admission->child, environ);
+    if (admission->outcome == REFUSED || admission->outcome == FAILED)
+        return admission->error;
+    struct exec_words exec =
+        admission->outcome == SANDBOXED
+            ? admission->sandbox
+            : (struct exec_words){attempt->path, attempt->argv, admission->envp};
     /* Not through libc, where /etc/ld.so.preload may have put the hooks of another session. */
-    return (int)-SYS(execve, attempt->path, attempt->argv, guard_sign(guard, envp, attempt->via));
+    return (int)-SYS(execve, exec.path, exec.argv, exec.envp);
 }
 
 /* A file with no #! line is a shell script, as it is for execvp. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "policy/base/text.h"
+#include "shim/guard/begin.h"
 #include "shim/isolation/launch.h"
 #include "shim/ring/writer.h"
 #include "tools/keeper/supervisor.h"
@@ -61,8 +62,8 @@ static struct guard *begin(struct arena *arena, struct launch *launch, const cha
     *error = beginning.error;
     if (beginning.error)
         return NULL;
-    if (beginning.warning)
-        cli_fail(0, "warning: %s", beginning.warning);
+    for (char **warning = beginning.warnings; *warning; warning++)
+        cli_fail(0, "warning: %s", *warning);
     if (launch->request.is_supervised)
         warn_of_exposed_ring(&beginning.start.session);
     struct guard *guard = guard_open(arena, beginning.session_variable, NULL);

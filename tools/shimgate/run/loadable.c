@@ -7,6 +7,7 @@
 #include "policy/base/digest.h"
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/plan/library.h"
 #include "shim/guard/guard.h"
 #include "shim/ring/path.h"
 #include "tools/shimgate/library.h"
@@ -47,7 +48,7 @@ static const char *find_host(struct arena *arena, const char **library)
     const struct session session = {.library = *library, .library_abi = NATIVE_ABI};
     for (size_t i = 0; i < COUNT_OF(hosts); i++) {
         struct executable host = executable_inspect(arena, &(struct viewpoint){0}, hosts[i]);
-        const char *why_not, *suited = guard_library_for(arena, &session, &host, &why_not);
+        const char *why_not, *suited = library_for(arena, &session, &host, &why_not);
         if (host.kind == EXECUTABLE_DYNAMIC && !why_not) {
             *library = suited;
             return hosts[i];

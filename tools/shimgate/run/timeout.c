@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "policy/base/text.h"
+#include "shim/admission/deadline.h"
 #include "tools/shimgate/cli.h"
 
 enum {
@@ -60,7 +61,7 @@ void timeout_start(struct arena *arena, const struct timeout *timeout, const str
         guard_record_of(arena, guard, &attempt, decision_refusing(arena, REASON_LIMIT, limit));
     timeout->watchdog->deadline = tree_clock() + timeout->milliseconds;
     timeout->watchdog->reaper = find_reaper(arena);
-    int result = guard_start_timer(arena, guard, &record, timeout->watchdog);
+    int result = deadline_start(arena, guard, &record, timeout->watchdog);
     if (result < 0)
         _exit(cli_fail(EXIT_RUN_ERROR, "cannot start the timer: %s", strerror(-result)));
 }

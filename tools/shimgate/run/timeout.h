@@ -3,6 +3,7 @@
 #define TOOLS_SHIMGATE_RUN_TIMEOUT_H
 
 #include "shim/guard/guard.h"
+#include "shim/timer/watchdog.h"
 
 /* All zeroes is no time-out. */
 struct timeout {

@@ -2,7 +2,7 @@
 #ifndef TOOLS_SHIMGATE_IMPORT_FORMATS_FORMATS_H
 #define TOOLS_SHIMGATE_IMPORT_FORMATS_FORMATS_H
 
-#include "tools/shimgate/import/syntax/value.h"
+#include "tools/shimgate/import/value.h"
 
 void read_claude(struct import *import, const struct value *settings);
 void read_codex(struct import *import, const struct value *calls);

@@ -1,8 +1,8 @@
-#include "tools/shimgate/import/syntax/scanner.h"
+#include "policy/document/scanner.h"
 
 #include <string.h>
 
-#define WORD_CHARACTERS ALPHANUMERIC "_-$"
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-$"
 
 enum {
     DEEPEST_NESTING = 64,
@@ -11,13 +11,16 @@ enum {
 
 void scan_fail(struct scanner *scanner, const char *cause)
 {
-    import_fail(scanner->import, scanner->line, "%s", cause);
+    if (!scanner->error) {
+        scanner->error = cause;
+        scanner->error_line = scanner->line;
+    }
     scanner->at = "";
 }
 
 void scan_expected(struct scanner *scanner, const char *what)
 {
-    struct arena *arena = scanner->import->arena;
+    struct arena *arena = scanner->arena;
     size_t length = strcspn(scanner->at, "\n");
     const char *found =
         length ? arena_format(arena, "`%.*s`", length > LONGEST_QUOTE ? LONGEST_QUOTE : (int)length,
@@ -65,14 +68,14 @@ bool scan_take(struct scanner *scanner, const char *token)
 void scan_require(struct scanner *scanner, const char *token)
 {
     if (!scan_take(scanner, token))
-        scan_expected(scanner, arena_format(scanner->import->arena, "`%s`", token));
+        scan_expected(scanner, arena_format(scanner->arena, "`%s`", token));
 }
 
 static const char *take_word(struct scanner *scanner, const char *characters)
 {
     size_t length = strspn(scanner->at, characters);
     scanner->at += length;
-    return arena_copy(scanner->import->arena, scanner->at - length, length);
+    return arena_copy(scanner->arena, scanner->at - length, length);
 }
 
 const char *scan_key(struct scanner *scanner)
@@ -86,7 +89,7 @@ const char *scan_key(struct scanner *scanner)
 
 struct value *scan_new(struct scanner *scanner, enum value_kind kind)
 {
-    struct value *value = ARENA_NEW(scanner->import->arena, struct value, 1);
+    struct value *value = ARENA_NEW(scanner->arena, struct value, 1);
     *value = (struct value){.kind = kind, .line = scanner->line};
     return value;
 }
@@ -94,8 +97,8 @@ struct value *scan_new(struct scanner *scanner, enum value_kind kind)
 struct value *scan_add(struct scanner *scanner, struct value *parent, const char *key,
                        struct value *item)
 {
-    if (key && parent->kind == VALUE_TABLE && value_find(parent, key))
-        scan_fail(scanner, arena_format(scanner->import->arena, "%s is given twice", key));
+    if (key && parent->kind == VALUE_TABLE && !scanner->keys_repeat && value_find(parent, key))
+        scan_fail(scanner, arena_format(scanner->arena, "%s is given twice", key));
     item->key = key;
     *(parent->last ? &parent->last->next : &parent->first) = item;
     parent->last = item;
@@ -108,11 +111,11 @@ void scan_items(struct scanner *scanner, struct value *parent, const char *close
     if (++scanner->depth > DEEPEST_NESTING)
         scan_fail(scanner, "the nesting is too deep");
     scan_blanks(scanner, true);
-    while (!scanner->import->error && !scan_take(scanner, close)) {
+    while (!scanner->error && !scan_take(scanner, close)) {
         read_item(scanner, parent);
         scan_blanks(scanner, true);
         if (!scan_take(scanner, ",") && !starts_with(scanner->at, close))
-            scan_expected(scanner, arena_format(scanner->import->arena, "`,` or `%s`", close));
+            scan_expected(scanner, arena_format(scanner->arena, "`,` or `%s`", close));
         scan_blanks(scanner, true);
     }
     scanner->depth--;
@@ -148,7 +151,7 @@ static void read_list_item(struct scanner *scanner, struct value *list)
 /* A number, a constant or a variable. */
 static void read_word(struct scanner *scanner, struct value *value)
 {
-    const char *start = scanner->at, *word = take_word(scanner, WORD_CHARACTERS "+.");
+    const char *start = scanner->at, *word = take_word(scanner, WORD_CHARACTERS "+.:");
     const struct value *variable = value_find(&scanner->variables, word);
     bool starlark = scanner->syntax == SYNTAX_STARLARK;
     value->text = word;

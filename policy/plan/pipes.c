@@ -1,11 +1,10 @@
-/* The pipe of a process substitution, as the outer command meets it. */
+#include "policy/plan/pipes.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "policy/judge/rules.h"
-#include "shim/guard/guard.h"
 
 /* The N of "/dev/fd/N", if that is a pipe; otherwise -1. */
 static int pipe_named(const struct judge *judge, const char *path, struct statx *status)
@@ -23,12 +22,7 @@ static int pipe_named(const struct judge *judge, const char *path, struct statx 
     return number;
 }
 
-void guard_spoil_pipe(int fd)
-{
-    SYS(fchmod, fd, 0);
-}
-
-bool guard_pipe_is_spoilt(const struct judge *judge, const char *path)
+bool pipe_is_spoilt(const struct judge *judge, const char *path)
 {
     struct statx status;
     return pipe_named(judge, path, &status) >= 0 && status.stx_mode == S_IFIFO;
@@ -43,7 +37,7 @@ static bool looks_substituted(const struct judge *judge, const char *path)
     return least && pipe_named(judge, path, &status) >= least;
 }
 
-void guard_refuse_substituted(const struct judge *judge, char *const *argv,
+void refuse_substituted_pipes(const struct judge *judge, const struct command *command,
                               struct decision *decision)
 {
     const struct lineage *caller = judge->caller;
@@ -51,9 +45,10 @@ void guard_refuse_substituted(const struct judge *judge, char *const *argv,
         return;
     bool granted =
         (caller->grants.flags | decision->child.grants.flags) & GRANT_PROCESS_SUBSTITUTION;
-    for (; argv && *argv; argv++) {
-        const char *equals = strchr(*argv, '='), *path = equals ? equals + 1 : *argv;
-        if (guard_pipe_is_spoilt(judge, path) || (!granted && looks_substituted(judge, path)))
-            decision_raise(decision, VERDICT_DENY, REASON_PROCESS_SUBSTITUTION, NULL, *argv);
+    for (size_t i = 0; i < command->count; i++) {
+        const char *word = command->words[i].text;
+        const char *equals = strchr(word, '='), *path = equals ? equals + 1 : word;
+        if (pipe_is_spoilt(judge, path) || (!granted && looks_substituted(judge, path)))
+            decision_raise(decision, VERDICT_DENY, REASON_PROCESS_SUBSTITUTION, NULL, word);
     }
 }

@@ -1,7 +1,7 @@
 /* The top level of each syntax. */
 #include <string.h>
 
-#include "tools/shimgate/import/syntax/scanner.h"
+#include "policy/document/scanner.h"
 
 static void end_line(struct scanner *scanner)
 {
@@ -72,7 +72,7 @@ static struct value *read_starlark(struct scanner *scanner)
         else if (scan_take(scanner, "="))
             scan_add(scanner, &scanner->variables, name, scan_value(scanner));
         else
-            scan_fail(scanner, arena_format(scanner->import->arena,
+            scan_fail(scanner, arena_format(scanner->arena,
                                             "\"%s\": only calls and NAME = VALUE can be imported; "
                                             "write the rules out one by one",
                                             name));
@@ -80,11 +80,45 @@ static struct value *read_starlark(struct scanner *scanner)
     return calls;
 }
 
-const struct value *document_read(struct import *import, enum syntax syntax, const char *text)
+struct document document_read(struct arena *arena, enum syntax syntax, const char *text,
+                              bool keys_repeat)
 {
-    struct scanner scanner = {import, syntax, text, .line = 1, .variables.kind = VALUE_TABLE};
+    struct scanner scanner = {
+        arena, syntax, text, .line = 1, .keys_repeat = keys_repeat, .variables.kind = VALUE_TABLE};
     scan_blanks(&scanner, true);
-    return syntax == SYNTAX_JSON   ? read_json(&scanner)
-           : syntax == SYNTAX_TOML ? read_toml(&scanner)
-                                   : read_starlark(&scanner);
+    const struct value *root = syntax == SYNTAX_JSON   ? read_json(&scanner)
+                               : syntax == SYNTAX_TOML ? read_toml(&scanner)
+                                                       : read_starlark(&scanner);
+    return (struct document){root, scanner.error, scanner.error_line};
+}
+
+const char *document_clean(struct arena *arena, const char *text, size_t length,
+                           struct document *problem)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *copy = arena_copy(arena, text, length), *end = copy;
+    if (starts_with(copy, "\xff\xfe") || starts_with(copy, "\xfe\xff"))
+        *problem = (struct document){NULL, "the file is UTF-16; save it as UTF-8", 1};
+    unsigned line = 1;
+    for (size_t i = 0; i < length && !problem->error; i++) {
+        char c = copy[i];
+        if (!c)
+            *problem = (struct document){NULL, "a NUL byte; the file must be UTF-8 text", line};
+        if (c != '\r' || copy[i + 1] != '\n') {
+            *end = (char)(c == '\r' ? '\n' : c);
+            line += *end++ == '\n';
+        }
+    }
+    *end = '\0';
+    while (starts_with(copy, byte_order_mark))
+        copy += strlen(byte_order_mark);
+    return copy;
+}
+
+struct value *value_find(const struct value *table, const char *key)
+{
+    for (struct value *member = table ? table->first : NULL; member; member = member->next)
+        if (member->key && equal(member->key, key) && member->kind != VALUE_NULL)
+            return member;
+    return NULL;
 }

@@ -1,12 +1,4 @@
-#include "tools/shimgate/import/syntax/value.h"
-
-struct value *value_find(const struct value *table, const char *key)
-{
-    for (struct value *member = table ? table->first : NULL; member; member = member->next)
-        if (member->key && equal(member->key, key) && member->kind != VALUE_NULL)
-            return member;
-    return NULL;
-}
+#include "tools/shimgate/import/value.h"
 
 const struct value *value_expect(struct import *import, const struct value *value,
                                  enum value_kind kind)

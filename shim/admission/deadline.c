@@ -1,8 +1,8 @@
-/* Wall-time limits: what the watchdog says and records when one runs out. */
+#include "shim/admission/deadline.h"
+
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/explain.h"
-#include "shim/guard/guard.h"
 
 struct notice {
     const struct guard *guard;
@@ -33,8 +33,8 @@ static char **copy_words(struct arena *arena, char *const *words)
     return copy;
 }
 
-int guard_start_timer(struct arena *arena, const struct guard *guard, const struct record *command,
-                      struct watchdog *watchdog)
+int deadline_start(struct arena *arena, const struct guard *guard, const struct record *command,
+                   struct watchdog *watchdog)
 {
     struct notice *notice = ARENA_NEW(arena, struct notice, 1);
     *notice = (struct notice){guard, *command};
@@ -46,18 +46,4 @@ int guard_start_timer(struct arena *arena, const struct guard *guard, const stru
     watchdog->report = report;
     watchdog->context = notice;
     return watchdog_start(arena, watchdog);
-}
-
-const char *guard_limit_time(struct arena *arena, const struct guard *guard,
-                             const struct attempt *attempt, struct admission *admission)
-{
-    uint32_t seconds = admission->time_limit;
-    if (!seconds)
-        return NULL;
-    struct record record = guard_record_of(arena, guard, attempt, admission->decision);
-    record.detail = arena_format(arena, "limit time %u", seconds);
-    admission->watchdog.deadline = tree_clock() + seconds * UINT64_C(1000);
-    int result = guard_start_timer(arena, guard, &record, &admission->watchdog);
-    return result < 0 ? arena_format(arena, "cannot start its timer: %s", sys_error_text(-result))
-                      : NULL;
 }

@@ -1,13 +1,13 @@
-/* Working out what the kernel must add, for one command, to what it already enforces. */
 #include "policy/base/capability.h"
 #include "policy/base/text.h"
 #include "policy/judge/targets.h"
-#include "shim/guard/guard.h"
+#include "policy/plan/plan.h"
 
 struct planner {
     const struct judge *judge;
     const struct grants *grants;
-    struct admission *admission;
+    const struct decision *decision;
+    struct plan *plan;
     struct confinement *layer;
     struct restriction *in_force;
 };
@@ -27,7 +27,7 @@ static bool narrow(const struct planner *planner, enum item_kind kind, enum rest
             continue;
         if (first)
             slots_add(left, slot - 1);
-        planner->admission->grant_void |= !slots_has(left, slot - 1);
+        planner->plan->grant_void |= !slots_has(left, slot - 1);
     }
     for (unsigned slot = 0; policy_next_item(policy, left, kind, &slot);) {
         if (!slots_has(&planner->grants->items, slot - 1)) {
@@ -78,7 +78,7 @@ static void plan_hidden(const struct planner *planner)
         const char *path = judge_word_path(judge, word);
         bool hidden_already = slots_has(&planner->in_force->items, slot - 1);
         if (path && path_is_listed(judge, path, planner->grants, ITEM_READ)) {
-            planner->admission->grant_void |= hidden_already;
+            planner->plan->grant_void |= hidden_already;
         } else if (path && !hidden_already) {
             slots_add(&planner->in_force->items, slot - 1);
             ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count, path);
@@ -92,7 +92,8 @@ static void plan_network(const struct planner *planner, enum confine_network ung
     enum confine_network wanted = granted & GRANT_NETWORK    ? NETWORK_OPEN
                                   : granted & GRANT_LOOPBACK ? NETWORK_LOOPBACK
                                                              : ungranted;
-    planner->admission->grant_void |= wanted < planner->in_force->network;
+    planner->plan->lacks_network = wanted < planner->in_force->network;
+    planner->plan->grant_void |= planner->plan->lacks_network;
     if (wanted > planner->in_force->network)
         planner->in_force->network = planner->layer->network = wanted;
 }
@@ -118,28 +119,28 @@ static void plan_privileges(const struct planner *planner)
 
 static void plan_limits(const struct planner *planner)
 {
-    const uint32_t *limits = planner->admission->decision->limits;
+    const uint32_t *limits = planner->decision->limits;
     uint32_t seconds = limits[LIMIT_TIME], *inherited = &planner->in_force->time_limit;
     planner->layer->cpu_seconds = limits[LIMIT_CPU];
     planner->layer->memory_bytes = (uint64_t)limits[LIMIT_MEMORY] << 10;
     planner->layer->processes = limits[LIMIT_PROCESSES];
     /* An ancestor's timer that is no longer runs out first. */
     if (seconds && (!*inherited || seconds < *inherited))
-        planner->admission->time_limit = *inherited = seconds;
+        planner->plan->time_limit = *inherited = seconds;
 }
 
-void guard_plan(const struct judge *judge, struct admission *admission)
+void plan_confinement(const struct judge *judge, struct decision *decision, struct plan *plan)
 {
-    const struct lineage *child = &admission->child.lineage;
-    struct confinement *layer = &admission->confinement;
-    struct planner planner = {judge, &child->grants, admission, layer,
-                              &admission->child.restriction};
+    const struct lineage *child = &decision->child;
+    struct confinement *layer = &plan->confinement;
+    struct planner planner = {judge, &child->grants, decision,
+                              plan,  layer,          &decision->child.restriction};
     if (child->role != ROLE_COMMAND)
         return;
     plan_limits(&planner);
     layer->landlock_ceiling = policy_setting(&judge->policy, SETTING_LANDLOCK_CEILING);
     if (child->grants.flags & GRANT_UNCONFINED) {
-        admission->grant_void = planner.in_force->flags;
+        plan->grant_void = planner.in_force->flags;
     } else if (!(child->flags & LINEAGE_TRANSPARENT)) {
         unsigned confine = policy_setting(&judge->policy, SETTING_CONFINE) |
                            (policy_setting(&judge->policy, SETTING_READ_ONLY) ? CONFINE_WRITES : 0);
@@ -147,14 +148,13 @@ void guard_plan(const struct judge *judge, struct admission *admission)
             plan_writes(&planner);
         if (confine & CONFINE_NETWORK)
             plan_network(&planner, NETWORK_NONE);
-        else if (planner.in_force->isolated || admission->decision->isolate)
+        else if (planner.in_force->isolated || decision->isolate)
             plan_network(&planner, NETWORK_LOOPBACK);
         plan_hidden(&planner);
         if (confine || layer->hidden_count)
             plan_privileges(&planner);
     }
-    planner.in_force->gaps |= confine_gaps(layer);
-    admission->confines = layer->writes || layer->network || layer->hidden_count ||
-                          layer->privileges || layer->cpu_seconds || layer->memory_bytes ||
-                          layer->processes || admission->time_limit;
+    plan->confines = layer->writes || layer->network || layer->hidden_count || layer->privileges ||
+                     layer->cpu_seconds || layer->memory_bytes || layer->processes ||
+                     plan->time_limit;
 }

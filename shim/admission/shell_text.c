@@ -1,18 +1,15 @@
-/* Judging a shell's -c string, or its script, before the shell reads any of it. */
-#include <sys/stat.h>
+#include "shim/admission/shell_text.h"
 
-#include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "policy/judge/explain.h"
 #include "shim/approval/ask.h"
 #include "shim/approval/saved.h"
-#include "shim/guard/guard.h"
+#include "shim/guard/report.h"
 
 enum {
     LARGEST_SCRIPT = 16 << 20
 };
 
-struct shell_invocation guard_shell_invocation(const struct judge *judge, char *const *argv)
+struct shell_invocation own_invocation(const struct judge *judge, char *const *argv)
 {
     struct command command = command_from_argv(judge->arena, NULL, argv, NULL);
     /* As in "busybox sh -c". */
@@ -22,16 +19,18 @@ struct shell_invocation guard_shell_invocation(const struct judge *judge, char *
     return shell_invocation(command.words + skipped, command.count - skipped);
 }
 
-struct review guard_review_script(const struct judge *judge, const struct shell_word *script,
-                                  char *const *envp)
+struct review review_script(const struct judge *judge, const struct shell_word *script,
+                            char *const *envp)
 {
-    const char *path = path_locate(judge->arena, &judge->viewpoint, script->text), *text = NULL;
-    struct statx status;
-    size_t size;
-    int error;
-    if (sys_stat(AT_FDCWD, path, 0, &status) == 0 && S_ISREG(status.stx_mode))
-        text = path_read_file(judge->arena, path, LARGEST_SCRIPT, &size, &error);
-    return text ? review_text(judge, REVIEW_SUBSTITUTIONS, text, envp) : (struct review){0};
+    const char *path = path_locate(judge->arena, &judge->viewpoint, script->text);
+    const char *text = path_read_regular_file(judge->arena, path, LARGEST_SCRIPT, &(size_t){0});
+    struct review review = {0};
+    if (text)
+        review = review_text(judge, REVIEW_SUBSTITUTIONS, text, envp);
+    for (size_t i = 0; i < review.count; i++)
+        review.findings[i].decision->place = arena_format(
+            judge->arena, "%s:%u", script->text, shell_line_at(text, review.findings[i].offset));
+    return review;
 }
 
 /* Only in bash does a refusal at run time always stop the inner and the outer command. */
@@ -45,14 +44,12 @@ static const char *refuse(struct arena *arena, const struct guard *guard,
                           const struct attempt *shell, const struct finding *finding)
 {
     if (finding->kind == FINDING_SHELL)
-        return guard_refuse(arena, guard, shell, finding->decision);
+        return guard_refuse(arena, guard, shell, finding->decision, NULL);
     struct attempt link = *shell;
     link.argv = finding_argv(arena, finding);
     link.model.start = 0;
     link.viewpoint.cwd = finding->cwd ? finding->cwd : shell->viewpoint.cwd;
-    if (!guard_refuse(arena, guard, &link, finding->decision))
-        return NULL;
-    return explain_refusal(arena, &guard->session, finding->decision, link.argv);
+    return guard_refuse(arena, guard, &link, finding->decision, link.argv);
 }
 
 static bool asks(const struct finding *outcome)
@@ -60,11 +57,11 @@ static bool asks(const struct finding *outcome)
     return outcome && outcome->decision->verdict == VERDICT_ASK;
 }
 
-const char *guard_review_shell(struct arena *arena, const struct guard *guard,
-                               const struct attempt *attempt, struct review *review)
+const char *admit_shell_text(struct arena *arena, const struct guard *guard,
+                             const struct attempt *attempt, struct review *review)
 {
     struct judge judge = guard_judge(arena, guard, attempt);
-    struct shell_invocation invocation = guard_shell_invocation(&judge, attempt->argv);
+    struct shell_invocation invocation = own_invocation(&judge, attempt->argv);
     *review = (struct review){0};
     if (invocation.runs_nothing)
         return NULL;
@@ -72,7 +69,7 @@ const char *guard_review_shell(struct arena *arena, const struct guard *guard,
     if (text)
         *review = review_text(&judge, REVIEW_REFUSED, text, attempt->envp);
     else if (invocation.script && reads_scripts_first(judge.caller))
-        *review = guard_review_script(&judge, invocation.script, attempt->envp);
+        *review = review_script(&judge, invocation.script, attempt->envp);
     struct attempt shell = *attempt;
     shell.via = "shell-reader";
     shell.model = review->model;

@@ -1,8 +1,7 @@
 /* Quoted strings, and the escapes of each syntax. */
-#include <stdlib.h>
 #include <string.h>
 
-#include "tools/shimgate/import/syntax/scanner.h"
+#include "policy/document/scanner.h"
 
 enum {
     HIGH_SURROGATE = 0xd800,
@@ -21,16 +20,16 @@ static void add_character(struct text *text, uint32_t character)
         text_add_char(text, (char)(0x80 | (character >> 6 * more & 0x3f)));
 }
 
-static uint32_t take_number(struct scanner *scanner, int base, size_t least, size_t most)
+static uint32_t take_number(struct scanner *scanner, unsigned base, size_t least, size_t most)
 {
-    char digits[9] = "";
+    uint32_t number = 0;
     size_t count = strspn(scanner->at, base == 8 ? "01234567" : "0123456789abcdefABCDEF");
     count = count > most ? most : count;
-    memcpy(digits, scanner->at, count);
-    scanner->at += count;
+    for (const char *end = scanner->at + count; scanner->at < end; scanner->at++)
+        number = number * base + (*scanner->at & 15) + (*scanner->at > '9' ? 9 : 0);
     if (count < least)
         scan_fail(scanner, "an escape has too few hexadecimal digits");
-    return (uint32_t)strtoul(digits, NULL, base);
+    return number;
 }
 
 static uint32_t take_hexadecimal(struct scanner *scanner)
@@ -84,7 +83,7 @@ const char *scan_string(struct scanner *scanner)
     scanner->at += strlen(quote);
     if (toml && long_form && *scanner->at == '\n')
         scanner->line += *scanner->at++ == '\n';
-    struct text text = {.arena = scanner->import->arena};
+    struct text text = {.arena = scanner->arena};
     /* TOML lets the text of a long string end in its own quote. */
     while (!starts_with(scanner->at, quote) || (toml && long_form && scanner->at[3] == mark)) {
         char c = *scanner->at;

@@ -1,14 +1,17 @@
 /* What the readers of the three syntaxes share. After an error the text seems to have ended. */
-#ifndef TOOLS_SHIMGATE_IMPORT_SYNTAX_SCANNER_H
-#define TOOLS_SHIMGATE_IMPORT_SYNTAX_SCANNER_H
+#ifndef POLICY_DOCUMENT_SCANNER_H
+#define POLICY_DOCUMENT_SCANNER_H
 
-#include "tools/shimgate/import/syntax/value.h"
+#include "policy/document/document.h"
 
 struct scanner {
-    struct import *import;
+    struct arena *arena;
     enum syntax syntax;
     const char *at;
     unsigned line, depth;
+    bool keys_repeat;
+    const char *error; /* the first one sticks */
+    unsigned error_line;
     struct value variables; /* Starlark's */
 };
 

@@ -1,12 +1,16 @@
-/* Getting a guard: by starting a session, or from the variables of the one that is running. */
+#include "shim/guard/begin.h"
+
 #include <string.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "shim/confine/confine.h"
 #include "shim/confine/landlock.h"
-#include "shim/guard/guard.h"
+#include "shim/ring/file.h"
 #include "shim/ring/writer.h"
 #include "shim/session/snapshot.h"
+#include "shim/session/state.h"
 
 unsigned guard_landlock_abi(const struct policy *policy)
 {
@@ -63,6 +67,36 @@ static const char *find_lacking(struct arena *arena, const struct policy *policy
     return lacking.length ? arena_format(arena, "%ssee shimgate doctor", lacking.bytes) : NULL;
 }
 
+static void warn(struct vector *warnings, const char *words)
+{
+    struct text visible = {.arena = warnings->arena};
+    text_add_visible(&visible, words);
+    vector_add(warnings, visible.bytes);
+}
+
+static char **gather_warnings(struct arena *arena, const struct session_start *start,
+                              int ring_result)
+{
+    struct vector warnings = {arena};
+    const char *lacking = find_lacking(arena, &start->compiled.policy), *ring = start->session.ring;
+    for (size_t i = 0; i < start->compiled.note_count; i++) {
+        const struct policy_note *note = &start->compiled.notes[i];
+        warn(&warnings, arena_format(arena, "%s:%u: %s", note->file, note->line, note->problem));
+    }
+    if (lacking)
+        warn(&warnings, lacking);
+    /* With `log required`, the agent's own refusal says as much. */
+    if (ring && ring_result && !policy_setting(&start->compiled.policy, SETTING_LOG_REQUIRED))
+        warn(&warnings,
+             arena_format(arena, "nothing will be recorded, since the log %s cannot be written: %s",
+                          ring, ring_error_text(ring_result)));
+    if (start->settings.problem)
+        warn(&warnings,
+             arena_format(arena, "%s; hooks and servers that it names may be confined or refused",
+                          start->settings.problem));
+    return vector_end(&warnings, NULL);
+}
+
 struct beginning guard_begin(struct arena *arena, const struct session_request *request)
 {
     struct beginning beginning = {.start = session_start(arena, request)};
@@ -71,87 +105,13 @@ struct beginning guard_begin(struct arena *arena, const struct session_request *
     if (beginning.error)
         return beginning;
     /* Confined commands could not make it. */
-    if (start->session.ring)
-        ring_create(arena, start->session.ring, start->session.ring_size);
+    int ring_result = ring_create(arena, start->session.ring, start->session.ring_size);
     const char *snapshot = snapshot_save(arena, &start->session, &start->compiled);
     if (snapshot)
         beginning.session_variable = session_encode(arena, &start->session, snapshot);
     else
         beginning.error = "the policy is too large to hand on in a variable, and neither the log's "
                           "folder nor the temp folder can be written";
-    beginning.warning = find_lacking(arena, &start->compiled.policy);
-    for (size_t i = start->compiled.note_count; i--;) {
-        const struct policy_note *note = &start->compiled.notes[i];
-        struct text warning = {.arena = arena};
-        text_add_visible(&warning, arena_format(arena, "%s:%u: %s%s%s", note->file, note->line,
-                                                note->problem, beginning.warning ? "; " : "",
-                                                beginning.warning ? beginning.warning : ""));
-        beginning.warning = warning.bytes;
-    }
+    beginning.warnings = gather_warnings(arena, start, ring_result);
     return beginning;
-}
-
-struct guard *guard_open(struct arena *arena, const char *session_variable,
-                         const char *process_variable)
-{
-    struct guard *guard = ARENA_NEW(arena, struct guard, 1);
-    guard->session_variable = session_variable;
-    if (!session_decode(arena, strchr(session_variable, '=') + 1, &guard->session,
-                        &guard->snapshot))
-        *guard = (struct guard){.error = SESSION_VARIABLE " is damaged"};
-    else if (process_variable &&
-             !process_decode(arena, strchr(process_variable, '=') + 1, &guard->process))
-        guard->error = PROCESS_VARIABLE " is damaged";
-    else
-        guard->policy =
-            (struct policy){snapshot_load(arena, &guard->session, guard->snapshot, &guard->error),
-                            builtin_presets()};
-    return guard;
-}
-
-struct attempt attempt_here(struct arena *arena, const char *via)
-{
-    return (struct attempt){
-        .via = via,
-        .viewpoint.cwd = path_cwd(arena),
-        .pid = (uint32_t)SYS(getpid),
-        .ppid = (uint32_t)SYS(getppid),
-        .uid = (uint32_t)SYS(getuid),
-    };
-}
-
-int attempt_name_file(struct arena *arena, struct attempt *attempt, int folder, int flags)
-{
-    const char *path = attempt->path;
-    if (*path == '/' || (folder == AT_FDCWD && *path))
-        return 0;
-    if (!*path && !(flags & AT_EMPTY_PATH))
-        return ENOENT;
-    const char *rest = arena_format(arena, "fd/%d%s%s", folder, *path ? "/" : "", path);
-    attempt->path = arena_format(arena, "/proc/self/%s", rest);
-    attempt->exec_path = arena_format(arena, "/dev/%s", rest);
-    int pid = attempt->viewpoint.pid;
-    long open =
-        pid ? SYS(faccessat, AT_FDCWD, arena_format(arena, "/proc/%d/fdinfo/%d", pid, folder))
-            : SYS(fcntl, folder, F_GETFD);
-    return open < 0 ? EBADF : 0;
-}
-
-struct judge guard_judge(struct arena *arena, const struct guard *guard,
-                         const struct attempt *attempt)
-{
-    return (struct judge){
-        .arena = arena,
-        .policy = guard->policy,
-        .session = &guard->session,
-        .caller = &guard->process.lineage,
-        .viewpoint = attempt->viewpoint,
-        .in_place = attempt->pid == guard->process.stamp.pid,
-        .assume_installed = attempt->is_running,
-    };
-}
-
-bool guard_enforces(const struct guard *guard)
-{
-    return guard->error || policy_setting(&guard->policy, SETTING_MODE) != MODE_AUDIT;
 }

@@ -1,0 +1,163 @@
+#include "policy/judge/agent.h"
+
+#include <string.h>
+
+#include "policy/base/text.h"
+#include "policy/judge/rules.h"
+#include "policy/shell/invocation.h"
+
+static struct program *identify_word(const struct judge *judge, const struct shell_word *word)
+{
+    struct judge lenient = *judge;
+    lenient.assume_installed = true;
+    return program_identify(&lenient, &(struct command){word->text, word, 1, NULL, false});
+}
+
+struct program *script_operand(const struct judge *judge, const struct call *call)
+{
+    if (!call_has_category(call, "interpreter"))
+        return NULL;
+    size_t at = 0;
+    while (at < call->count && call->arguments[at].role == TOKEN_OPTION &&
+           starts_with(call->words[at].text, "--"))
+        at++;
+    bool found = at < call->count && call->arguments[at].role == TOKEN_OPERAND;
+    return found ? identify_word(judge, &call->words[at]) : NULL;
+}
+
+struct program *chain_subject(const struct judge *judge, const struct chain *chain)
+{
+    struct program *script = script_operand(judge, program_call(chain_last(chain)));
+    return script && chain->count == 1 ? script : chain->programs[0];
+}
+
+/* The name of the package that starts at `at`, with its scope if it has one. */
+static const char *package_at(struct arena *arena, const char *at)
+{
+    size_t length = strcspn(at, "/");
+    if (*at == '@' && at[length])
+        length += 1 + strcspn(at + length + 1, "/");
+    return arena_copy(arena, at, length);
+}
+
+void note_installation(const struct judge *judge, const char *path, struct lineage *child)
+{
+    struct arena *arena = judge->arena;
+    struct candidates rules = policy_rules_of_kind(arena, &judge->policy, STATEMENT_PACKAGES);
+    child->agent_root = path_folder(arena, path);
+    child->package = NULL;
+    for (size_t i = 0; i < rules.count; i++) {
+        FOR_EACH_WORD (word, statement_clause(rules.statements[i], CLAUSE_LITERALS)) {
+            const char *folder = arena_format(arena, "/%s/", word_text(word));
+            for (const char *at = path; (at = strstr(at, folder)); at++) {
+                if (!child->package)
+                    child->agent_root =
+                        arena_copy(arena, path, (size_t)(at - path) + strlen(folder) - 1);
+                child->package = package_at(arena, at + strlen(folder));
+            }
+        }
+    }
+}
+
+/* A package keeps its native binary in another of its scope or stem, such as NAME-linux-x64. */
+static bool is_for_platform(const char *name, const char *package)
+{
+    size_t stem = strcspn(package, *package == '@' ? "/" : "-");
+    return strncmp(name, package, stem) == 0 && name[stem] == (*package == '@' ? '/' : '-') &&
+           strstr(name + stem, "linux") &&
+           (starts_with(name, package) || *package != '@' || starts_with(name + stem, "/linux"));
+}
+
+bool is_in_own_package(const struct judge *judge, const char *path)
+{
+    const struct lineage *caller = judge->caller;
+    if (!caller->package || !path_beneath(path, caller->agent_root) ||
+        commands_can_write(judge, path))
+        return false;
+    const char *folder = arena_format(judge->arena, "/%s/", path_name(caller->agent_root));
+    for (const char *at = path; (at = strstr(at, folder)); at++) {
+        const char *name = package_at(judge->arena, at + strlen(folder));
+        if (equal(name, caller->package) || is_for_platform(name, caller->package))
+            return true;
+    }
+    return false;
+}
+
+bool is_relaunch(const struct judge *judge, const struct chain *chain)
+{
+    if (!judge->caller->package)
+        return false;
+    struct program *subject = chain_subject(judge, chain), *last = chain_last(chain);
+    const struct call *call = program_call(last);
+    /* An option such as --require would put other code in front of the script. */
+    for (size_t i = 0; subject != last && chain->count == 1 && i < call->option_count; i++)
+        if (call->options[i].declared && call->options[i].value.text)
+            return false;
+    /* A tool that the package only brings along, such as rg, is given the model's arguments. */
+    bool is_known_tool = subject->is_shell || program_call(subject)->block_count;
+    return !is_known_tool && !commands_can_write(judge, last->file.place.path) &&
+           is_in_own_package(judge, subject->calls->path);
+}
+
+void become_agent(const struct judge *judge, const struct command *command,
+                  const struct chain *chain, bool launching, struct decision *decision)
+{
+    const struct lineage *caller = judge->caller;
+    struct program *last = chain_last(chain), *script = script_operand(judge, program_call(last));
+    struct lineage *child = &decision->child;
+    const struct call *call = program_call(last);
+    /* After "#!/usr/bin/env bash", the shell that reads the script is a separate exec. */
+    bool reads_script = last->is_shell && shell_invocation(call->words, call->count).script;
+    launching = chain->count > 1 ? last->is_shell || chain->ends_in_env
+                                 : launching && (call->wraps || reads_script);
+    child->role = launching ? ROLE_LAUNCHER : ROLE_AGENT;
+    child->flags &= ~(unsigned)LINEAGE_BENEATH_PROGRAM;
+    child->baseline = variable_baseline(judge, command->envp);
+    /* A helper that stands in for the agent, such as its sandbox, does not become $AGENT. */
+    if (caller->role != ROLE_AGENT || is_packaged(caller, last->calls->path))
+        child->agent = last->calls->path;
+    const char *installed = (script ? script : chain->programs[0])->calls->path;
+    if (installed && (caller->role != ROLE_AGENT || !child->agent_root))
+        note_installation(judge, installed, child);
+    if (script)
+        collect_marks(judge, script->calls, &child->marks);
+    memset(decision->limits, 0, sizeof decision->limits);
+    decision->isolate = false;
+}
+
+static bool agent_line_names(const struct judge *judge, const struct program *program)
+{
+    for (size_t i = 0; program && i < program->calls->candidates.count; i++) {
+        const struct statement *statement = program->calls->candidates.statements[i];
+        if (statement->kind == STATEMENT_AGENT &&
+            clause_names(judge, statement->clauses, program->calls, NAME_TRUSTED))
+            return true;
+    }
+    return false;
+}
+
+bool is_named_agent(const struct judge *judge, const struct chain *chain)
+{
+    return agent_line_names(judge, chain->programs[0]) ||
+           agent_line_names(judge, script_operand(judge, program_call(chain_last(chain))));
+}
+
+const char *relaunch_advice(const struct judge *judge, const struct chain *chain)
+{
+    const struct program *program = chain->programs[0], *subject = chain_subject(judge, chain);
+    const char *root = judge->caller->agent_root;
+    if (!root || !program->calls->path || !subject->calls->path)
+        return NULL;
+    struct text lines = {.arena = judge->arena};
+    text_add(&lines, "If this is the agent starting itself again, the user can add these lines to "
+                     "the policy: `allow ");
+    text_add_quoted(&lines, program->calls->path);
+    if (subject != program) {
+        text_add(&lines, "`, `with ");
+        text_add_quoted(&lines, subject->spelling);
+    }
+    text_add(&lines, "`, `from ");
+    text_add_quoted(&lines, arena_format(judge->arena, "%s/", root));
+    text_add(&lines, "**`, `grant agent`.");
+    return lines.bytes;
+}

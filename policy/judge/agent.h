@@ -1,0 +1,33 @@
+/* Which programs are the agent itself. */
+#ifndef POLICY_JUDGE_AGENT_H
+#define POLICY_JUDGE_AGENT_H
+
+#include "policy/judge/chain.h"
+
+/* The script in "node agent.js", which says more of what runs than its interpreter does; or NULL.
+ */
+struct program *script_operand(const struct judge *judge, const struct call *call);
+
+/* The script that an exec comes down to, or else its program. */
+struct program *chain_subject(const struct judge *judge, const struct chain *chain);
+
+/* Notes where a program is installed, and in which package if the policy's `packages` tell. */
+void note_installation(const struct judge *judge, const char *path, struct lineage *child);
+
+/* Whether a file belongs to the caller's own package, where commands cannot change it. */
+bool is_in_own_package(const struct judge *judge, const char *path);
+
+/* Whether the caller is starting itself again, as another script or binary of its package. */
+bool is_relaunch(const struct judge *judge, const struct chain *chain);
+
+/* With `launching`, the caller was a script or wrapper on its way to becoming the agent. */
+void become_agent(const struct judge *judge, const struct command *command,
+                  const struct chain *chain, bool launching, struct decision *decision);
+
+/* Whether an `agent` line names the program. */
+bool is_named_agent(const struct judge *judge, const struct chain *chain);
+
+/* The lines that would let the calling agent start this program as itself. */
+const char *relaunch_advice(const struct judge *judge, const struct chain *chain);
+
+#endif

@@ -1,0 +1,217 @@
+#include "policy/judge/standing.h"
+
+#include <string.h>
+
+#include "policy/base/digest.h"
+#include "policy/base/expand.h"
+#include "policy/base/text.h"
+#include "policy/judge/agent.h"
+#include "policy/judge/rules.h"
+#include "policy/judge/setup.h"
+#include "policy/shell/invocation.h"
+
+enum {
+    LARGEST_SCRIPT = 1 << 20
+};
+
+/* An agent may look a program up before it starts it, so only the name counts. */
+static const char *key_of(struct arena *arena, enum setup_form form, const char *first,
+                          const struct shell_word *rest, size_t count)
+{
+    struct text text = {.arena = arena};
+    text_format(&text, "%c%s", form, form == SETUP_STRING ? first : path_name(first));
+    for (size_t i = 0; i < count; i++)
+        text_format(&text, "%c%s", '\0', rest[i].text);
+    return digest_text(arena, text.bytes, text.length);
+}
+
+const char *setup_line(struct arena *arena, const struct statement *rule, bool is_users,
+                       enum setup_form form, char *const *words)
+{
+    struct command command = command_from_argv(arena, NULL, words, NULL);
+    return arena_format(arena, "%s%c%x",
+                        key_of(arena, form, *words, command.words + 1, command.count - 1),
+                        is_users ? 'u' : 'p', statement_reference(rule));
+}
+
+/* An agent that runs hooks just as it runs the model's commands marks those with a variable. */
+static bool is_marked_as_call(const struct statement *rule, char *const *envp)
+{
+    const struct clause *marks = statement_clause(rule, CLAUSE_WITHOUT);
+    for (size_t i = 0; marks && i < marks->count; i++)
+        if (environment_value(envp, word_text((const struct word *)follow(&marks->words) + i)))
+            return true;
+    return false;
+}
+
+static void look_up(const struct judge *judge, const struct command *command, const char *key,
+                    struct standing *standing)
+{
+    for (const char *at = judge->session->setup; !standing->role && (at = strstr(at, key));) {
+        uint64_t reference = 0;
+        at += strlen(key);
+        bool is_users = *at == 'u';
+        at += *at != '\0';
+        read_number(&at, 16, &reference);
+        const struct statement *rule = policy_statement(&judge->policy, (uint32_t)reference);
+        const struct clause *names = rule ? statement_clause(rule, CLAUSE_NAMES) : NULL;
+        if (!names || !rule_is_in_scope(judge, rule, NULL) ||
+            is_marked_as_call(rule, command->envp))
+            continue;
+        *standing = (struct standing){!is_users                       ? ROLE_COMMAND
+                                      : names->value == NAMES_SERVERS ? ROLE_SERVER
+                                                                      : ROLE_HOOK,
+                                      rule, .is_projects = !is_users};
+    }
+}
+
+static struct standing as_named(const struct judge *judge, const struct command *command,
+                                const struct chain *chain)
+{
+    struct arena *arena = judge->arena;
+    struct standing standing = {0};
+    const struct shell_word *words = command->words;
+    size_t count = command->count;
+    if (!judge->session->setup || !count)
+        return standing;
+    if (chain->programs[0]->is_shell && count == 3 && equal(words[1].text, "-c"))
+        look_up(judge, command, key_of(arena, SETUP_STRING, words[2].text, NULL, 0), &standing);
+    look_up(judge, command, key_of(arena, SETUP_ARGV, words->text, words + 1, count - 1),
+            &standing);
+    if (count > 1)
+        look_up(judge, command,
+                key_of(arena, SETUP_ARGV_AND_WORD, words->text, words + 1, count - 2), &standing);
+    return standing;
+}
+
+static bool is_writable_file(const struct judge *judge, const char *path)
+{
+    struct resolution file = path_resolve(judge->arena, &judge->viewpoint, path, FOLLOW_LAST);
+    return file.exists && commands_can_write(judge, file.path);
+}
+
+/* The string or the script that the chain's shell is given. */
+static struct shell_script read_shell(const struct judge *judge, const struct chain *chain)
+{
+    struct arena *arena = judge->arena;
+    const struct call *call = program_call(chain_last(chain));
+    struct shell_invocation invocation = shell_invocation(call->words, call->count);
+    struct shell_source source = {.dialect = chain_last(chain)->dialect, judge->session->home};
+    if (invocation.string)
+        source.length = strlen(source.text = invocation.string->text);
+    else if (invocation.script)
+        source.text = path_read_regular_file(
+            arena, path_locate(arena, &judge->viewpoint, invocation.script->text), LARGEST_SCRIPT,
+            &source.length);
+    return source.text ? shell_read_on_own_stack(arena, &source)
+                       : (struct shell_script){SHELL_LIMIT};
+}
+
+static bool shell_reads_writable_file(const struct judge *judge, const struct chain *chain,
+                                      char *const *envp)
+{
+    const struct call *call = program_call(chain_last(chain));
+    const struct shell_word *script = shell_invocation(call->words, call->count).script;
+    if (script && is_writable_file(judge, script->text))
+        return true;
+    for (const struct shell_command *at = read_shell(judge, chain).commands; at; at = at->next) {
+        const char *file = at->word_count > 1 && is_one_of(at->words->text, "source .")
+                               ? expand_variables(judge->arena, at->words[1].text, envp, NULL)
+                               : NULL;
+        if (file && is_writable_file(judge, file))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the model could have written the program, its interpreter or a script that it reads. */
+static bool runs_writable_code(const struct judge *judge, const struct chain *chain,
+                               char *const *envp)
+{
+    for (size_t link = 0; link < chain->count; link++) {
+        const struct executable *file = &chain->programs[link]->file;
+        if (file->nameless || commands_can_write(judge, file->place.path))
+            return true;
+    }
+    if (chain_last(chain)->is_shell)
+        return shell_reads_writable_file(judge, chain, envp);
+    const struct call *call = program_call(chain_last(chain));
+    for (size_t i = 0; call_has_category(call, "interpreter") && i < call->count; i++)
+        if (call->arguments[i].role == TOKEN_OPERAND)
+            return is_writable_file(judge, call->words[i].text);
+    return false;
+}
+
+/* make, git and their kin run whatever the files of the project that they are in tell them to. */
+static bool obeys_project(const struct judge *judge, const struct call *call)
+{
+    return call_has_category(call, "project") && !call_has_category(call, "launcher") &&
+           commands_can_write(judge, call_folder(judge, call)->viewpoint.cwd);
+}
+
+struct standing setup_standing(const struct judge *judge, const struct command *command,
+                               const struct chain *chain)
+{
+    const struct lineage *caller = judge->caller;
+    struct standing standing = {0};
+    if (caller->role == ROLE_COMMAND || policy_setting(&judge->policy, SETTING_MODE) == MODE_DENY)
+        return standing;
+    if (caller->role == ROLE_AGENT)
+        standing = as_named(judge, command, chain);
+    else if (caller->role == ROLE_HOOK)
+        standing.role = ROLE_HOOK;
+    else if (caller->role == ROLE_SERVER &&
+             ((caller->flags & LINEAGE_STARTS_SERVER) || is_relaunch(judge, chain) ||
+              (judge->in_place && (caller->flags & LINEAGE_SHELL))))
+        standing.role = ROLE_SERVER;
+    if (standing.role == ROLE_COMMAND)
+        return standing;
+    if (runs_writable_code(judge, chain, command->envp))
+        return (struct standing){.is_projects = true};
+    if (obeys_project(judge, program_call(chain_subject(judge, chain))))
+        return (struct standing){.is_projects = true, .needs_no_rule = true};
+    return standing;
+}
+
+/* A shell that only starts the server has no loop. One with a loop may be the server itself. */
+static bool is_launching_shell(const struct judge *judge, const struct chain *chain)
+{
+    struct shell_script script = read_shell(judge, chain);
+    bool may_loop = script.status != SHELL_OK;
+    for (const struct shell_scope *scope = script.scopes; scope; scope = scope->next)
+        may_loop |= scope->kind == SCOPE_LOOP;
+    return !may_loop;
+}
+
+static bool starts_server(const struct judge *judge, const struct chain *chain)
+{
+    struct program *last = chain_last(chain);
+    const struct call *call = program_call(last);
+    if (last->is_shell)
+        return is_launching_shell(judge, chain);
+    return chain->ends_in_env || call->wraps ||
+           call_has_category(program_call(chain_subject(judge, chain)), "launcher");
+}
+
+void become_users(const struct judge *judge, const struct command *command,
+                  const struct chain *chain, const struct standing *standing,
+                  struct decision *decision)
+{
+    struct lineage *child = &decision->child;
+    child->role = standing->role;
+    child->flags &= ~(unsigned)(LINEAGE_BENEATH_PROGRAM | LINEAGE_TRANSPARENT);
+    /* The grants that rules give the model's use of this program are not for its children. */
+    child->inherited = judge->caller->inherited;
+    memset(decision->limits, 0, sizeof decision->limits);
+    decision->isolate = false;
+    /* The workspace's settings can have the agent set variables, and those could load its code. */
+    if (standing->rule)
+        decision->dropped = variables_not_users(judge, command->envp);
+    child->baseline = variable_baseline(judge, command->envp);
+    if (standing->role != ROLE_SERVER)
+        return;
+    child->flags |= starts_server(judge, chain) ? LINEAGE_STARTS_SERVER : 0;
+    const char *path = chain_subject(judge, chain)->calls->path;
+    if (path && !is_in_own_package(judge, path))
+        note_installation(judge, path, child);
+}

@@ -1,0 +1,21 @@
+/* Whether an exec is part of a hook or an MCP server that the user set up. */
+#ifndef POLICY_JUDGE_STANDING_H
+#define POLICY_JUDGE_STANDING_H
+
+#include "policy/judge/chain.h"
+
+struct standing {
+    enum role role;               /* ROLE_COMMAND for an ordinary verdict */
+    const struct statement *rule; /* the `settings` rule, if the agent itself is starting it */
+    bool is_projects;   /* the workspace's settings name it, or it runs the workspace's code */
+    bool needs_no_rule; /* a tool that the user's hook runs on the project: allowed, but confined */
+};
+
+struct standing setup_standing(const struct judge *judge, const struct command *command,
+                               const struct chain *chain);
+
+void become_users(const struct judge *judge, const struct command *command,
+                  const struct chain *chain, const struct standing *standing,
+                  struct decision *decision);
+
+#endif

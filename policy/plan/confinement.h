@@ -1,0 +1,26 @@
+/* What the kernel must add, for one command, to what it already enforces. */
+#ifndef POLICY_PLAN_CONFINEMENT_H
+#define POLICY_PLAN_CONFINEMENT_H
+
+#include "policy/judge/judge.h"
+
+/* One layer. What it leaves unrestricted, an earlier layer may already restrict. */
+struct confinement {
+    bool privileges; /* set no_new_privs, drop capabilities, and forbid typing into a terminal */
+    uint64_t kept_capabilities;
+    bool writes;
+    /* Absolute files or folders. Beside these, only harmless devices and the files open for
+     * writing as descriptors 1 and 2 are writable. See shim/confine/writable.h for missing ones and
+     * links. */
+    const char **writable;
+    size_t writable_count;
+    const char *temp;    /* the one of them that is made again, in private, if it has gone */
+    const char **hidden; /* absolute; no file at or beneath them can be read */
+    size_t hidden_count;
+    const char *readable[4]; /* the guard's own files, which stay readable beneath those; or NULL */
+    enum confine_network network;
+    uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
+    unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */
+};
+
+#endif

@@ -1,0 +1,18 @@
+/* Which copy of the library suits a program, and whether the loader will take it. */
+#ifndef POLICY_PLAN_LIBRARY_H
+#define POLICY_PLAN_LIBRARY_H
+
+#include "policy/judge/judge.h"
+
+/* Where the library for another ABI belongs, whether or not it is there. */
+const char *library_path(struct arena *arena, const struct session *session, const char *abi);
+
+/* The library for a program, or NULL. `*why_not` says why it cannot enter that, or is NULL. */
+const char *library_for(struct arena *arena, const struct session *session,
+                        const struct executable *program, const char **why_not);
+
+/* Why the loader would pass over this file, or NULL. */
+const char *library_defect(struct arena *arena, const struct viewpoint *viewpoint,
+                           const char *path);
+
+#endif

@@ -1,0 +1,271 @@
+#include "shim/admission/admit.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "policy/base/stack.h"
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/image/key.h"
+#include "policy/judge/explain.h"
+#include "shim/admission/deadline.h"
+#include "shim/admission/job.h"
+#include "shim/admission/shell_text.h"
+#include "shim/approval/ask.h"
+#include "shim/confine/confine.h"
+#include "shim/guard/environment.h"
+#include "shim/session/snapshot.h"
+
+static bool is_stopped(const struct job *job)
+{
+    return job->admission->decision->verdict != VERDICT_ALLOW && guard_enforces(job->guard);
+}
+
+/* dash and Python go on along PATH after a refusal, and reach the same file through /bin. That is
+ * one refusal, to be told and recorded once. With `remember`, this is the one to compare with. */
+static bool repeats_refusal(const struct job *job, bool remember)
+{
+    static _Atomic uint64_t recent[16];
+    const struct attempt *attempt = job->attempt;
+    uint32_t command = attempt->pid ^ (uint32_t)job->admission->decision->loaded.inode * 65599;
+    for (char *const *word = attempt->argv; word && *word; word++)
+        command = key_end(key_add(command, *word, strlen(*word)));
+    uint64_t now = (uint64_t)command << 32 | stamp_program(attempt->path);
+    _Atomic uint64_t *slot = &recent[attempt->pid % COUNT_OF(recent)];
+    uint64_t last = remember ? atomic_exchange(slot, now) : *slot;
+    return last >> 32 == command && last != now;
+}
+
+/* Whether a shell is refused for its string, and not for being what it is. */
+static bool is_refused_for_string(const struct decision *decision)
+{
+    unsigned plain_shell = LINEAGE_SHELL | LINEAGE_TRANSPARENT;
+    return decision->reason == REASON_DENIED && decision->rule &&
+           (decision->child.flags & plain_shell) == plain_shell && !decision->through_loader &&
+           (statement_clause(decision->rule, CLAUSE_MATCHING) ||
+            decision->rule->kind != STATEMENT_DENY) &&
+           decision_shell_string(decision);
+}
+
+/* Returns 0, or the -errno of writing it. */
+static int record(const struct job *job)
+{
+    const struct guard *guard = job->guard;
+    const struct admission *admission = job->admission;
+    const struct plan *plan = admission->plan;
+    const struct lineage *child = &admission->child.lineage;
+    struct record entry = guard_record_of(job->arena, guard, job->attempt, admission->decision);
+    if (role_is_agent(child->role) && job->attempt->is_first && entry.verdict == VERDICT_ALLOW)
+        entry.type = RECORD_START;
+    if (plan && !is_stopped(job)) {
+        if (guard_reports_to_supervisor(guard))
+            return 0;
+        entry.flags |=
+            (job->attempt->is_traced ? RECORD_UNVERIFIED : 0) |
+            (role_is_agent(child->role) ? RECORD_AGENT : 0) |
+            (plan->unguarded ? RECORD_UNGUARDED : 0) |
+            (child->restriction.flags && !child->restriction.gaps ? RECORD_CONFINED : 0) |
+            (plan->grant_void ? RECORD_GRANT_VOID : 0);
+        entry.detail = entry.detail ?: plan->unguarded ?: confine_gaps_text(child->restriction.gaps);
+    }
+    return guard_append(job->arena, guard, &entry);
+}
+
+static void refuse(struct job *job)
+{
+    static char *const no_words[] = {NULL};
+    struct admission *admission = job->admission;
+    char *const *argv = job->attempt->argv ?: no_words;
+    char *command = (char *)admission->decision->model.text;
+    admission->outcome = REFUSED;
+    admission->refusal = guard_explain(job->arena, job->guard, admission->decision,
+                                       command ? (char *[]){*argv, "-c", command, NULL} : argv);
+}
+
+bool admission_revoke(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
+                      struct admission *admission, enum reason reason, const char *detail)
+{
+    struct job job = {arena, guard, attempt, admission};
+    job_overrule(&job, reason, detail);
+    /* The file that was judged is not the one that started. */
+    if (reason == REASON_CHANGED)
+        ((struct decision *)admission->decision)->path = NULL;
+    record(&job);
+    if (is_stopped(&job))
+        refuse(&job);
+    return is_stopped(&job);
+}
+
+static void ask_and_record(struct job *job)
+{
+    const struct guard *guard = job->guard;
+    struct admission *admission = job->admission;
+    if (admission->decision->verdict == VERDICT_ASK && guard_enforces(guard))
+        admission->decision = ask_about_exec(job->arena, guard, job->attempt, admission->decision);
+    int failure = record(job);
+    if (failure && !guard->error && policy_setting(&guard->policy, SETTING_LOG_REQUIRED))
+        job_overrule(job, REASON_LOG_REQUIRED,
+                     arena_format(job->arena, "%s: %s", guard->session.ring ?: "no path",
+                                  sys_error_text(-failure)));
+    if (!is_stopped(job))
+        return;
+    admission->exits =
+        job->attempt->caller == CALLER_SUPERVISOR && is_refused_for_string(admission->decision);
+    repeats_refusal(job, true);
+    refuse(job);
+}
+
+static void review_for_shell(void *context)
+{
+    struct job *job = context;
+    struct admission *admission = job->admission;
+    struct guard shell = *job->guard;
+    struct attempt start = *job->attempt;
+    shell.process = admission->child;
+    start.path = admission->decision->path;
+    admission->refusal = admit_shell_text(job->arena, &shell, &start, &(struct review){0});
+    admission->exits = admission->refusal;
+    admission->outcome = admission->refusal ? REFUSED : ADMITTED;
+}
+
+/* Nothing will be loaded into a static shell to judge its text. */
+static void read_unguarded_shell(struct job *job)
+{
+    const struct decision *decision = job->admission->decision;
+    if (job->admission->plan->unguarded && (decision->child.flags & LINEAGE_SHELL) &&
+        !decision->is_script && !role_is_users(decision->child.role) &&
+        guard_enforces(job->guard) && !stack_run(review_for_shell, job))
+        admission_revoke(job->arena, job->guard, job->attempt, job->admission, REASON_INTERNAL,
+                         "out of memory");
+}
+
+/* Returns NULL, or the cause. */
+static const char *start_timer(const struct job *job)
+{
+    struct admission *admission = job->admission;
+    uint32_t seconds = admission->plan->time_limit;
+    if (!seconds)
+        return NULL;
+    struct record command =
+        guard_record_of(job->arena, job->guard, job->attempt, admission->decision);
+    command.detail = arena_format(job->arena, "limit time %u", seconds);
+    admission->watchdog.deadline = tree_clock() + seconds * UINT64_C(1000);
+    int result = deadline_start(job->arena, job->guard, &command, &admission->watchdog);
+    return result < 0
+               ? arena_format(job->arena, "cannot start its timer: %s", sys_error_text(-result))
+               : NULL;
+}
+
+static void confine(struct job *job)
+{
+    struct admission *admission = job->admission;
+    bool is_supervisor = job->attempt->caller == CALLER_SUPERVISOR;
+    if (!admission->plan->confines || (is_supervisor && !admission->owed))
+        return;
+    const char *failure = start_timer(job);
+    if (!failure && !is_supervisor)
+        failure = confine_apply(job->arena, &admission->plan->confinement);
+    if (!failure)
+        return;
+    watchdog_cancel(&admission->watchdog);
+    admission_revoke(job->arena, job->guard, job->attempt, admission, REASON_CONFINEMENT, failure);
+}
+
+/* Beneath make or Python, many programs have a grant that they never use, and a line for each would
+ * spoil their output. Here the model named the program itself, and could not know. */
+static void tell_of_lost_network(const struct job *job)
+{
+    const struct plan *plan = job->admission->plan;
+    const struct lineage *caller = &job->guard->process.lineage;
+    bool is_loopback = !(plan->decision->child.grants.flags & GRANT_NETWORK);
+    if (!plan->lacks_network || job->attempt->caller == CALLER_SUPERVISOR ||
+        (is_loopback ? caller->restriction.network != NETWORK_OPEN
+                     : caller->flags & LINEAGE_BENEATH_PROGRAM))
+        return;
+    guard_tell(job->arena, STDERR_FILENO,
+               explain_lost_network(job->arena, job->attempt->argv, is_loopback));
+}
+
+/* The errno of an exec that needs no decision, or 0. */
+static int own_failure(struct job *job)
+{
+    const struct attempt *attempt = job->attempt;
+    const struct decision *decision = job->admission->decision;
+    if (attempt->caller == CALLER_SUPERVISOR && !attempt->is_waiting(attempt->context))
+        return ESRCH;
+    if (decision->error && attempt->caller == CALLER_LOAD) {
+        job->admission->decision =
+            decision_refusing(job->arena, REASON_INTERNAL, "cannot tell which program this is");
+        return 0;
+    }
+    /* A file that this user could not run anyway must not end a search along PATH. */
+    bool is_forbidden = attempt->caller == CALLER_EXEC && decision->verdict != VERDICT_ALLOW &&
+                        kernel_forbids(attempt->path);
+    return decision->error ?: is_forbidden ? EACCES : 0;
+}
+
+/* Leaves to the library in a shell what it can do better than the shell's parent. */
+static void leave_to_shell(struct job *job)
+{
+    const struct admission *admission = job->admission;
+    enum caller caller = job->attempt->caller;
+    if (caller == CALLER_LIBC_SHELL && !is_stopped(job))
+        job_put_off(job, job->guard->process.stamp);
+    /* Agents drop the message of a failed exec, so start the shell and let its constructor refuse.
+     */
+    if (caller == CALLER_EXEC && is_stopped(job) && is_refused_for_string(admission->decision) &&
+        admission->plan->will_load)
+        job_put_off(job, (struct stamp){0});
+}
+
+static struct admission *fail(struct admission *admission, int error)
+{
+    admission->outcome = FAILED;
+    admission->error = error;
+    return admission;
+}
+
+struct admission *admit(struct arena *arena, const struct guard *guard,
+                        const struct attempt *attempt)
+{
+    struct admission *admission = ARENA_NEW(arena, struct admission, 1);
+    struct job job = {arena, guard, attempt, admission};
+    if (guard->error)
+        admission->decision = decision_refusing(arena, REASON_POLICY, guard->error);
+    else
+        job_prepare(&job);
+    int error = own_failure(&job);
+    if (error)
+        return fail(admission, error);
+    if (is_stopped(&job) && repeats_refusal(&job, false)) {
+        admission->outcome = REFUSED;
+        return admission;
+    }
+    leave_to_shell(&job);
+    if (!job.is_put_off) {
+        admission->outcome = ADMITTED;
+        ask_and_record(&job);
+        /* An answer was a person's, but the shell that libc starts is still recorded as it loads.
+         */
+        leave_to_shell(&job);
+    }
+    if (!job.is_put_off && admission->outcome == ADMITTED)
+        read_unguarded_shell(&job);
+    if (admission->outcome == REFUSED)
+        return admission;
+    if (attempt->caller != CALLER_LOAD)
+        snapshot_restore(arena, guard->snapshot, guard->policy.own);
+    bool changes_caller =
+        admission->outcome == SANDBOXED || (!job.is_put_off && admission->plan->confines);
+    if (attempt->caller == CALLER_EXEC && changes_caller &&
+        (error = exec_would_fail(attempt, &admission->decision->loaded, admission->envp)))
+        return fail(admission, error);
+    if (job.is_put_off)
+        return admission;
+    tell_of_lost_network(&job);
+    confine(&job);
+    if (attempt->caller == CALLER_EXEC)
+        guard_sign(guard, admission->envp, attempt->via);
+    return admission;
+}

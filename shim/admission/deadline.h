@@ -1,0 +1,13 @@
+/* Wall-time limits: what the watchdog says and records when one runs out. */
+#ifndef SHIM_ADMISSION_DEADLINE_H
+#define SHIM_ADMISSION_DEADLINE_H
+
+#include "shim/guard/report.h"
+#include "shim/timer/watchdog.h"
+
+/* Starts a watchdog that reports with `command`, whose detail names the limit. Failure is -errno.
+ */
+int deadline_start(struct arena *arena, const struct guard *guard, const struct record *command,
+                   struct watchdog *watchdog);
+
+#endif

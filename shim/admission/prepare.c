@@ -1,0 +1,211 @@
+/* The first step of an admission, which has no effect: the plan, and how it will be carried out. */
+#include <string.h>
+
+#include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "policy/plan/library.h"
+#include "shim/admission/job.h"
+#include "shim/approval/saved.h"
+#include "shim/confine/confine.h"
+#include "shim/guard/environment.h"
+#include "shim/session/snapshot.h"
+
+void job_overrule(struct job *job, enum reason reason, const char *detail)
+{
+    struct decision *refusal = ARENA_NEW(job->arena, struct decision, 1);
+    *refusal = *job->admission->decision;
+    decision_raise(refusal, VERDICT_DENY, reason, NULL, detail);
+    job->admission->decision = refusal;
+}
+
+static void set_environment(struct job *job)
+{
+    struct admission *admission = job->admission;
+    struct process_state seen = admission->child;
+    /* The supervisor numbers processes as its own namespace does. */
+    if (job->attempt->caller == CALLER_SUPERVISOR)
+        seen.stamp.pid = job->attempt->own_pid;
+    admission->envp = guard_environment(job->arena, job->guard, admission->plan->library, &seen,
+                                        job->attempt->envp, admission->decision->dropped);
+}
+
+void job_put_off(struct job *job, struct stamp stamp)
+{
+    job->is_put_off = true;
+    job->admission->child = job->guard->process;
+    job->admission->child.stamp = stamp;
+    set_environment(job);
+}
+
+static struct plan *plan_attempt(const struct judge *judge, const struct attempt *attempt)
+{
+    struct command command =
+        command_from_argv(judge->arena, attempt->path, attempt->argv, attempt->envp);
+    return plan_make(judge, &command,
+                     (attempt->is_first ? judge_first_process : judge_command)(judge, &command),
+                     attempt->caller == CALLER_LOAD ? PROGRAM_LOADED : PROGRAM_TO_START);
+}
+
+static struct exec_words words_of(const struct attempt *attempt)
+{
+    return (struct exec_words){attempt->path, attempt->argv, attempt->envp};
+}
+
+/* Returns NULL, or why the command cannot have its sandbox. */
+static const char *prepare_sandbox(struct job *job, const struct judge *judge)
+{
+    const struct attempt *attempt = job->attempt;
+    struct admission *admission = job->admission;
+    const struct plan *plan = admission->plan;
+    struct sandbox_exec exec = {.state = job->guard->process};
+    exec.state.stamp.pid = attempt->pid;
+    const char *why_not =
+        isolation_wrap(judge, plan->decision, words_of(attempt), job->guard->snapshot, &exec);
+    if (why_not)
+        return why_not;
+    const char *library = library_for(job->arena, judge->session, &exec.file, &why_not);
+    if (why_not || exec.file.kind != EXECUTABLE_DYNAMIC)
+        return arena_format(job->arena, "the guard cannot enter %s: %s", exec.words.path,
+                            why_not ?: "a script");
+    /* The supervisor cannot change an exec, so the library has to as the program loads. */
+    if (attempt->caller == CALLER_SUPERVISOR && !job->is_unwrapped) {
+        if (plan->unguarded || attempt->is_traced ||
+            !isolation_can_wait_for_load(judge, plan->decision, attempt->envp, plan->library))
+            return "beneath a static program, only an installed one can be isolated; start it "
+                   "through a shell";
+        job_put_off(job, (struct stamp){attempt->pid, STAMP_OF_NO_PROGRAM});
+        return NULL;
+    }
+    job->is_put_off = true;
+    admission->outcome = SANDBOXED;
+    admission->child = exec.state;
+    admission->sandbox = exec.words;
+    admission->sandbox.envp =
+        guard_environment(job->arena, job->guard, library, &exec.state, exec.words.envp, NULL);
+    if (job->is_unwrapped) {
+        struct decision *bubblewrap = ARENA_NEW(job->arena, struct decision, 1);
+        struct plan *as_is = ARENA_NEW(job->arena, struct plan, 1);
+        *bubblewrap = (struct decision){.path = exec.file.place.path,
+                                        .loaded = exec.file,
+                                        .started = exec.file,
+                                        .child = exec.state.lineage};
+        *as_is = (struct plan){bubblewrap, library, .will_load = true};
+        admission->plan = as_is;
+        admission->decision = bubblewrap;
+    }
+    return NULL;
+}
+
+/* For the supervisor: whether this exec of bubblewrap is exactly what the command in it needs. */
+static bool prepare_as_sandbox(struct job *job)
+{
+    const struct attempt *attempt = job->attempt;
+    if (attempt->caller != CALLER_SUPERVISOR || job->is_unwrapped ||
+        !vector_length(attempt->argv) || !equal(attempt->argv[0], "bwrap"))
+        return false;
+    struct exec_words words = isolation_unwrap(job->arena, words_of(attempt));
+    if (!words.path)
+        return false;
+    struct attempt command = *attempt;
+    command.path = words.path;
+    command.exec_path = NULL;
+    command.argv = words.argv;
+    command.envp = words.envp;
+    struct admission inner = {0};
+    job_prepare(&(struct job){job->arena, job->guard, &command, &inner, .is_unwrapped = true});
+    if (inner.outcome != SANDBOXED || !isolation_is_same_exec(inner.sandbox, words_of(attempt)))
+        return false;
+    *job->admission = inner;
+    job->admission->outcome = ADMITTED;
+    job->is_put_off = true;
+    set_environment(job);
+    return true;
+}
+
+static bool has_variable_right(const struct job *job, const char *name)
+{
+    const char *given = environment_value(job->attempt->envp, name);
+    const char *wanted = environment_value(job->admission->envp, name);
+    return given && wanted && equal(given, wanted);
+}
+
+/* Why the supervisor could not hold the program to its plan, or NULL. */
+static const char *obstacle_to_supervisor(const struct job *job)
+{
+    const struct admission *admission = job->admission;
+    const struct plan *plan = admission->plan;
+    /* The kernel hides such a program's memory as well. */
+    if (plan->decision->started.kind == EXECUTABLE_UNREADABLE)
+        return "the supervisor cannot read an execute-only program";
+    /* A thread has one tracer, so under a debugger it can be neither read back nor mended. */
+    bool library_loads = !plan->unguarded && has_variable_right(job, "LD_PRELOAD") &&
+                         has_variable_right(job, SESSION_VARIABLE);
+    bool needs_hooks = !plan->unguarded && (admission->child.lineage.flags & LINEAGE_SHELL);
+    if (job->attempt->is_traced && (policy_setting(&job->guard->policy, SETTING_DENY_UNGUARDED) ||
+                                    (!library_loads && (needs_hooks || admission->owed))))
+        return "a debugger or tracer keeps the supervisor out of it";
+    return NULL;
+}
+
+static void prepare_child(struct job *job, struct plan *plan)
+{
+    const struct attempt *attempt = job->attempt;
+    const struct session *session = &job->guard->session;
+    struct admission *admission = job->admission;
+    bool is_any_program = plan->decision->through_loader && !plan->unguarded;
+    admission->child = (struct process_state){
+        .stamp = {attempt->pid,
+                  is_any_program ? 0 : stamp_program(attempt->exec_path ?: attempt->path)},
+        .lineage = plan->decision->child,
+        .approval = job->guard->process.approval};
+    admission->child.lineage.restriction.gaps |= confine_gaps(&plan->confinement);
+    /* A process that Landlock holds cannot set up the namespace of a private network by itself. */
+    if (plan->confinement.network == NETWORK_LOOPBACK &&
+        (job->guard->process.lineage.restriction.flags & RESTRICTED_WRITES) &&
+        (attempt->caller != CALLER_SUPERVISOR || attempt->by_library))
+        plan->lacks_network = plan->grant_void = true;
+    if (plan->confinement.hidden_count) {
+        const char *readable[] = {session->library,
+                                  library_path(job->arena, session, OTHER_LIBC_ABI),
+                                  snapshot_file(job->guard->snapshot),
+                                  session->flags & SESSION_SUPERVISED ? NULL : session->ring};
+        memcpy(plan->confinement.readable, readable, sizeof readable);
+    }
+    if (attempt->caller != CALLER_LOAD)
+        set_environment(job);
+}
+
+void job_prepare(struct job *job)
+{
+    const struct guard *guard = job->guard;
+    const struct attempt *attempt = job->attempt;
+    struct admission *admission = job->admission;
+    if (prepare_as_sandbox(job))
+        return;
+    struct judge judge = guard_judge(job->arena, guard, attempt);
+    struct plan *plan = plan_attempt(&judge, attempt);
+    if (plan->decision->verdict == VERDICT_ASK &&
+        (judge.saved = saved_rules(job->arena, &guard->session)).count)
+        plan = plan_attempt(&judge, attempt);
+    admission->plan = plan;
+    admission->decision = plan->decision;
+    if (plan->decision->error)
+        return;
+    prepare_child(job, plan);
+    const char *obstacle = plan->needs_sandbox && attempt->caller != CALLER_LIBC_SHELL
+                               ? prepare_sandbox(job, &judge)
+                               : NULL;
+    if (attempt->caller == CALLER_SUPERVISOR && !job->is_unwrapped && guard_enforces(guard)) {
+        bool is_confined = attempt->by_library && vectors_equal(admission->envp, attempt->envp);
+        admission->owed =
+            plan->confines && !is_confined && !job->is_put_off ? &plan->confinement : NULL;
+        obstacle = obstacle ?: obstacle_to_supervisor(job);
+    }
+    if (obstacle) {
+        job->is_put_off = false;
+        job_overrule(job, REASON_CONFINEMENT, obstacle);
+    }
+    /* A shell that libc starts judges itself as it loads, and a static one never would. */
+    if (attempt->caller == CALLER_LIBC_SHELL && plan->unguarded)
+        job_overrule(job, REASON_INTERNAL, "the library cannot enter the system's shell");
+}

@@ -1,0 +1,20 @@
+/* Starting a session and its ring. */
+#ifndef SHIM_GUARD_BEGIN_H
+#define SHIM_GUARD_BEGIN_H
+
+#include "shim/session/session.h"
+
+struct beginning {
+    const char *session_variable; /* NULL if there is an error */
+    const char *error;
+    char **warnings; /* NULL-terminated: what the person should hear as the agent starts */
+    struct session_start start;
+};
+
+struct beginning guard_begin(struct arena *arena, const struct session_request *request);
+
+/* The kernel's, or less if the policy says so. */
+unsigned guard_landlock_abi(const struct policy *policy);
+bool guard_confines_files(const struct policy *policy);
+
+#endif

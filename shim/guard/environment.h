@@ -1,0 +1,15 @@
+/* Putting the library and the state into a child's environment, whatever the caller passed. */
+#ifndef SHIM_GUARD_ENVIRONMENT_H
+#define SHIM_GUARD_ENVIRONMENT_H
+
+#include "shim/guard/guard.h"
+
+/* `envp` with the library and the state put back, and without the `dropped` names, if any. */
+char **guard_environment(struct arena *arena, const struct guard *guard, const char *library,
+                         const struct process_state *state, char *const *envp,
+                         char *const *dropped);
+
+/* Adds an exec_note to the result of guard_environment. */
+void guard_sign(const struct guard *guard, char **envp, const char *via);
+
+#endif

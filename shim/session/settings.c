@@ -1,0 +1,270 @@
+#include "shim/session/settings.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "policy/base/expand.h"
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "policy/document/document.h"
+#include "policy/judge/setup.h"
+
+enum {
+    LARGEST_USERS_FILE = 64 << 20,
+    LARGEST_OTHER_FILE = 256 << 10,
+    MOST_LINES = 512, /* each travels in every child's environment */
+    MOST_PROJECT_COMMANDS = 128,
+    MOST_SOURCED_FILES = 64
+};
+
+struct reader {
+    const struct judge *judge;
+    struct arena *arena;
+    char *const *envp; /* with the newest assignment first */
+    struct settings found;
+    struct text lines;
+    size_t line_count, project_count, sourced_count;
+    struct named_command source; /* the rule and the file being read */
+};
+
+static void complain(struct reader *reader, const char *cause)
+{
+    if (!reader->found.problem)
+        reader->found.problem = arena_format(reader->arena, "%s: %s", reader->source.file, cause);
+}
+
+static void add_lines(struct reader *reader, const char *lines)
+{
+    for (const char *line; (line = list_next(reader->arena, &lines, '\n'));) {
+        if (list_has(reader->lines.bytes, line, strlen(line)))
+            continue;
+        if (reader->line_count++ < MOST_LINES)
+            text_format(&reader->lines, "%s%s", reader->lines.length ? "\n" : "", line);
+        else
+            complain(reader, arena_format(reader->arena,
+                                          "there are more than %d hooks, servers "
+                                          "and variables in all",
+                                          MOST_LINES));
+    }
+}
+
+static void set_variable(struct reader *reader, const char *assignment)
+{
+    struct vector newest = {reader->arena};
+    vector_add(&newest, assignment);
+    reader->envp = vector_end(&newest, reader->envp);
+}
+
+static const char *expanded(const struct reader *reader, const char *text)
+{
+    return expand_variables(reader->arena, text, reader->envp, NULL);
+}
+
+static void add_command(struct reader *reader, enum setup_form form, const char *first,
+                        const struct value *rest)
+{
+    struct vector written = {reader->arena}, meant = {reader->arena};
+    for (const char *word = first; word; rest = rest ? rest->next : NULL) {
+        vector_add(&written, word);
+        vector_add(&meant, expanded(reader, word));
+        word = rest ? rest->text : NULL;
+    }
+    struct named_command command = reader->source;
+    if (command.distrust && reader->project_count++ >= MOST_PROJECT_COMMANDS)
+        return;
+    command.is_string = form == SETUP_STRING;
+    command.words = vector_end(&meant, NULL);
+    ARENA_PUSH(reader->arena, reader->found.commands, reader->found.count, command);
+    /* Some agents expand variables themselves, and some leave that to the shell. */
+    add_lines(reader,
+              setup_line(reader->arena, command.rule, !command.distrust, form, command.words));
+    add_lines(reader, setup_line(reader->arena, command.rule, !command.distrust, form,
+                                 vector_end(&written, NULL)));
+}
+
+static void add_variable(struct reader *reader, const char *assignment)
+{
+    if (!reader->source.distrust)
+        add_lines(reader, setup_variable_lines(reader->judge, assignment));
+}
+
+/* Any table with a `command` is one, however the agent groups them. */
+static void find_commands(struct reader *reader, const struct value *value, enum named_kind kind)
+{
+    const struct value *command = value_find(value, "command"), *args = value_find(value, "args");
+    if (command && command->kind == VALUE_STRING)
+        add_command(reader, args || kind == NAMES_SERVERS ? SETUP_ARGV : SETUP_STRING,
+                    command->text, args ? args->first : NULL);
+    else
+        FOR_EACH_ITEM (item, value)
+            find_commands(reader, item, kind);
+}
+
+static void take_value(struct reader *reader, const struct value *value, enum named_kind kind)
+{
+    if (kind == NAMES_FOLDER)
+        return;
+    if (kind == NAMES_VARIABLES) {
+        FOR_EACH_ITEM (item, value)
+            if (item->key && item->text)
+                add_variable(reader, arena_format(reader->arena, "%s=%s", item->key,
+                                                  expanded(reader, item->text)));
+    } else if (value->kind == VALUE_STRING) {
+        add_command(reader, SETUP_STRING, value->text, NULL);
+    } else if (value->kind == VALUE_LIST && value->first && value->first->kind == VALUE_STRING) {
+        add_command(reader, SETUP_ARGV_AND_WORD, value->first->text, value->first->next);
+    } else {
+        find_commands(reader, value, kind);
+    }
+}
+
+static void find_keys(struct reader *reader, const struct value *table)
+{
+    FOR_EACH_ITEM (member, table) {
+        /* A key that is a folder holds the settings for that project alone. */
+        if (!member->key ||
+            (*member->key == '/' && !path_beneath(reader->judge->viewpoint.cwd, member->key)))
+            continue;
+        FOR_EACH_CLAUSE (names, reader->source.rule) {
+            if (names->kind != CLAUSE_NAMES)
+                continue;
+            FOR_EACH_WORD (key, names)
+                if (equal(word_text(key), member->key))
+                    take_value(reader, member, names->value);
+        }
+        find_keys(reader, member);
+    }
+}
+
+static void read_document(struct reader *reader, enum syntax syntax, const char *text, size_t size)
+{
+    struct document document = {0};
+    text = document_clean(reader->arena, text, size, &document);
+    if (!document.error && text[strspn(text, " \t\n")])
+        document = document_read(reader->arena, syntax, text, true);
+    if (document.error)
+        complain(reader,
+                 arena_format(reader->arena, "line %u: %s", document.error_line, document.error));
+    else
+        find_keys(reader, document.root);
+}
+
+static void read_file(struct reader *reader, const char *path);
+
+static void follow_assignments(struct reader *reader, const struct shell_word *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!memchr(words[i].text, '=', words[i].known))
+            continue;
+        set_variable(reader, expand_variables(reader->arena, words[i].text, reader->envp, ""));
+        add_variable(reader, *reader->envp);
+    }
+}
+
+static bool is_in_function(const struct shell_scope *scope)
+{
+    return scope && (scope->kind == SCOPE_FUNCTION || is_in_function(scope->parent));
+}
+
+/* A start-up file is read and not run, so a value that a program prints stays unknown. */
+static void read_shell_file(struct reader *reader, const char *text, size_t size)
+{
+    struct shell_source source = {
+        text, size, strstr(path_name(reader->source.file), "zsh") ? SHELL_ZSH : SHELL_BASH,
+        reader->judge->session->home};
+    struct shell_script script = shell_read_on_own_stack(reader->arena, &source);
+    for (const struct shell_command *command = script.commands; command; command = command->next) {
+        const struct shell_word *words = command->words;
+        size_t count = command->word_count;
+        if (is_in_function(command->scope))
+            continue;
+        bool exports = count > 1 && is_one_of(words->text, "export declare typeset");
+        if (!count)
+            follow_assignments(reader, command->assignments, command->assignment_count);
+        else if (exports && equal(words[1].text, "-f"))
+            for (size_t i = 2; i < count; i++)
+                add_variable(reader,
+                             arena_format(reader->arena, "BASH_FUNC_%s%%%%=()", words[i].text));
+        else if (exports)
+            follow_assignments(reader, words, count);
+        else if (count > 1 && is_one_of(words->text, "source .") &&
+                 reader->sourced_count++ < MOST_SOURCED_FILES)
+            read_file(reader, words[1].text);
+    }
+}
+
+static const char *reason_to_distrust(const struct reader *reader, const char *path,
+                                      const char *real)
+{
+    const struct judge *judge = reader->judge;
+    if (path_beneath(path, judge->session->workspace))
+        return "it lies in the workspace";
+    if (commands_can_write(judge, path) || commands_can_write(judge, real))
+        return "commands can write it";
+    bool is_command = statement_clause(reader->source.rule, CLAUSE_NAMES)->value != NAMES_VARIABLES;
+    if (is_command && (judge->session->flags & SESSION_LOCKED) &&
+        (SYS(faccessat, AT_FDCWD, real, W_OK) == 0 ||
+         SYS(faccessat, AT_FDCWD, path_folder(reader->arena, path), W_OK) == 0))
+        return "the policy is locked, and this user can change the file";
+    return NULL;
+}
+
+static void read_file(struct reader *reader, const char *written)
+{
+    struct arena *arena = reader->arena;
+    const struct session *session = reader->judge->session;
+    const char *path = expanded(reader, written), *folder = reader->judge->viewpoint.cwd;
+    if (starts_with(path, "~/")) {
+        folder = session->home;
+        path += 2;
+    }
+    bool is_projects = *path != '/' && folder != session->home;
+    if (*path != '/' && !folder)
+        return;
+    path = path_join(arena, folder, path);
+    if (SYS(faccessat, AT_FDCWD, path, F_OK) != 0)
+        return;
+    struct named_command outer = reader->source;
+    reader->source.file = path;
+    reader->source.distrust = is_projects && !path_beneath(session->home, folder)
+                                  ? "it lies in the project"
+                                  : reason_to_distrust(reader, path, path_real(arena, path));
+    bool is_json = ends_with(path, ".json"), is_document = is_json || ends_with(path, ".toml");
+    size_t size,
+        limit = is_document && !reader->source.distrust ? LARGEST_USERS_FILE : LARGEST_OTHER_FILE;
+    const char *text = path_read_regular_file(arena, path, limit, &size);
+    if (text && is_document)
+        read_document(reader, is_json ? SYNTAX_JSON : SYNTAX_TOML, text, size);
+    else if (text && !reader->source.distrust)
+        read_shell_file(reader, text, size);
+    else if (is_document)
+        complain(reader,
+                 arena_format(arena, "it is not a readable file of at most %zu KiB", limit >> 10));
+    reader->source = outer;
+}
+
+struct settings settings_read(const struct judge *judge, char *const *envp)
+{
+    struct arena *arena = judge->arena;
+    struct reader reader = {judge, arena, .lines.arena = arena};
+    struct candidates rules = policy_rules_of_kind(arena, &judge->policy, STATEMENT_SETTINGS);
+    for (size_t i = 0; i < rules.count; i++) {
+        const struct statement *rule = reader.source.rule = rules.statements[i];
+        if (!statement_clause(rule, CLAUSE_NAMES))
+            continue;
+        reader.envp = envp;
+        FOR_EACH_CLAUSE (clause, rule) {
+            if (clause->kind != CLAUSE_NAMES || clause->value != NAMES_FOLDER ||
+                !judge->viewpoint.cwd)
+                continue;
+            FOR_EACH_WORD (name, clause)
+                set_variable(&reader,
+                             arena_format(arena, "%s=%s", word_text(name), judge->viewpoint.cwd));
+        }
+        FOR_EACH_WORD (file, statement_clause(rule, CLAUSE_LITERALS))
+            read_file(&reader, word_text(file));
+    }
+    reader.found.setup = reader.lines.bytes;
+    return reader.found;
+}

@@ -1,0 +1,25 @@
+/* Reads the files that the policy's `settings` rules name, once, as the agent starts. */
+#ifndef SHIM_SESSION_SETTINGS_H
+#define SHIM_SESSION_SETTINGS_H
+
+#include "policy/judge/judge.h"
+
+/* A hook or an MCP server. */
+struct named_command {
+    const struct statement *rule;
+    const char *file;
+    const char *distrust; /* why it is not the user's own, or NULL */
+    bool is_string;       /* the one word is shell text */
+    char *const *words;   /* with variables expanded */
+};
+
+struct settings {
+    const char *setup; /* for the session; NULL if nothing was named */
+    struct named_command *commands;
+    size_t count;
+    const char *problem; /* with the first file that could not be read whole, or NULL */
+};
+
+struct settings settings_read(const struct judge *judge, char *const *envp);
+
+#endif
