@@ -1,7 +1,6 @@
 /* A bump allocator that is safe after vfork. It starts in memory its owner lends it and grows
  * by mmap. Allocation never returns NULL: running out unwinds to the nearest arena_try. */
-#ifndef POLICY_BASE_ARENA_H
-#define POLICY_BASE_ARENA_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,5 +42,3 @@ void arena_release(struct arena *arena);
 
 /* Runs `work`. False if memory ran out in it. With no arena_try around, running out traps. */
 bool arena_try(struct arena *arena, void (*work)(void *context), void *context);
-
-#endif

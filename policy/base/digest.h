@@ -1,6 +1,5 @@
 /* BLAKE2s-256 (RFC 7693). The library may link libc alone, so it carries its own. */
-#ifndef POLICY_BASE_DIGEST_H
-#define POLICY_BASE_DIGEST_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -15,5 +14,3 @@ struct digest digest_of(const void *bytes, size_t size);
 
 /* The first 128 bits, in hexadecimal. */
 char *digest_text(struct arena *arena, const void *bytes, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Variables within a string, as shells and agents' settings write them. */
-#ifndef POLICY_BASE_EXPAND_H
-#define POLICY_BASE_EXPAND_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -8,5 +7,3 @@
  * `unset`, or stays as written if that is NULL. Any other use of $ stays too. */
 const char *expand_variables(struct arena *arena, const char *text, char *const *envp,
                              const char *unset);
-
-#endif

@@ -1,10 +1,7 @@
 /* Room for recursion, where the caller may be a thread with a stack of 16 KiB. */
-#ifndef POLICY_BASE_STACK_H
-#define POLICY_BASE_STACK_H
+#pragma once
 
 #include <stdbool.h>
 
 /* Runs `work` on a stack of its own. False if there is no memory for one. */
 bool stack_run(void (*work)(void *context), void *context);
-
-#endif

@@ -1,7 +1,6 @@
 /* Raw system calls. They leave errno alone, are no cancellation points and pass through no
  * other preloaded library, which is what code inside a hook needs. Failure is -errno. */
-#ifndef POLICY_BASE_SYS_H
-#define POLICY_BASE_SYS_H
+#pragma once
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,5 +37,3 @@ void *sys_map(size_t size);
 
 /* A short description of an errno value, with no locale and no allocation. */
 const char *sys_error_text(int error);
-
-#endif

@@ -1,6 +1,5 @@
 /* uthash over an arena. Each HASH_ADD needs a `struct arena *arena` in scope. */
-#ifndef POLICY_BASE_TABLE_H
-#define POLICY_BASE_TABLE_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -8,5 +7,3 @@
 #define uthash_free(block, size) ((void)0)
 #define uthash_fatal(message) __builtin_trap()
 #include <uthash.h>
-
-#endif

@@ -1,6 +1,5 @@
 /* Strings built in an arena, with no stdio and no locale. */
-#ifndef POLICY_BASE_TEXT_H
-#define POLICY_BASE_TEXT_H
+#pragma once
 
 #include <stdarg.h>
 #include <stdint.h>
@@ -54,5 +53,3 @@ bool read_number(const char **cursor, unsigned base, uint64_t *value);
 const char *environment_value(char *const *envp, const char *name);
 
 size_t vector_length(char *const *vector);
-
-#endif

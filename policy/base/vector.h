@@ -1,6 +1,5 @@
 /* Builds a list of strings that ends in NULL, such as an argv. */
-#ifndef POLICY_BASE_VECTOR_H
-#define POLICY_BASE_VECTOR_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -21,5 +20,3 @@ void vector_add_all(struct vector *vector, char *const *words);
 char **vector_end(struct vector *vector, char *const *rest);
 
 bool vectors_equal(char *const *a, char *const *b);
-
-#endif

@@ -1,6 +1,5 @@
 /* Agents' settings files as trees of values. The three syntaxes share strings, lists and tables. */
-#ifndef POLICY_DOCUMENT_DOCUMENT_H
-#define POLICY_DOCUMENT_DOCUMENT_H
+#pragma once
 
 #include "policy/base/text.h"
 
@@ -47,5 +46,3 @@ struct document document_read(struct arena *arena, enum syntax syntax, const cha
 
 /* Takes NULL for a table, and gives NULL for a member that is missing or null. */
 struct value *value_find(const struct value *table, const char *key);
-
-#endif

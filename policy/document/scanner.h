@@ -1,6 +1,5 @@
 /* What the readers of the three syntaxes share. After an error the text seems to have ended. */
-#ifndef POLICY_DOCUMENT_SCANNER_H
-#define POLICY_DOCUMENT_SCANNER_H
+#pragma once
 
 #include "policy/document/document.h"
 
@@ -47,5 +46,3 @@ void scan_member(struct scanner *scanner, struct value *table);
 
 /* Follows TOML's "a.b." from `*table`, making tables on the way. Returns the last key. */
 const char *scan_dotted_key(struct scanner *scanner, struct value **table);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files that a process has open, as /proc shows them. */
-#ifndef POLICY_FILES_DESCRIPTOR_H
-#define POLICY_FILES_DESCRIPTOR_H
+#pragma once
 
 #include "policy/base/sys.h"
 #include "policy/files/path.h"
@@ -11,5 +10,3 @@ bool descriptor_is_writable(const char *link, struct statx *file);
 /* Whether a device is the process's controlling terminal, or a standard stream that it can write.
  */
 bool is_own_terminal(struct arena *arena, const struct viewpoint *process, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the kernel would make of a file that is given to execve. */
-#ifndef POLICY_FILES_EXECUTABLE_H
-#define POLICY_FILES_EXECUTABLE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -50,5 +49,3 @@ bool executable_is(struct arena *arena, const struct viewpoint *viewpoint,
 /* The first executable file called `name` on a search path, or NULL. */
 const char *executable_search(struct arena *arena, const struct viewpoint *viewpoint,
                               const char *name, const char *search_path);
-
-#endif

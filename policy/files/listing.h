@@ -1,6 +1,5 @@
 /* Reading the names in a folder. */
-#ifndef POLICY_FILES_LISTING_H
-#define POLICY_FILES_LISTING_H
+#pragma once
 
 #include <stdint.h>
 
@@ -24,5 +23,3 @@ struct folder_listing {
 
 /* NULL after the last. An entry lasts until the next call. */
 const struct folder_entry *folder_next(struct folder_listing *listing);
-
-#endif

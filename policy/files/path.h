@@ -1,6 +1,5 @@
 /* Paths: their text, and what they lead to. */
-#ifndef POLICY_FILES_PATH_H
-#define POLICY_FILES_PATH_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -66,5 +65,3 @@ char *path_read_file(struct arena *arena, const char *path, size_t limit, size_t
 
 /* The same, but NULL for a pipe or a device, which could block, and for a NULL path. */
 char *path_read_regular_file(struct arena *arena, const char *path, size_t limit, size_t *size);
-
-#endif

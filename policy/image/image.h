@@ -3,8 +3,7 @@
  * A policy is two images. The presets are compiled once, when shimgate is built, and lie in
  * read-only memory that all processes share. The user's own image holds only their rules and
  * says which presets apply, so it is small enough to hand from process to process. */
-#ifndef POLICY_IMAGE_IMAGE_H
-#define POLICY_IMAGE_IMAGE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -327,5 +326,3 @@ struct image {
     image_ref lists;    /* the text of the presets' `list` lines, less the keyword */
     image_ref disabled; /* numbers of preset statements */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Hashes of index keys (FNV-1a), shared by the compiler and the look-up. */
-#ifndef POLICY_IMAGE_KEY_H
-#define POLICY_IMAGE_KEY_H
+#pragma once
 
 #include "policy/image/image.h"
 
@@ -40,5 +39,3 @@ static inline uint32_t key_bucket(uint32_t hash, uint32_t bucket_count)
 
 /* Statements filed under a subcommand are also listed under this one, for when it is unknown. */
 #define ANY_SUBCOMMAND "\x01"
-
-#endif

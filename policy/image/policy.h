@@ -1,6 +1,5 @@
 /* Reading a compiled policy. */
-#ifndef POLICY_IMAGE_POLICY_H
-#define POLICY_IMAGE_POLICY_H
+#pragma once
 
 #include "policy/base/arena.h"
 #include "policy/image/image.h"
@@ -88,5 +87,3 @@ void slots_add(struct slots *set, unsigned slot);
 void slots_remove(struct slots *set, unsigned slot);
 void slots_merge(struct slots *into, const struct slots *from);
 void grants_merge(struct grants *into, const struct grants *from);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which programs are the agent itself. */
-#ifndef POLICY_JUDGE_AGENT_H
-#define POLICY_JUDGE_AGENT_H
+#pragma once
 
 #include "policy/judge/chain.h"
 
@@ -29,5 +28,3 @@ bool is_named_agent(const struct judge *judge, const struct chain *chain);
 
 /* The lines that would let the calling agent start this program as itself. */
 const char *relaunch_advice(const struct judge *judge, const struct chain *chain);
-
-#endif

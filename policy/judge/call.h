@@ -1,6 +1,5 @@
 /* A program with its arguments, read the way the program would read them. */
-#ifndef POLICY_JUDGE_CALL_H
-#define POLICY_JUDGE_CALL_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -149,5 +148,3 @@ const struct clause *call_clause(const struct call *call, enum clause_kind kind)
 /* Whether a `means` gives the option that meaning. */
 bool option_means(const struct judge *judge, const struct call *call, const struct option *option,
                   enum meaning meaning);
-
-#endif

@@ -1,6 +1,5 @@
 /* The programs that one exec starts: a script and its interpreters, or what ld.so is to load. */
-#ifndef POLICY_JUDGE_CHAIN_H
-#define POLICY_JUDGE_CHAIN_H
+#pragma once
 
 #include "policy/judge/program.h"
 
@@ -24,5 +23,3 @@ static inline struct program *chain_last(const struct chain *chain)
 {
     return chain->programs[chain->count - 1];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The words of a refusal: what was refused, why, and what to do instead. */
-#ifndef POLICY_JUDGE_EXPLAIN_H
-#define POLICY_JUDGE_EXPLAIN_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -14,5 +13,3 @@ const char *explain_refusal(struct arena *arena, const struct session *session,
 
 /* Why a program that is about to start will not have the network that its rule grants. */
 const char *explain_lost_network(struct arena *arena, char *const *argv, bool is_loopback);
-
-#endif

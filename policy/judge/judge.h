@@ -1,6 +1,5 @@
 /* The one decision function, which every layer and `shimgate check` call. */
-#ifndef POLICY_JUDGE_JUDGE_H
-#define POLICY_JUDGE_JUDGE_H
+#pragma once
 
 #include "policy/files/executable.h"
 #include "policy/image/policy.h"
@@ -195,5 +194,3 @@ bool commands_can_write(const struct judge *judge, const char *path);
 
 /* Whether a bare name in an allow rule can match a file directly in this resolved folder. */
 bool session_trusts(const struct session *session, const char *folder);
-
-#endif

@@ -1,6 +1,5 @@
 /* One rule being matched against one call. */
-#ifndef POLICY_JUDGE_MATCH_H
-#define POLICY_JUDGE_MATCH_H
+#pragma once
 
 #include "policy/judge/call.h"
 
@@ -17,5 +16,3 @@ struct match {
 
 /* advice.c: tells the model which clause of an allow rule failed, and the rule's reason. */
 const char *advise_on(const struct match *match);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a file is called, whether it is trusted, and which programs running it amounts to. */
-#ifndef POLICY_JUDGE_PROGRAM_H
-#define POLICY_JUDGE_PROGRAM_H
+#pragma once
 
 #include "policy/judge/call.h"
 
@@ -26,5 +25,3 @@ static inline struct call *program_call(struct program *program)
 
 /* Whether a file lies in the same folder of packages as the caller's agent. */
 bool is_packaged(const struct lineage *caller, const char *path);
-
-#endif

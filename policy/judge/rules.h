@@ -1,6 +1,5 @@
 /* Trying the policy's rules on a call, and gathering what they say into a decision. */
-#ifndef POLICY_JUDGE_RULES_H
-#define POLICY_JUDGE_RULES_H
+#pragma once
 
 #include "policy/judge/targets.h"
 
@@ -47,5 +46,3 @@ bool apply_variable_rules(const struct judge *judge, const struct call *call, ch
  * name. */
 char **variables_not_users(const struct judge *judge, char *const *envp);
 const char *variable_baseline(const struct judge *judge, char *const *envp);
-
-#endif

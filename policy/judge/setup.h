@@ -1,7 +1,6 @@
 /* What the user set up: the hooks, MCP servers and variables that their own settings named when the
  * agent started. shim/session/settings.c reads those into `session.setup`, one line for each. */
-#ifndef POLICY_JUDGE_SETUP_H
-#define POLICY_JUDGE_SETUP_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -18,5 +17,3 @@ const char *setup_line(struct arena *arena, const struct statement *rule, bool i
 
 /* variables.c: the lines for "NAME=value", or NULL if no rule is about that variable. */
 const char *setup_variable_lines(const struct judge *judge, const char *assignment);
-
-#endif

@@ -1,6 +1,5 @@
 /* Whether an exec is part of a hook or an MCP server that the user set up. */
-#ifndef POLICY_JUDGE_STANDING_H
-#define POLICY_JUDGE_STANDING_H
+#pragma once
 
 #include "policy/judge/chain.h"
 
@@ -17,5 +16,3 @@ struct standing setup_standing(const struct judge *judge, const struct command *
 void become_users(const struct judge *judge, const struct command *command,
                   const struct chain *chain, const struct standing *standing,
                   struct decision *decision);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files that a command or a redirect would read or write, and where they lie. */
-#ifndef POLICY_JUDGE_TARGETS_H
-#define POLICY_JUDGE_TARGETS_H
+#pragma once
 
 #include "policy/judge/call.h"
 
@@ -53,5 +52,3 @@ struct decision *judge_shell_file(const struct judge *judge, const struct target
 /* Landlock keeps a command out of other processes, so a shell or wrapper must not look for it. */
 void judge_other_process(const struct judge *judge, const struct target *target,
                          const struct grants *grants, struct decision *decision);
-
-#endif

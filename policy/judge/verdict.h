@@ -1,6 +1,5 @@
 /* Verdicts and reasons. The ring stores these numbers: append, never reorder. */
-#ifndef POLICY_JUDGE_VERDICT_H
-#define POLICY_JUDGE_VERDICT_H
+#pragma once
 
 enum verdict {
     VERDICT_ALLOW,
@@ -40,5 +39,3 @@ enum reason {
 /* The names that JSON uses; "unknown" for a number from a later release. */
 const char *verdict_name(enum verdict verdict);
 const char *reason_name(enum reason reason);
-
-#endif

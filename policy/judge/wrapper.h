@@ -1,8 +1,7 @@
 /* Finds the model's own command within the text that an agent wraps around it. Approvals, messages,
  * the log and the shell reader all ask here. Being wrapper earns no grant: its commands are only
  * judged one by one as they run, instead of beforehand. */
-#ifndef POLICY_JUDGE_WRAPPER_H
-#define POLICY_JUDGE_WRAPPER_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -12,5 +11,3 @@ void wrapper_choose(const struct judge *judge, struct decision *decision);
 /* `shell` is the lineage of the shell that is given `string`. */
 struct model_command wrapper_find_command(const struct judge *judge, const struct lineage *shell,
                                           const char *string);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns policy text into an image. */
-#ifndef POLICY_LANGUAGE_COMPILE_H
-#define POLICY_LANGUAGE_COMPILE_H
+#pragma once
 
 #include "policy/image/policy.h"
 
@@ -58,5 +57,3 @@ struct compiled_policy policy_compile_presets(struct arena *arena,
 /* Reads "30", "90s", "5m" or "2h" as seconds, and "4096", "512K", "64M" or "2G" as KiB. */
 bool parse_seconds(const char *text, uint32_t *seconds);
 bool parse_kibibytes(const char *text, uint32_t *kibibytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* The compiler's state: what has been read, before it is laid out as an image. */
-#ifndef POLICY_LANGUAGE_DRAFT_H
-#define POLICY_LANGUAGE_DRAFT_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "policy/language/compile.h"
@@ -180,5 +179,3 @@ void draft_note_unconfined(struct draft *draft);
 
 /* emit.c */
 struct image *draft_emit(struct draft *draft);
-
-#endif

@@ -1,6 +1,5 @@
 /* Choosing the keys under which each statement is found. */
-#ifndef POLICY_LANGUAGE_INDEX_H
-#define POLICY_LANGUAGE_INDEX_H
+#pragma once
 
 #include "policy/base/table.h"
 #include "policy/language/draft.h"
@@ -19,5 +18,3 @@ struct index {
 };
 
 struct index index_build(const struct draft *draft);
-
-#endif

@@ -1,6 +1,5 @@
 /* The keywords, and the functions that read their lines. */
-#ifndef POLICY_LANGUAGE_KEYWORDS_H
-#define POLICY_LANGUAGE_KEYWORDS_H
+#pragma once
 
 #include "policy/language/draft.h"
 
@@ -36,5 +35,3 @@ line_reader read_choice, read_switch, read_version, read_timeout, read_abi_ceili
 
 /* compile.c and lists.c */
 line_reader read_include, read_list;
-
-#endif

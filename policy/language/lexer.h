@@ -1,6 +1,5 @@
 /* Splits policy text into lines, and lines into words quoted as in a shell. */
-#ifndef POLICY_LANGUAGE_LEXER_H
-#define POLICY_LANGUAGE_LEXER_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -27,5 +26,3 @@ bool lexer_next_word(struct lexer *lexer, struct token *token);
 
 /* The rest of the line, as written. */
 const char *lexer_rest(struct lexer *lexer);
-
-#endif

@@ -1,6 +1,5 @@
 /* Globs: *, ?, [set] and backslash escapes. Time is at most pattern times subject. */
-#ifndef POLICY_PATTERN_GLOB_H
-#define POLICY_PATTERN_GLOB_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -19,5 +18,3 @@ char *glob_literal_prefix(struct arena *arena, const char *pattern);
 
 /* A pattern that matches only `literal`. */
 char *glob_escape(struct arena *arena, const char *literal);
-
-#endif

@@ -1,6 +1,5 @@
 /* POSIX extended regular expressions without back-references, matched in linear time. */
-#ifndef POLICY_PATTERN_REGEX_H
-#define POLICY_PATTERN_REGEX_H
+#pragma once
 
 #include <stdint.h>
 
@@ -28,5 +27,3 @@ struct regex regex_compile(struct arena *arena, const char *pattern, bool ignore
 /* Unanchored. ^ and $ match only at the ends of `subject`, and . matches a newline too.
  * Leaves `scratch` as it found it. */
 bool regex_search(struct arena *scratch, const uint32_t *code, const char *subject);
-
-#endif

@@ -1,6 +1,5 @@
 /* The compiled form of a regex, shared by its compiler and its matcher. */
-#ifndef POLICY_PATTERN_REGEX_CODE_H
-#define POLICY_PATTERN_REGEX_CODE_H
+#pragma once
 
 #include "policy/base/text.h"
 
@@ -66,5 +65,3 @@ static inline size_t regex_decode(const char *at, uint32_t *character)
 
 /* Fills in CODE_ANCHORED and CODE_FIRST_BYTES. */
 void regex_find_starts(struct arena *scratch, uint32_t *code);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the kernel must add, for one command, to what it already enforces. */
-#ifndef POLICY_PLAN_CONFINEMENT_H
-#define POLICY_PLAN_CONFINEMENT_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -22,5 +21,3 @@ struct confinement {
     uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
     unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Which copy of the library suits a program, and whether the loader will take it. */
-#ifndef POLICY_PLAN_LIBRARY_H
-#define POLICY_PLAN_LIBRARY_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -14,5 +13,3 @@ const char *library_for(struct arena *arena, const struct session *session,
 /* Why the loader would pass over this file, or NULL. */
 const char *library_defect(struct arena *arena, const struct viewpoint *viewpoint,
                            const char *path);
-
-#endif

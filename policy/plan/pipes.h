@@ -1,6 +1,5 @@
 /* The pipe of a process substitution, as the outer command meets it. */
-#ifndef POLICY_PLAN_PIPES_H
-#define POLICY_PLAN_PIPES_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -11,5 +10,3 @@ bool pipe_is_spoilt(const struct judge *judge, const char *path);
 /* Refuses a command that a shell hands a process substitution which is not granted. */
 void refuse_substituted_pipes(const struct judge *judge, const struct command *command,
                               struct decision *decision);
-
-#endif

@@ -1,8 +1,7 @@
 /* The plan for one command: its verdict, its confinement, its grants and the edits to its
  * environment. Making one has no effect. The hooks, the check at load, the launcher, the
  * supervisor, the shell reader and `shimgate check` all make it here. */
-#ifndef POLICY_PLAN_PLAN_H
-#define POLICY_PLAN_PLAN_H
+#pragma once
 
 #include "policy/plan/confinement.h"
 
@@ -34,5 +33,3 @@ struct plan *plan_make(const struct judge *judge, const struct command *command,
 
 /* confinement.c: fills in the confinement, and notes it in the child's restriction. */
 void plan_confinement(const struct judge *judge, struct decision *decision, struct plan *plan);
-
-#endif

@@ -1,10 +1,7 @@
 /* The presets as they were written. Generated at build time, and linked only into the tools. */
-#ifndef POLICY_PRESETS_TEXT_H
-#define POLICY_PRESETS_TEXT_H
+#pragma once
 
 #include "policy/language/compile.h"
 
 extern const struct policy_source preset_sources[];
 extern const size_t preset_source_count;
-
-#endif

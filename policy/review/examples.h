@@ -1,6 +1,5 @@
 /* Runs a policy's `example` and `counterexample` lines. */
-#ifndef POLICY_REVIEW_EXAMPLES_H
-#define POLICY_REVIEW_EXAMPLES_H
+#pragma once
 
 #include "policy/judge/judge.h"
 #include "policy/language/compile.h"
@@ -8,5 +7,3 @@
 /* Returns NULL, or "file:line: cause" if the example does not do what it says. */
 const char *example_check(struct arena *arena, const struct policy *policy,
                           const struct session *session, const struct policy_example *example);
-
-#endif

@@ -1,7 +1,6 @@
 /* Judges shell text before any of it runs. It refuses only what it is sure of, and says what it
  * leaves to the hooks that watch each exec and each redirect. */
-#ifndef POLICY_REVIEW_REVIEW_H
-#define POLICY_REVIEW_REVIEW_H
+#pragma once
 
 #include "policy/plan/plan.h"
 
@@ -67,5 +66,3 @@ bool is_network_path(const char *path);
 
 /* Whether a zsh module, such as "zsh/files", would let the shell do the work of programs. */
 bool is_program_like_module(const char *name);
-
-#endif

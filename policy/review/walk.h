@@ -1,6 +1,5 @@
 /* The state of a review as it follows the commands of some shell text. */
-#ifndef POLICY_REVIEW_WALK_H
-#define POLICY_REVIEW_WALK_H
+#pragma once
 
 #include "policy/judge/call.h"
 #include "policy/review/review.h"
@@ -86,5 +85,3 @@ const char *functions_find_bomb(struct walk *walk, const struct shell_script *sc
 
 /* sourced.c: whether a file that the text sources may change what `name` means. */
 bool sourced_may_redefine(struct walk *walk, const char *name);
-
-#endif

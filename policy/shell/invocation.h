@@ -1,6 +1,5 @@
 /* What a shell's command line asks of it. */
-#ifndef POLICY_SHELL_INVOCATION_H
-#define POLICY_SHELL_INVOCATION_H
+#pragma once
 
 #include "policy/shell/reader.h"
 
@@ -13,5 +12,3 @@ struct shell_invocation {
 
 /* `words` are the arguments after argv[0]. */
 struct shell_invocation shell_invocation(const struct shell_word *words, size_t count);
-
-#endif

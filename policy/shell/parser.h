@@ -1,7 +1,6 @@
 /* What the reader's files share. It descends straight over the characters, with no tokens and no
  * tree. The first problem sticks and moves the cursor to the end, so callers need few checks. */
-#ifndef POLICY_SHELL_PARSER_H
-#define POLICY_SHELL_PARSER_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "policy/shell/reader.h"
@@ -194,5 +193,3 @@ void sh_announce_heredoc(struct parser *p, bool strip_tabs);
 void sh_read_heredocs(struct parser *p);
 /* After a substitution: the here-documents that were waiting before it wait again. */
 void sh_resume_heredocs(struct parser *p, struct heredoc *outer);
-
-#endif

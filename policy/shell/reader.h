@@ -1,6 +1,5 @@
 /* Reads shell text and lists the commands in it. It judges nothing and runs nothing. */
-#ifndef POLICY_SHELL_READER_H
-#define POLICY_SHELL_READER_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -107,5 +106,3 @@ struct shell_script shell_read(struct arena *arena, const struct shell_source *s
 
 /* For an exec hook, which may have only a few pages of stack. */
 struct shell_script shell_read_on_own_stack(struct arena *arena, const struct shell_source *source);
-
-#endif

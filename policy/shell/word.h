@@ -1,8 +1,7 @@
 /* A word is read in two steps. Scanning adds it to the parser's draft, in which unquoted text
  * stands bare and all else is a span: NUL, its kind, its bytes, NUL. Brace expansion and evaluation
  * then work on that. The draft is a stack, so a word inside a word is dropped when it is done. */
-#ifndef POLICY_SHELL_WORD_H
-#define POLICY_SHELL_WORD_H
+#pragma once
 
 #include <string.h>
 
@@ -93,5 +92,3 @@ struct shell_word sh_evaluate(struct parser *p, struct draft draft, unsigned eva
 /* brace.c: expands braces, evaluates each result and adds it to `words`. */
 void sh_expand(struct parser *p, struct draft draft, unsigned evaluation, struct shell_word **words,
                size_t *count);
-
-#endif

@@ -6,8 +6,7 @@
  *   5. start the timer and confine the process;
  *   6. hand back the environment, with the library and the state in it.
  * A step can refuse. None but a person's answer can allow. Safe after vfork. */
-#ifndef SHIM_ADMISSION_ADMIT_H
-#define SHIM_ADMISSION_ADMIT_H
+#pragma once
 
 #include "policy/plan/plan.h"
 #include "shim/guard/guard.h"
@@ -43,5 +42,3 @@ struct admission *admit(struct arena *arena, const struct guard *guard,
  * it is not. */
 bool admission_revoke(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
                       struct admission *admission, enum reason reason, const char *detail);
-
-#endif

@@ -1,6 +1,5 @@
 /* Wall-time limits: what the watchdog says and records when one runs out. */
-#ifndef SHIM_ADMISSION_DEADLINE_H
-#define SHIM_ADMISSION_DEADLINE_H
+#pragma once
 
 #include "shim/guard/report.h"
 #include "shim/timer/watchdog.h"
@@ -9,5 +8,3 @@
  */
 int deadline_start(struct arena *arena, const struct guard *guard, const struct record *command,
                    struct watchdog *watchdog);
-
-#endif

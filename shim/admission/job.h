@@ -1,6 +1,5 @@
 /* One admission in progress, for the files of this folder. */
-#ifndef SHIM_ADMISSION_JOB_H
-#define SHIM_ADMISSION_JOB_H
+#pragma once
 
 #include "shim/admission/admit.h"
 
@@ -27,5 +26,3 @@ void job_put_off(struct job *job, struct stamp stamp);
 int exec_would_fail(const struct attempt *attempt, const struct executable *file,
                     char *const *envp);
 bool kernel_forbids(const char *path);
-
-#endif

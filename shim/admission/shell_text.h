@@ -1,6 +1,5 @@
 /* Judging a shell's -c string, or its script, before the shell reads any of it. */
-#ifndef SHIM_ADMISSION_SHELL_TEXT_H
-#define SHIM_ADMISSION_SHELL_TEXT_H
+#pragma once
 
 #include "policy/review/review.h"
 #include "policy/shell/invocation.h"
@@ -17,5 +16,3 @@ struct shell_invocation own_invocation(const struct judge *judge, char *const *a
 /* Reads a script for its process substitutions. Anything else is left to run time. */
 struct review review_script(const struct judge *judge, const struct shell_word *script,
                             char *const *envp);
-
-#endif

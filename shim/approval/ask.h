@@ -1,6 +1,5 @@
 /* Turning a verdict of ask into allow or deny, by waiting for a person. */
-#ifndef SHIM_APPROVAL_ASK_H
-#define SHIM_APPROVAL_ASK_H
+#pragma once
 
 #include "policy/review/review.h"
 #include "shim/guard/guard.h"
@@ -14,5 +13,3 @@ const struct decision *ask_about_exec(struct arena *arena, const struct guard *g
 const struct finding *ask_about_text(const struct judge *judge, const struct guard *guard,
                                      const struct attempt *shell, const char *text,
                                      struct review *review);
-
-#endif

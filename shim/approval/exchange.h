@@ -1,6 +1,5 @@
 /* Putting a question to the approver, and waiting for the reply. */
-#ifndef SHIM_APPROVAL_EXCHANGE_H
-#define SHIM_APPROVAL_EXCHANGE_H
+#pragma once
 
 #include "policy/judge/judge.h"
 #include "shim/approval/question.h"
@@ -13,5 +12,3 @@ struct outcome {
 /* `subject` is the process that it is about, or 0 for this one. Keeps no descriptor. */
 struct outcome exchange(struct arena *arena, const struct session *session,
                         const struct question *question, int subject);
-
-#endif

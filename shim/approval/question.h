@@ -3,8 +3,7 @@
  * The asker connects to RING.d/approver and sends one question: its size in 32 bits, then fields
  * that each end in a NUL. A supervisor that asks for another process attaches that one's pidfd.
  * The approver sends one `struct reply`. An asker that gives up sends the reason in one byte. */
-#ifndef SHIM_APPROVAL_QUESTION_H
-#define SHIM_APPROVAL_QUESTION_H
+#pragma once
 
 #include <sys/un.h>
 
@@ -70,5 +69,3 @@ struct record question_record(struct arena *arena, const struct question *questi
 
 /* The socket's address in an open RING.d, however long that folder's path is. */
 struct sockaddr_un *approver_address(struct arena *arena, const char *ring, int folder);
-
-#endif

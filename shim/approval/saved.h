@@ -4,8 +4,7 @@
  * NUL. A rule counts only while both files hold it: writing either alone loosens nothing, and
  * deleting it from the policy takes it back. A command that cannot read the policy, as in a
  * sandbox, goes by the list. */
-#ifndef SHIM_APPROVAL_SAVED_H
-#define SHIM_APPROVAL_SAVED_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -14,5 +13,3 @@ const char *saved_rules_name(struct arena *arena, uint64_t session);
 
 /* Each has its line number in the policy file as that is now. */
 struct candidates saved_rules(struct arena *arena, const struct session *session);
-
-#endif

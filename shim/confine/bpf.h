@@ -1,7 +1,6 @@
 /* For writing seccomp programs. Each instruction is given its place, so a jump names its target
  * and the compiler finds a place that is used twice. Needs no kernel header, which musl lacks. */
-#ifndef SHIM_CONFINE_BPF_H
-#define SHIM_CONFINE_BPF_H
+#pragma once
 
 #include <stdint.h>
 
@@ -50,5 +49,3 @@ enum {
 #define IF_ABOVE_ELSE(at, value, yes, no) JUMP(0x25, at, value, yes, no)
 #define IF_ANY_BIT_ELSE(at, bits, yes, no) JUMP(0x45, at, bits, yes, no)
 /* clang-format on */
-
-#endif

@@ -1,6 +1,5 @@
 /* The arguments of capget and capset. Needs no kernel header, which musl lacks. */
-#ifndef SHIM_CONFINE_CAPABILITIES_H
-#define SHIM_CONFINE_CAPABILITIES_H
+#pragma once
 
 #include <stdint.h>
 
@@ -13,5 +12,3 @@ struct capabilities {
         uint32_t effective, permitted, inheritable;
     } half[2];
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Has the kernel restrict the calling thread and all it starts. Safe after vfork. */
-#ifndef SHIM_CONFINE_CONFINE_H
-#define SHIM_CONFINE_CONFINE_H
+#pragma once
 
 #include "policy/plan/confinement.h"
 
@@ -22,5 +21,3 @@ const char *confine_gaps_text(unsigned gaps); /* NULL for none */
 unsigned confine_landlock_abi(void);
 unsigned confine_usable_abi(unsigned landlock_ceiling);
 bool confine_has_seccomp(void);
-
-#endif

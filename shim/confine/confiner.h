@@ -3,8 +3,7 @@
  * To add a step, write a `step_function` and give it a row in confine.c. It reaches the process
  * only through CONFINER_SYS and confiner_place, so it serves both routes. A system call that no
  * step made before also needs its i386 number in tools/keeper/machine.c. */
-#ifndef SHIM_CONFINE_CONFINER_H
-#define SHIM_CONFINE_CONFINER_H
+#pragma once
 
 #include "policy/base/sys.h"
 #include "shim/confine/capabilities.h"
@@ -53,5 +52,3 @@ uint64_t confiner_place(const struct confiner *confiner, const void *bytes, size
 
 /* NULL unless `result` is an error. */
 const char *confiner_failure(struct arena *arena, const char *step, long result);
-
-#endif

@@ -9,8 +9,7 @@
  *   path is a file or passes a link;
  * - if such a folder cannot be listed, its other entries are hidden too;
  * - a hard link or a mount made elsewhere by an unconfined process is not covered. */
-#ifndef SHIM_CONFINE_HIDDEN_H
-#define SHIM_CONFINE_HIDDEN_H
+#pragma once
 
 #include "shim/confine/landlock.h"
 #include "shim/confine/trail.h"
@@ -25,5 +24,3 @@ bool hidden_intercept(struct trail *trail, int fd, unsigned rights);
 
 /* Grants the intercepted rights around the hidden paths. Failure is -errno. */
 int hidden_grant(struct trail *trail, const struct landlock *ruleset);
-
-#endif

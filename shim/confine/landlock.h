@@ -1,6 +1,5 @@
 /* Landlock's system calls and constants, which older headers lack. Failure is -errno. */
-#ifndef SHIM_CONFINE_LANDLOCK_H
-#define SHIM_CONFINE_LANDLOCK_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/syscall.h>
@@ -63,5 +62,3 @@ int landlock_grant_path(const struct landlock *ruleset, int folder, const char *
 
 /* Turns "this path cannot be reached" into 0, and leaves a lack of resources an error. */
 int unless_unreachable(int result);
-
-#endif

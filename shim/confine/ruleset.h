@@ -1,6 +1,5 @@
 /* Turns a confinement into a Landlock ruleset, without restricting the caller. */
-#ifndef SHIM_CONFINE_RULESET_H
-#define SHIM_CONFINE_RULESET_H
+#pragma once
 
 #include "shim/confine/confine.h"
 
@@ -13,5 +12,3 @@ struct ruleset_options {
  * or has nothing to do. Failure is -errno. */
 int ruleset_build(struct arena *scratch, const struct confinement *confinement,
                   const struct ruleset_options *options, int *fd);
-
-#endif

@@ -1,6 +1,5 @@
 /* Resolves paths one name at a time and remembers every folder and link on the way. */
-#ifndef SHIM_CONFINE_TRAIL_H
-#define SHIM_CONFINE_TRAIL_H
+#pragma once
 
 #include <stdint.h>
 
@@ -39,5 +38,3 @@ int trail_follow(struct trail *trail, const char *path, struct trail_stop **end)
 
 /* Opens with O_PATH. Fails with -ELOOP if any name in the path is a link. */
 int open_without_links(const char *path);
-
-#endif

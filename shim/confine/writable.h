@@ -1,6 +1,5 @@
 /* Finds the file or folder that a writable entry means. */
-#ifndef SHIM_CONFINE_WRITABLE_H
-#define SHIM_CONFINE_WRITABLE_H
+#pragma once
 
 #include "shim/confine/confine.h"
 
@@ -8,5 +7,3 @@
  * with its parents if it is missing. A link that lies in one of the writable folders is not
  * followed, since an earlier command could have pointed it anywhere. */
 int writable_open(struct arena *scratch, const struct confinement *confinement, const char *path);
-
-#endif

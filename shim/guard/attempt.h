@@ -1,6 +1,5 @@
 /* One program about to start, or one thing that a shell is about to do. */
-#ifndef SHIM_GUARD_ATTEMPT_H
-#define SHIM_GUARD_ATTEMPT_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -36,5 +35,3 @@ struct attempt attempt_here(struct arena *arena, const char *via);
 
 /* Makes `path` mean what it does to execveat. Returns an errno. */
 int attempt_name_file(struct arena *arena, struct attempt *attempt, int folder, int flags);
-
-#endif

@@ -1,6 +1,5 @@
 /* Starting a session and its ring. */
-#ifndef SHIM_GUARD_BEGIN_H
-#define SHIM_GUARD_BEGIN_H
+#pragma once
 
 #include "shim/session/session.h"
 
@@ -16,5 +15,3 @@ struct beginning guard_begin(struct arena *arena, const struct session_request *
 /* The kernel's, or less if the policy says so. */
 unsigned guard_landlock_abi(const struct policy *policy);
 bool guard_confines_files(const struct policy *policy);
-
-#endif

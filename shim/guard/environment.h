@@ -1,6 +1,5 @@
 /* Putting the library and the state into a child's environment, whatever the caller passed. */
-#ifndef SHIM_GUARD_ENVIRONMENT_H
-#define SHIM_GUARD_ENVIRONMENT_H
+#pragma once
 
 #include "shim/guard/guard.h"
 
@@ -11,5 +10,3 @@ char **guard_environment(struct arena *arena, const struct guard *guard, const c
 
 /* Adds an exec_note to the result of guard_environment. */
 void guard_sign(const struct guard *guard, char **envp, const char *via);
-
-#endif

@@ -1,6 +1,5 @@
 /* All that a guarded process knows, and the judge that goes with it. */
-#ifndef SHIM_GUARD_GUARD_H
-#define SHIM_GUARD_GUARD_H
+#pragma once
 
 #include "shim/guard/attempt.h"
 #include "shim/session/state.h"
@@ -28,5 +27,3 @@ struct judge guard_judge(struct arena *arena, const struct guard *guard,
 
 /* False in audit mode. */
 bool guard_enforces(const struct guard *guard);
-
-#endif

@@ -1,6 +1,5 @@
 /* Telling the ring, the model and the user what was decided. */
-#ifndef SHIM_GUARD_REPORT_H
-#define SHIM_GUARD_REPORT_H
+#pragma once
 
 #include "shim/guard/guard.h"
 #include "shim/ring/record.h"
@@ -24,5 +23,3 @@ const char *guard_refuse(struct arena *arena, const struct guard *guard,
 
 /* Writes a line to a descriptor without risking SIGPIPE. */
 void guard_tell(struct arena *arena, int fd, const char *line);
-
-#endif

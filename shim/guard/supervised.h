@@ -1,6 +1,5 @@
 /* What the library tells the supervisor, which alone writes the ring and trusts no variable. */
-#ifndef SHIM_GUARD_SUPERVISED_H
-#define SHIM_GUARD_SUPERVISED_H
+#pragma once
 
 #include <stdint.h>
 
@@ -22,5 +21,3 @@ static inline uint64_t exec_note_seal(uint64_t session, uint64_t envp_address)
 {
     return session ^ envp_address;
 }
-
-#endif

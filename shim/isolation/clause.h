@@ -1,8 +1,7 @@
 /* The `isolate` clause. The command's exec becomes one of bubblewrap, with the library in it and
  * the caller's own state. When bubblewrap starts the command, the hook in it judges, records and
  * confines that as the caller's hook would have. Safe after vfork. */
-#ifndef SHIM_ISOLATION_CLAUSE_H
-#define SHIM_ISOLATION_CLAUSE_H
+#pragma once
 
 #include "shim/isolation/sandbox.h"
 #include "shim/session/state.h"
@@ -41,5 +40,3 @@ bool isolation_is_bubblewrap(void);
 
 /* There, turns bubblewrap's exec into the one that the caller made. False if it is not one. */
 bool isolation_take_command(struct arena *arena, const char *workspace, struct exec_words *exec);
-
-#endif

@@ -1,6 +1,5 @@
 /* `shimgate run --isolate` runs its own command line again, inside a sandbox. Tools only. */
-#ifndef SHIM_ISOLATION_LAUNCH_H
-#define SHIM_ISOLATION_LAUNCH_H
+#pragma once
 
 #include "shim/isolation/sandbox.h"
 #include "shim/session/session.h"
@@ -21,5 +20,3 @@ const char *isolation_launch(struct isolated_launch *launch, int *status);
 
 /* In the sandbox, with the value of INSIDE_FLAG: tells the outer launcher that this one runs. */
 bool isolation_report_arrival(const char *descriptor);
-
-#endif

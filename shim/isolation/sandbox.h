@@ -1,6 +1,5 @@
 /* The throw-away sandbox, as arguments for bubblewrap. Safe after vfork. */
-#ifndef SHIM_ISOLATION_SANDBOX_H
-#define SHIM_ISOLATION_SANDBOX_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -28,5 +27,3 @@ char **sandbox_arguments(const struct sandbox *sandbox, char *const *command);
 
 /* If the workspace has a profile, makes the exec one of a shell that reads it and then goes on. */
 void sandbox_read_profile(struct arena *arena, const char *workspace, struct exec_words *exec);
-
-#endif

@@ -1,6 +1,5 @@
 /* Makes one isolated call that tries to leave things behind, and looks for them. Tools only. */
-#ifndef SHIM_ISOLATION_SELF_TEST_H
-#define SHIM_ISOLATION_SELF_TEST_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -15,5 +14,3 @@ enum isolation_finding {
 /* `scratch` is an empty folder to serve as the workspace, or NULL. `*detail` says what was seen. */
 enum isolation_finding isolation_self_test(struct judge judge, const char *scratch,
                                            const char **detail);
-
-#endif

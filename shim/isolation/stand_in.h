@@ -1,7 +1,6 @@
 /* Stands in for the command in a sandbox. bubblewrap passes no signal on, and exits before the
  * sandbox is empty; so it runs in a child, and the process that the host knows does both. */
-#ifndef SHIM_ISOLATION_STAND_IN_H
-#define SHIM_ISOLATION_STAND_IN_H
+#pragma once
 
 #include <stdint.h>
 
@@ -20,5 +19,3 @@ int stand_in_fork(struct stand_in *stand_in);
 /* Returns the status to exit with, or dies of the signal that it passed on and the command died of.
  */
 int stand_in_wait(struct arena *scratch, struct stand_in *stand_in);
-
-#endif

@@ -1,6 +1,5 @@
 /* This process's own state, kept where the program cannot lose or swap it. */
-#ifndef SHIM_PRELOAD_CURRENT_H
-#define SHIM_PRELOAD_CURRENT_H
+#pragma once
 
 #include "shim/guard/guard.h"
 
@@ -21,5 +20,3 @@ void current_become(const struct process_state *state);
 
 /* Memory that lasts as long as the process. Only at load, after current_guard. */
 struct arena *current_arena(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one way in which this library starts a program. */
-#ifndef SHIM_PRELOAD_EXEC_H
-#define SHIM_PRELOAD_EXEC_H
+#pragma once
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -35,5 +34,3 @@ struct exec_request {
 
 /* Returns only if nothing was started, with the errno or 0. Safe after vfork. */
 int exec_guarded(struct exec_request *request);
-
-#endif

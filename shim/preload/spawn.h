@@ -1,7 +1,6 @@
 /* posix_spawn, done here because the decision belongs in the child: only there are the working
  * directory and the descriptors final, and only there can the kernel confine it. */
-#ifndef SHIM_PRELOAD_SPAWN_H
-#define SHIM_PRELOAD_SPAWN_H
+#pragma once
 
 #include <spawn.h>
 #include <stdint.h>
@@ -35,5 +34,3 @@ struct kernel_sigaction {
     void (*restorer)(void);
     unsigned long mask;
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* The live processes, and signalling one without mistaking it for a later one. */
-#ifndef SHIM_PROCESS_LIST_H
-#define SHIM_PROCESS_LIST_H
+#pragma once
 
 #include "shim/process/process.h"
 
@@ -22,5 +21,3 @@ void process_signal(struct arena *scratch, const struct process *process, int si
 
 /* Whether the caller has a child, living or not yet waited for. */
 bool process_has_children(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* What /proc says about another process. */
-#ifndef SHIM_PROCESS_PROCESS_H
-#define SHIM_PROCESS_PROCESS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -33,5 +32,3 @@ uint32_t process_guarded_ancestor(struct arena *arena, struct process process);
 
 /* /proc/PID/NAME with a NUL added. Empty if it cannot be read. */
 const char *process_file(struct arena *arena, uint32_t pid, const char *name, size_t *size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Hands out tickets; layout.h explains how. */
-#ifndef SHIM_RING_CLAIM_H
-#define SHIM_RING_CLAIM_H
+#pragma once
 
 #include "shim/ring/file.h"
 
@@ -17,5 +16,3 @@ bool ring_is_claimed(const struct ring_file *file, uint64_t ticket);
 
 /* Tries for the right to write the header. False only if someone else has it. */
 bool ring_lock_header(const struct ring_file *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* An open ring file: its header, and transfers that raise no signal. Failure is -errno. */
-#ifndef SHIM_RING_FILE_H
-#define SHIM_RING_FILE_H
+#pragma once
 
 #include "policy/base/arena.h"
 #include "shim/ring/layout.h"
@@ -43,5 +42,3 @@ void ring_pause(int earlier);
 
 /* Describes an error from any ring function. */
 const char *ring_error_text(int error);
-
-#endif

@@ -14,8 +14,7 @@
  *   5. writes the block, and unlocks.
  * Only a lock's holder writes a block, so a block's ticket only rises and none is issued twice.
  * A block's checksum is its commit word. Readers take no lock: they copy, then check. */
-#ifndef SHIM_RING_LAYOUT_H
-#define SHIM_RING_LAYOUT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -122,5 +121,3 @@ uint64_t ring_file_size(const struct ring_identity *identity);
 
 /* The tail blocks that a record with `length` bytes of strings needs. */
 size_t ring_tail_blocks(size_t length);
-
-#endif

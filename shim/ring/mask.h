@@ -1,6 +1,5 @@
 /* Copies strings into a record with their secrets hidden. */
-#ifndef SHIM_RING_MASK_H
-#define SHIM_RING_MASK_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,5 +17,3 @@ struct packer {
 void pack_plain(struct packer *packer, const char *string);
 void pack_masked(struct packer *packer, const char *string);
 void pack_masked_argv(struct packer *packer, char *const *argv);
-
-#endif

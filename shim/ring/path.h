@@ -1,5 +1,4 @@
-#ifndef SHIM_RING_PATH_H
-#define SHIM_RING_PATH_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -11,5 +10,3 @@ char *ring_default_path(struct arena *arena, char *const *envp);
 /* Makes the missing folders before the last slash, for the user alone. Returns 0, or the -errno of
  * the first that could not be made. */
 int make_folders_above(struct arena *scratch, const char *path);
-
-#endif

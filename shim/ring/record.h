@@ -1,6 +1,5 @@
 /* What the ring stores. Numbers here are part of the stored format: append, never reorder. */
-#ifndef SHIM_RING_RECORD_H
-#define SHIM_RING_RECORD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -53,5 +52,3 @@ struct record {
     const char *command; /* the model's own, in a record of the shell that runs it */
     char *const *argv;   /* NULL-terminated */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds secrets in a command's words, each of which may itself be a shell script. */
-#ifndef SHIM_RING_SECRET_H
-#define SHIM_RING_SECRET_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ void secret_scan_word(struct secret_scan *scan, const char *word);
 /* Finds the first secret that starts within `reach` bytes of `from`, which is the start of the
  * word or the end of the last secret. */
 bool secret_find(struct secret_scan *scan, const char *from, size_t reach, struct secret *secret);
-
-#endif

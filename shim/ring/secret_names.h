@@ -1,6 +1,5 @@
 /* Which names, options and prefixes mark a secret. A name is letters, digits, '_' and '-'. */
-#ifndef SHIM_RING_SECRET_NAMES_H
-#define SHIM_RING_SECRET_NAMES_H
+#pragma once
 
 #include "policy/image/policy.h"
 
@@ -45,5 +44,3 @@ bool is_scheme(const char *name, size_t length);
 /* The presets' `program` block that says which of a program's options take secrets, or NULL. */
 const struct statement *secret_options_of(const char *program, size_t length);
 enum option_kind secret_option_kind(const struct statement *block, const char *name, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes the ring from inside any process. Safe after vfork and in signal handlers. */
-#ifndef SHIM_RING_WRITER_H
-#define SHIM_RING_WRITER_H
+#pragma once
 
 #include "policy/base/arena.h"
 #include "shim/ring/record.h"
@@ -13,5 +12,3 @@ int ring_create(struct arena *scratch, const char *path, uint64_t size);
  * no signal and keeps no descriptor. Returns 0 or -errno. */
 int ring_append(struct arena *scratch, const char *path, uint64_t size,
                 const struct record *record);
-
-#endif

@@ -1,6 +1,5 @@
 /* Starting a session: finding and compiling the policy, and settling what stays fixed under it. */
-#ifndef SHIM_SESSION_SESSION_H
-#define SHIM_SESSION_SESSION_H
+#pragma once
 
 #include "policy/judge/judge.h"
 #include "policy/language/compile.h"
@@ -45,5 +44,3 @@ const char *session_repository(struct arena *arena, const struct session *sessio
 
 /* trust.c: the trusted directories, one a line. */
 const char *session_trusted_folders(const struct judge *judge, const char *search_path);
-
-#endif

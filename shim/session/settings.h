@@ -1,6 +1,5 @@
 /* Reads the files that the policy's `settings` rules name, once, as the agent starts. */
-#ifndef SHIM_SESSION_SETTINGS_H
-#define SHIM_SESSION_SETTINGS_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -21,5 +20,3 @@ struct settings {
 };
 
 struct settings settings_read(const struct judge *judge, char *const *envp);
-
-#endif

@@ -1,8 +1,7 @@
 /* How the user's compiled policy reaches other processes: as its digest, followed by the image
  * itself if it is small, or else by the path of a file that holds it. Root also leaves a copy
  * in the temp folder for other users, if the policy's own files let them read. */
-#ifndef SHIM_SESSION_SNAPSHOT_H
-#define SHIM_SESSION_SNAPSHOT_H
+#pragma once
 
 #include "policy/judge/judge.h"
 #include "policy/language/compile.h"
@@ -20,5 +19,3 @@ const char *snapshot_file(const char *text);
 
 /* Writes the file again if it has been removed. */
 void snapshot_restore(struct arena *arena, const char *text, const struct image *image);
-
-#endif

@@ -1,6 +1,5 @@
 /* What travels from a guarded process to the programs it starts, in two variables. */
-#ifndef SHIM_SESSION_STATE_H
-#define SHIM_SESSION_STATE_H
+#pragma once
 
 #include "policy/judge/judge.h"
 
@@ -38,5 +37,3 @@ bool process_decode(struct arena *arena, const char *value, struct process_state
 /* Reads only the start of a value, which is all that most programs need at load. `starts_many` is
  * set for a shell, a sandbox or an agent. */
 bool process_peek(const char *value, struct stamp *stamp, bool *starts_many);
-
-#endif

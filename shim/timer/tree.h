@@ -4,8 +4,7 @@
  * descendant inherits and that can be read from outside: its soft RLIMIT_LOCKS, which the kernel
  * keeps but no longer uses. A tag is the deadline and then the command's pid. Only a lower tag
  * replaces another, so whatever leaves one tree joins one that ends sooner. */
-#ifndef SHIM_TIMER_TREE_H
-#define SHIM_TIMER_TREE_H
+#pragma once
 
 #include "shim/process/list.h"
 
@@ -37,5 +36,3 @@ bool tree_wait(struct arena *scratch, const struct tree *tree, uint64_t deadline
 
 /* SIGTERM, the grace, then SIGKILL. */
 void tree_end(struct arena *scratch, const struct tree *tree);
-
-#endif

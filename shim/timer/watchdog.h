@@ -1,8 +1,7 @@
 /* A detached process that ends a command's tree at a deadline, and goes when the tree does.
  * It is no child of the caller or of the caller's parent, and keeps none of their descriptors.
  * Safe after vfork. */
-#ifndef SHIM_TIMER_WATCHDOG_H
-#define SHIM_TIMER_WATCHDOG_H
+#pragma once
 
 #include "shim/timer/tree.h"
 
@@ -24,5 +23,3 @@ int watchdog_start(struct arena *scratch, struct watchdog *watchdog);
 
 /* For a command that did not start after all. Does nothing if no watchdog was started. */
 void watchdog_cancel(struct watchdog *watchdog);
-
-#endif

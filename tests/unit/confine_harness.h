@@ -1,6 +1,5 @@
 /* Runs code in a confined child, in a scratch folder that is the test's working directory. */
-#ifndef TESTS_UNIT_CONFINE_HARNESS_H
-#define TESTS_UNIT_CONFINE_HARNESS_H
+#pragma once
 
 #include <criterion/criterion.h>
 
@@ -38,5 +37,3 @@ int exec_shell(const void *script);
 
 /* `effect` must be false after the confined script, and true after the unconfined one. */
 void expect_refused(const struct confinement *layer, const char *script, const char *effect);
-
-#endif

@@ -1,6 +1,5 @@
 /* A folder and an arena for one test. Use as .init and .fini. */
-#ifndef TESTS_UNIT_SCRATCH_H
-#define TESTS_UNIT_SCRATCH_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -10,5 +9,3 @@ extern const char *scratch_folder; /* resolved; also the working directory */
 void scratch_enter(void);
 void scratch_leave(void);
 void scratch_write(const char *path, const char *text);
-
-#endif

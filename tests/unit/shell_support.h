@@ -1,6 +1,5 @@
 /* What the shell reader's tests share. */
-#ifndef TESTS_UNIT_SHELL_SUPPORT_H
-#define TESTS_UNIT_SHELL_SUPPORT_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "policy/shell/reader.h"
@@ -14,5 +13,3 @@ struct shell_script read_as(enum shell_dialect dialect, const char *text);
 
 /* Runs the dialect's real shell with `options` and -c. Returns its output; NULL if it failed. */
 char *run_real_shell(enum shell_dialect dialect, const char *options, const char *text);
-
-#endif

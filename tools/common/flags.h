@@ -1,6 +1,5 @@
 /* Reads a command line with getopt_long, by a table of flags. */
-#ifndef TOOLS_COMMON_FLAGS_H
-#define TOOLS_COMMON_FLAGS_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -37,5 +36,3 @@ enum flag_result {
 struct flag_reader flags_start(struct arena *arena, const struct flag *flags, int argc,
                                char **argv);
 enum flag_result flags_next(struct flag_reader *reader);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes JSON values into a text. */
-#ifndef TOOLS_COMMON_JSON_TEXT_H
-#define TOOLS_COMMON_JSON_TEXT_H
+#pragma once
 
 #include "policy/base/text.h"
 
@@ -15,5 +14,3 @@ void json_add_vector(struct text *text, char *const *vector);
 void json_add_member(struct text *text, const char *name, const char *string);
 
 void json_add_number(struct text *text, uint64_t number);
-
-#endif

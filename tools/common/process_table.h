@@ -1,7 +1,6 @@
 /* One pointer for each process in a log. A pid means something only within its session, which may
  * be on another machine. */
-#ifndef TOOLS_COMMON_PROCESS_TABLE_H
-#define TOOLS_COMMON_PROCESS_TABLE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -15,5 +14,3 @@ struct process_table {
 
 /* Where the process's pointer is kept. It starts as NULL, and lasts as long as the arena. */
 void **process_table_slot(struct process_table *table, uint64_t session, uint64_t pid);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns a record's blocks back into a record. Part of the ring reader. */
-#ifndef TOOLS_COMMON_RING_DECODE_H
-#define TOOLS_COMMON_RING_DECODE_H
+#pragma once
 
 #include "shim/ring/file.h"
 #include "tools/common/ring_reader.h"
@@ -20,5 +19,3 @@ struct ring_decoder {
 /* `block` is an intact block of the record area. The record points into the decoder. */
 enum gap_cause ring_decode(struct ring_decoder *decoder, const struct ring_file *file,
                            const struct ring_block *block, struct record *record);
-
-#endif

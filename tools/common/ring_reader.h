@@ -1,7 +1,6 @@
 /* Reads a ring in order, in constant memory, while any number of processes write it. Each record
  * number comes up once: as a record, or within a gap. */
-#ifndef TOOLS_COMMON_RING_READER_H
-#define TOOLS_COMMON_RING_READER_H
+#pragma once
 
 #include "policy/base/arena.h"
 #include "shim/ring/record.h"
@@ -62,5 +61,3 @@ bool ring_reader_next(struct ring_reader *reader, struct log_entry *entry);
 bool ring_reader_used_spare(const struct ring_reader *reader);
 
 void ring_reader_close(struct ring_reader *reader);
-
-#endif

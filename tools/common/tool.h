@@ -1,6 +1,5 @@
 /* How both tools start, complain and end, and what they do with text. */
-#ifndef TOOLS_COMMON_TOOL_H
-#define TOOLS_COMMON_TOOL_H
+#pragma once
 
 #include "policy/base/text.h"
 
@@ -18,5 +17,3 @@ bool same_text(const char *a, const char *b);
 
 /* Whether standard output is a terminal whose user has not turned colour off. */
 bool output_takes_color(void);
-
-#endif

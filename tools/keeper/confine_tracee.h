@@ -1,7 +1,6 @@
 /* Confining a program from outside, when no library confined its caller. It takes the steps of
  * confine_apply through ptrace. Each function returns NULL, or the cause of its failure. */
-#ifndef TOOLS_KEEPER_CONFINE_TRACEE_H
-#define TOOLS_KEEPER_CONFINE_TRACEE_H
+#pragma once
 
 #include "shim/confine/confine.h"
 #include "tools/keeper/tracee.h"
@@ -13,5 +12,3 @@ const char *confine_tracee_prepare(struct tracee *tracee, const struct confineme
 /* Once the program is loaded. */
 const char *confine_tracee(struct tracee *tracee, const struct confinement *confinement,
                            int ruleset);
-
-#endif

@@ -1,6 +1,5 @@
 /* One exec, from its verdict to the first instruction of its program. */
-#ifndef TOOLS_KEEPER_EXEC_H
-#define TOOLS_KEEPER_EXEC_H
+#pragma once
 
 #include "shim/guard/guard.h"
 #include "tools/keeper/tracee.h"
@@ -12,5 +11,3 @@ struct supervision {
 
 /* The tracee is claimed, and the caller releases it. */
 void supervise_exec(struct supervision *supervision, struct tracee *tracee);
-
-#endif

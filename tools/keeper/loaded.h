@@ -1,6 +1,5 @@
 /* What the kernel has put on a new program's stack, where no other thread can have changed it. */
-#ifndef TOOLS_KEEPER_LOADED_H
-#define TOOLS_KEEPER_LOADED_H
+#pragma once
 
 #include "policy/base/digest.h"
 #include "shim/guard/guard.h"
@@ -26,5 +25,3 @@ bool loaded_is(const struct tracee *tracee, const struct loaded *loaded,
 
 /* Gives the program another environment, on a new stack below the kernel's. */
 bool loaded_set_environment(struct tracee *tracee, const struct loaded *loaded, char *const *envp);
-
-#endif

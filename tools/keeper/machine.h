@@ -1,7 +1,6 @@
 /* What differs between x86-64 and aarch64: system call numbers, and a stopped thread's registers.
  */
-#ifndef TOOLS_KEEPER_MACHINE_H
-#define TOOLS_KEEPER_MACHINE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -56,5 +55,3 @@ void registers_set_call(struct registers *registers, uint64_t address, long numb
 
 /* The instruction that makes a system call: CALL_INSTRUCTION_SIZE bytes. */
 const char *registers_call_instruction(const struct registers *registers);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading another process's memory. The first failure sticks, and later reads give zeroes. */
-#ifndef TOOLS_KEEPER_MEMORY_H
-#define TOOLS_KEEPER_MEMORY_H
+#pragma once
 
 #include <stdint.h>
 
@@ -25,5 +24,3 @@ uint64_t memory_word(struct memory *memory, uint64_t address);
 /* Neither returns NULL. A vector at address 0 is empty. */
 char *memory_string(struct memory *memory, uint64_t address);
 char **memory_vector(struct memory *memory, uint64_t address);
-
-#endif

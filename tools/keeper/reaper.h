@@ -1,7 +1,6 @@
 /* The supervisor is the agent's parent and adopts every orphan, since Yama lets a process trace
  * only its descendants. It lives as long as any of them. */
-#ifndef TOOLS_KEEPER_REAPER_H
-#define TOOLS_KEEPER_REAPER_H
+#pragma once
 
 /* The agent's wait statuses go to `reports`. It is killed if `launcher` dies first. */
 void reaper_begin(int launcher, int agent, int reports);
@@ -10,5 +9,3 @@ void reaper_begin(int launcher, int agent, int reports);
 void reaper_note_end(int pid, int status);
 
 __attribute__((noreturn)) void reaper_watch(void);
-
-#endif

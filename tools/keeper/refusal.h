@@ -1,6 +1,5 @@
 /* Getting a refusal to the refused process's stderr. */
-#ifndef TOOLS_KEEPER_REFUSAL_H
-#define TOOLS_KEEPER_REFUSAL_H
+#pragma once
 
 #include "tools/keeper/tracee.h"
 
@@ -10,5 +9,3 @@ void refuse_exec(struct tracee *tracee, int pid, const char *line, bool exits);
 
 /* Kills a program that is loaded and has not run. `line` may be NULL. */
 void refuse_loaded(struct tracee *tracee, int pid, const char *line);
-
-#endif

@@ -1,7 +1,6 @@
 /* The state that each exec was given, kept here because a process can forge the copy in its
  * environment. It is found again by task_image, so forked children and orphans need no tracking. */
-#ifndef TOOLS_KEEPER_REGISTRY_H
-#define TOOLS_KEEPER_REGISTRY_H
+#pragma once
 
 #include "shim/session/state.h"
 #include "tools/keeper/task.h"
@@ -16,5 +15,3 @@ bool registry_find(struct arena *arena, const struct digest *image, int pid,
 
 /* Now and then, forgets the images that no process has. */
 void registry_sweep(struct arena *arena);
-
-#endif

@@ -1,6 +1,5 @@
 /* Having a stopped tracee make system calls, and leaving it as it was. Failure is -errno. */
-#ifndef TOOLS_KEEPER_REMOTE_H
-#define TOOLS_KEEPER_REMOTE_H
+#pragma once
 
 #include "tools/keeper/tracee.h"
 
@@ -22,5 +21,3 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
 
 /* Copies bytes into the tracee until remote_end, and returns their address there. */
 uint64_t remote_place(struct remote *remote, const void *bytes, size_t size);
-
-#endif

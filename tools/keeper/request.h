@@ -1,6 +1,5 @@
 /* Reading what a trapped thread asks for. */
-#ifndef TOOLS_KEEPER_REQUEST_H
-#define TOOLS_KEEPER_REQUEST_H
+#pragma once
 
 #include "shim/guard/guard.h"
 #include "tools/keeper/task.h"
@@ -17,5 +16,3 @@ int request_read_exec(struct arena *arena, const struct trapped *call, uint64_t 
 
 /* Appends the record that the library hands over, as the calling process's. Returns an errno. */
 int request_take_record(struct arena *arena, const struct trapped *call, const struct guard *guard);
-
-#endif

@@ -4,8 +4,7 @@
  * state (registry.h), and judges and records it. It traces the thread while the kernel loads the
  * program (tracee.h), compares that with what it judged (loaded.h), and supplies the environment
  * and the confinement (confine_tracee.h) where no library did. */
-#ifndef TOOLS_KEEPER_SUPERVISOR_H
-#define TOOLS_KEEPER_SUPERVISOR_H
+#pragma once
 
 #include "shim/guard/guard.h"
 
@@ -23,5 +22,3 @@ int supervisor_fork(const struct guard *guard, struct supervisor *supervisor);
 
 /* After the agent's end: reaps the supervisor, unless it stays for background processes. */
 void supervisor_leave(const struct supervisor *supervisor);
-
-#endif

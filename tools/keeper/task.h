@@ -1,6 +1,5 @@
 /* What /proc says of a thread. */
-#ifndef TOOLS_KEEPER_TASK_H
-#define TOOLS_KEEPER_TASK_H
+#pragma once
 
 #include "policy/base/digest.h"
 #include "policy/files/path.h"
@@ -24,5 +23,3 @@ const char *task_cwd(struct arena *arena, const struct viewpoint *viewpoint);
 /* Names the exec that the thread descends from: a digest of the auxiliary vector, which holds
  * random addresses and which fork copies. */
 bool task_image(struct arena *arena, int tid, struct digest *image);
-
-#endif

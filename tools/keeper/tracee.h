@@ -1,7 +1,6 @@
 /* One trapped thread, handled by one worker. It is traced only from the answer to its exec
  * until the kernel has loaded the program, so debuggers and job control do not notice. */
-#ifndef TOOLS_KEEPER_TRACEE_H
-#define TOOLS_KEEPER_TRACEE_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -51,5 +50,3 @@ bool tracee_step(struct tracee *tracee);
 bool tracee_was_killed(const struct tracee *tracee);
 
 void tracee_kill(struct tracee *tracee);
-
-#endif

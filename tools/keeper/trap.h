@@ -1,7 +1,6 @@
 /* The seccomp filter that brings every exec to the supervisor, and the listener that receives it.
  * Failure is -errno. */
-#ifndef TOOLS_KEEPER_TRAP_H
-#define TOOLS_KEEPER_TRAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,5 +37,3 @@ int trap_let_through(const struct trapped *call);
 
 /* Gives the thread a copy of `fd` that outlives an exec. Returns its number there. */
 int trap_give(const struct trapped *call, int fd);
-
-#endif

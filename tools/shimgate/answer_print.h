@@ -1,6 +1,5 @@
 /* Prints what `check` found, for people or as one line of JSON. */
-#ifndef TOOLS_SHIMGATE_ANSWER_PRINT_H
-#define TOOLS_SHIMGATE_ANSWER_PRINT_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "tools/shimgate/dry_run.h"
@@ -12,5 +11,3 @@ void answer_print(const struct dry_run *dry_run, const struct answer *answer);
 
 /* The members of a JSON object, without its braces. */
 void answer_add_json(struct text *json, const struct dry_run *dry_run, const struct answer *answer);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a policy knows of a program from its name alone. */
-#ifndef TOOLS_SHIMGATE_CATEGORY_H
-#define TOOLS_SHIMGATE_CATEGORY_H
+#pragma once
 
 #include "policy/image/policy.h"
 
@@ -15,5 +14,3 @@ struct candidates statements_naming(struct arena *arena, const struct policy *po
  * "git stash drop". `known` is the default policy. */
 bool subcommand_has_levels(struct arena *arena, const struct policy *known, const char *name,
                            const char *subcommand);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the subcommands share: their entry points, flags and errors. */
-#ifndef TOOLS_SHIMGATE_CLI_H
-#define TOOLS_SHIMGATE_CLI_H
+#pragma once
 
 #include "tools/common/flags.h"
 #include "tools/common/tool.h"
@@ -33,5 +32,3 @@ char **cli_parse(const struct usage *usage, const struct flag *flags, int argc, 
 
 /* Reads a whole file, or standard input for "-", and adds a NUL. NULL after saying why not. */
 const char *cli_read(struct arena *arena, const char *operand, size_t limit, size_t *size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Judging commands as an agent started here would have them judged, while running nothing. */
-#ifndef TOOLS_SHIMGATE_DRY_RUN_H
-#define TOOLS_SHIMGATE_DRY_RUN_H
+#pragma once
 
 #include "policy/review/review.h"
 #include "shim/session/session.h"
@@ -28,5 +27,3 @@ struct answer dry_run_argv(const struct dry_run *dry_run, char *const *argv, boo
 /* A refusal of input that could not be judged at all. */
 struct answer dry_run_unreadable(const struct dry_run *dry_run, enum reason reason,
                                  const char *cause);
-
-#endif

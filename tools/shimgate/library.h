@@ -1,5 +1,4 @@
-#ifndef TOOLS_SHIMGATE_LIBRARY_H
-#define TOOLS_SHIMGATE_LIBRARY_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -7,5 +6,3 @@
 
 /* The library that belongs to this program, beside it or in ../lib/shimgate; or NULL. */
 const char *library_find(struct arena *arena);
-
-#endif

@@ -1,6 +1,5 @@
 /* The text of the built-in presets. */
-#ifndef TOOLS_SHIMGATE_PRESET_H
-#define TOOLS_SHIMGATE_PRESET_H
+#pragma once
 
 #include "policy/language/compile.h"
 
@@ -10,5 +9,3 @@ const struct policy_source *preset_named(const char *name);
 /* The preset and all that it includes, each once. Ends with NULL. */
 const struct policy_source **preset_with_includes(struct arena *arena,
                                                   const struct policy_source *preset);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes words in the policy language. What is written is safe to print. */
-#ifndef TOOLS_SHIMGATE_RULE_TEXT_H
-#define TOOLS_SHIMGATE_RULE_TEXT_H
+#pragma once
 
 #include "policy/image/policy.h"
 #include "tools/common/tool.h"
@@ -12,5 +11,3 @@ const char *rule_literal(struct arena *arena, const char *literal);
 const char *rule_word(struct arena *arena, const struct word *word);
 const char *rule_alternatives(struct arena *arena, const struct clause *clause);
 const char *rule_arguments(struct arena *arena, const struct statement *rule);
-
-#endif

@@ -1,6 +1,5 @@
 /* What system and popen share. */
-#ifndef SHIM_PRELOAD_HOOKS_SHELL_COMMAND_H
-#define SHIM_PRELOAD_HOOKS_SHELL_COMMAND_H
+#pragma once
 
 #include "shim/preload/spawn.h"
 
@@ -11,5 +10,3 @@ int spawn_shell(struct spawn_request *request, const char *command, int *pid);
 
 /* The wait status, or -1 with errno set. */
 int wait_for_shell(int pid);
-
-#endif

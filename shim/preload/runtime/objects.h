@@ -1,7 +1,6 @@
 /* The objects that the loader has mapped. Walking them takes the loader's lock, so it is done only
  * at load and where a shell calls dlopen. */
-#ifndef SHIM_PRELOAD_RUNTIME_OBJECTS_H
-#define SHIM_PRELOAD_RUNTIME_OBJECTS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ typedef void *call_replacement(const char *name);
 /* Points elsewhere the calls that objects make to other objects, from the object numbered `first`
  * on. libc's calls within itself stay. */
 bool redirect_calls(size_t first, call_replacement *in_program, call_replacement *in_library);
-
-#endif

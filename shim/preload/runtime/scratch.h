@@ -3,8 +3,7 @@
  * After vfork, a successful exec never returns to give its memory back. So the memory is parked
  * first, and is taken again once its user must be gone. The pool grows only with the number of
  * threads that are in a hook at once. */
-#ifndef SHIM_PRELOAD_RUNTIME_SCRATCH_H
-#define SHIM_PRELOAD_RUNTIME_SCRATCH_H
+#pragma once
 
 #include "policy/base/arena.h"
 
@@ -14,5 +13,3 @@ bool scratch_run(void (*work)(struct arena *arena, void *context), void *context
 /* Call around anything that may not return. */
 void scratch_park(struct arena *arena);
 void scratch_unpark(struct arena *arena);
-
-#endif

@@ -3,8 +3,7 @@
  * dlsym takes the loader's lock, may allocate, and wipes the message that the program may be about
  * to ask dlerror for. So each use of a macro here leaves an entry in a table, which is filled in
  * before the program starts. A hook then only reads its entry. */
-#ifndef SHIM_PRELOAD_RUNTIME_SYMBOLS_H
-#define SHIM_PRELOAD_RUNTIME_SYMBOLS_H
+#pragma once
 
 #include <stddef.h>
 #include <unistd.h>
@@ -42,5 +41,3 @@ void *program_symbol(const char *name);
 
 /* The 36 of glibc 2.36; 0 under musl. */
 unsigned glibc_minor(void);
-
-#endif

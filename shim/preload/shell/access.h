@@ -2,8 +2,7 @@
  *
  * A confined command could put a link in the way between the verdict and the use, and so have the
  * shell, which is not confined, act for it. So the resolved path is opened with links forbidden. */
-#ifndef SHIM_PRELOAD_SHELL_ACCESS_H
-#define SHIM_PRELOAD_SHELL_ACCESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -30,5 +29,3 @@ bool may_alter(const char *via, int folder, const char *path, bool follows);
 
 /* Turns a raw system call's result into libc's. */
 int libc_result(long result);
-
-#endif

@@ -1,8 +1,7 @@
 /* What a shell does without an exec: redirects, connections, process substitution, loading code.
  * These hooks are not exported. They are patched into shells alone, so that no other program
  * pays for them or can be upset by them. */
-#ifndef SHIM_PRELOAD_SHELL_SHELL_H
-#define SHIM_PRELOAD_SHELL_SHELL_H
+#pragma once
 
 #include <string.h>
 
@@ -56,5 +55,3 @@ void *ash_substitution_hook(const char *name);
 #define HOOK_IF(wanted, hook)                                                                      \
     if (name[0] == (wanted)[0] && name[1] == (wanted)[1] && strcmp(name, wanted) == 0)             \
     return (void *)(hook)
-
-#endif

@@ -1,6 +1,5 @@
 /* The requests that wait for a person, and what becomes of them. */
-#ifndef TOOLS_SHIMGATE_APPROVE_DESK_H
-#define TOOLS_SHIMGATE_APPROVE_DESK_H
+#pragma once
 
 #include "tools/shimgate/approve/listener.h"
 #include "tools/shimgate/approve/memory.h"
@@ -48,5 +47,3 @@ void desk_answer(struct desk *desk, struct request *request, enum answer answer,
 
 /* ANSWER_COUNT for any other word. */
 enum answer answer_named(const char *word);
-
-#endif

@@ -1,6 +1,5 @@
 /* Whether what is about to run is what a person was shown. */
-#ifndef TOOLS_SHIMGATE_APPROVE_FIT_H
-#define TOOLS_SHIMGATE_APPROVE_FIT_H
+#pragma once
 
 #include "shim/approval/question.h"
 
@@ -12,5 +11,3 @@ bool link_repeats(const struct link *earlier, const struct link *later);
 
 /* Whether `later` is an interpreter, given the script and the arguments of `script`. */
 bool link_interprets(const struct link *script, const struct link *later);
-
-#endif

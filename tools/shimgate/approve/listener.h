@@ -1,6 +1,5 @@
 /* The approver's socket in RING.d. */
-#ifndef TOOLS_SHIMGATE_APPROVE_LISTENER_H
-#define TOOLS_SHIMGATE_APPROVE_LISTENER_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -20,5 +19,3 @@ const char *listener_open(struct arena *arena, struct listener *listener, const 
 bool listener_is_reachable(const struct listener *listener);
 
 void listener_close(const struct listener *listener);
-
-#endif

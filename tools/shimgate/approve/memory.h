@@ -3,8 +3,7 @@
  * Approved shell text covers each of its links once, or any number of times in a loop. An answer
  * about an exec covers that process alone: when a supervisor judges it again, and when it turns
  * into the program that it stood for. */
-#ifndef TOOLS_SHIMGATE_APPROVE_MEMORY_H
-#define TOOLS_SHIMGATE_APPROVE_MEMORY_H
+#pragma once
 
 #include "tools/shimgate/approve/request.h"
 
@@ -16,5 +15,3 @@ void memory_keep(struct request **memory, struct request *request);
 
 /* Forgets what nothing can refer to. Returns whether an approved command may yet ask. */
 bool memory_tidy(struct request **memory, struct arena *scratch);
-
-#endif

@@ -1,7 +1,6 @@
 /* Root may approve for another user, who controls the paths involved. So root uses them with that
  * user's rights, and what it makes there is that user's. For anyone else these do nothing. */
-#ifndef TOOLS_SHIMGATE_APPROVE_OWNER_H
-#define TOOLS_SHIMGATE_APPROVE_OWNER_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -13,5 +12,3 @@ void act_as(uid_t uid, gid_t gid);
 void act_as_owner(struct arena *scratch, const char *path);
 
 void act_as_self(void);
-
-#endif

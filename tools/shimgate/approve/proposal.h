@@ -1,6 +1,5 @@
 /* The rules that allow-always would save. */
-#ifndef TOOLS_SHIMGATE_APPROVE_PROPOSAL_H
-#define TOOLS_SHIMGATE_APPROVE_PROPOSAL_H
+#pragma once
 
 #include "shim/approval/question.h"
 
@@ -20,5 +19,3 @@ struct standing_rules propose_rules(struct arena *arena, const struct question *
 /* With its clauses, each line indented by `indent` and ended by `newline`. */
 const char *standing_rule_text(struct arena *arena, const struct standing_rule *rule,
                                const char *indent, const char *newline);
-
-#endif

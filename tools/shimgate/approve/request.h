@@ -1,6 +1,5 @@
 /* One question, from its connection until nothing can refer to it any more. */
-#ifndef TOOLS_SHIMGATE_APPROVE_REQUEST_H
-#define TOOLS_SHIMGATE_APPROVE_REQUEST_H
+#pragma once
 
 #include <sys/socket.h>
 
@@ -53,5 +52,3 @@ struct record request_record(struct request *request);
 const char *link_text(struct arena *arena, const struct link *link);
 
 int64_t milliseconds(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Saving the rules of an allow-always. */
-#ifndef TOOLS_SHIMGATE_APPROVE_SAVE_H
-#define TOOLS_SHIMGATE_APPROVE_SAVE_H
+#pragma once
 
 #include "tools/shimgate/approve/proposal.h"
 #include "tools/shimgate/approve/request.h"
@@ -9,5 +8,3 @@
  * replaced whole or not at all. Returns what went wrong, or NULL. */
 const char *save_rules(struct request *request, const struct standing_rules *list, int ring_folder,
                        const char *user);
-
-#endif

@@ -1,6 +1,5 @@
 /* shimgate doctor: each check tries one layer for real, in a child or a scratch folder. */
-#ifndef TOOLS_SHIMGATE_DOCTOR_DOCTOR_H
-#define TOOLS_SHIMGATE_DOCTOR_DOCTOR_H
+#pragma once
 
 #include "shim/guard/begin.h"
 #include "shim/guard/guard.h"
@@ -44,5 +43,3 @@ struct diagnosis examine_isolation(struct examination *examination);
 
 /* Whether some rule has a clause of this kind; with `grant`, one that grants that. */
 bool some_rule_has(const struct judge *judge, enum clause_kind kind, uint32_t grant);
-
-#endif

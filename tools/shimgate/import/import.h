@@ -1,8 +1,7 @@
 /* Turns other products' permission files into a policy. The formats/ read a file
  * and say what it means in rules; rules/ fits those to this language and prints them.
  * Every step may only make the policy stricter than its source, and leaves a note when it does. */
-#ifndef TOOLS_SHIMGATE_IMPORT_IMPORT_H
-#define TOOLS_SHIMGATE_IMPORT_IMPORT_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "policy/judge/verdict.h"
@@ -44,5 +43,3 @@ void import_add_note(struct import *import, const char *note);
 
 /* Of several files, the strictest wins. */
 void import_on_miss(struct import *import, enum verdict verdict);
-
-#endif

@@ -1,7 +1,6 @@
 /* Taking values of an expected kind from a document. All take NULL for a table, and give NULL for
  * a member that is missing or null. */
-#ifndef TOOLS_SHIMGATE_IMPORT_VALUE_H
-#define TOOLS_SHIMGATE_IMPORT_VALUE_H
+#pragma once
 
 #include "policy/document/document.h"
 #include "tools/shimgate/import/import.h"
@@ -20,5 +19,3 @@ const char *value_choice(struct import *import, const struct value *table, const
 
 /* A string, or a list of them, as a NULL-terminated vector. */
 const char **value_strings(struct import *import, const struct value *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* The audited decisions of a ring, as a tree of the programs that started each other. */
-#ifndef TOOLS_SHIMGATE_LEARN_HISTORY_H
-#define TOOLS_SHIMGATE_LEARN_HISTORY_H
+#pragma once
 
 #include "policy/judge/judge.h"
 #include "shim/ring/record.h"
@@ -34,5 +33,3 @@ struct history {
 /* `session` is the start of an id, or NULL for all. Returns 0, or -errno for ring_error_text. */
 int history_read(struct arena *arena, struct history *history, const char *ring,
                  const char *session);
-
-#endif

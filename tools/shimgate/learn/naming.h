@@ -1,6 +1,5 @@
 /* Chooses the words of a rule for something that ran. Results are policy text. */
-#ifndef TOOLS_SHIMGATE_LEARN_NAMING_H
-#define TOOLS_SHIMGATE_LEARN_NAMING_H
+#pragma once
 
 #include "policy/judge/program.h"
 #include "tools/shimgate/learn/proposal.h"
@@ -14,5 +13,3 @@ const char *name_program(const struct judge *judge, struct program *program);
 /* Fills in `subcommand`, `undecided` and `is_client`, by what `known` says of programs. */
 void name_subcommand(const struct judge *judge, const struct policy *known, struct program *program,
                      struct use *use);
-
-#endif

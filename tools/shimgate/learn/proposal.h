@@ -1,6 +1,5 @@
 /* The policy being learned. Every word given to it is already policy text, quoted. */
-#ifndef TOOLS_SHIMGATE_LEARN_PROPOSAL_H
-#define TOOLS_SHIMGATE_LEARN_PROPOSAL_H
+#pragma once
 
 #include "policy/base/table.h"
 #include "policy/base/text.h"
@@ -51,5 +50,3 @@ void proposal_leave_out(struct proposal *proposal, const char *what);
 
 /* render.c */
 const char *proposal_text(struct proposal *proposal);
-
-#endif

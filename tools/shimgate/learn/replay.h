@@ -1,6 +1,5 @@
 /* Judges a history against a proposal, and amends the proposal wherever it refuses. */
-#ifndef TOOLS_SHIMGATE_LEARN_REPLAY_H
-#define TOOLS_SHIMGATE_LEARN_REPLAY_H
+#pragma once
 
 #include "tools/shimgate/learn/history.h"
 #include "tools/shimgate/learn/proposal.h"
@@ -22,5 +21,3 @@ void replay_history(struct replay *replay, const struct history *history);
 
 /* Whether the event starts an agent that the presets have housekeeping rules for. */
 bool replay_knows_agent(const struct replay *replay, const struct event *event);
-
-#endif

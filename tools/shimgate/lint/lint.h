@@ -1,7 +1,6 @@
 /* What the checks of `shimgate lint` share. Each looks at the user's own rules, not the presets'.
  */
-#ifndef TOOLS_SHIMGATE_LINT_LINT_H
-#define TOOLS_SHIMGATE_LINT_LINT_H
+#pragma once
 
 #include "policy/judge/call.h"
 #include "tools/shimgate/dry_run.h"
@@ -64,5 +63,3 @@ void lint_breadth_of_presets(struct lint *lint);
 /* void_grants.c */
 struct grants rule_grants(const struct statement *rule);
 void lint_grants(struct lint *lint, const bool *dead);
-
-#endif

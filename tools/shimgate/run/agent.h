@@ -1,10 +1,7 @@
-#ifndef TOOLS_SHIMGATE_RUN_AGENT_H
-#define TOOLS_SHIMGATE_RUN_AGENT_H
+#pragma once
 
 #include "shim/guard/guard.h"
 
 /* Replaces this process with the command, as the session's first process. Returns only on failure,
  * with the status to exit with. */
 int agent_become(struct arena *arena, const struct guard *guard, char **command);
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef TOOLS_SHIMGATE_RUN_LAUNCH_H
-#define TOOLS_SHIMGATE_RUN_LAUNCH_H
+#pragma once
 
 #include "shim/session/session.h"
 #include "tools/shimgate/run/timeout.h"
@@ -16,5 +15,3 @@ int launch_agent(struct arena *arena, struct launch *launch);
 
 /* The same, inside a sandbox. `flags` are the words between "run" and the command. */
 int launch_isolated(struct arena *arena, struct launch *launch, char *const *flags, bool network);
-
-#endif

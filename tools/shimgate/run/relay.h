@@ -1,6 +1,5 @@
 /* Standing in for the agent: its signals go to it, and its stops and its end become our own. */
-#ifndef TOOLS_SHIMGATE_RUN_RELAY_H
-#define TOOLS_SHIMGATE_RUN_RELAY_H
+#pragma once
 
 #include <signal.h>
 #include <stdbool.h>
@@ -22,5 +21,3 @@ void relay_restore(const struct relay *relay);
 
 /* Reaps children until the agent ends. Returns its exit status, or 128 plus its signal. */
 int relay_wait(struct relay *relay);
-
-#endif

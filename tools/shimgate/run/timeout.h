@@ -1,6 +1,5 @@
 /* run --timeout: a watchdog on the agent and all that it starts. */
-#ifndef TOOLS_SHIMGATE_RUN_TIMEOUT_H
-#define TOOLS_SHIMGATE_RUN_TIMEOUT_H
+#pragma once
 
 #include "shim/guard/guard.h"
 #include "shim/timer/watchdog.h"
@@ -21,5 +20,3 @@ void timeout_start(struct arena *arena, const struct timeout *timeout, const str
 
 /* Once the command has ended: `status`, or 124 when the rest of a timed-out tree has gone too. */
 int timeout_finish(struct arena *arena, const struct timeout *timeout, int status);
-
-#endif

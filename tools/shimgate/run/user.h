@@ -1,10 +1,7 @@
-#ifndef TOOLS_SHIMGATE_RUN_USER_H
-#define TOOLS_SHIMGATE_RUN_USER_H
+#pragma once
 
 #include "shim/session/session.h"
 
 /* run --user: becomes that user for good, with the user's groups and home. The policy stays the
  * one that the caller would have had. Returns NULL, or why it cannot. */
 const char *user_become(struct arena *arena, const char *name, struct session_request *request);
-
-#endif

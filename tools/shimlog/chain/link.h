@@ -1,6 +1,5 @@
 /* One line of an archive: an entry's JSON with the members that chain it to the line before. */
-#ifndef TOOLS_SHIMLOG_CHAIN_LINK_H
-#define TOOLS_SHIMLOG_CHAIN_LINK_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "tools/shimlog/input/json_entry.h"
@@ -31,5 +30,3 @@ bool link_is_intact(const char *line, size_t length, char hash[HASH_DIGITS + 1])
 
 /* json_entry_parse, but it dies on a line of a later version. */
 bool link_parse(struct json_entry *parsed, char *line, const char *file_name);
-
-#endif

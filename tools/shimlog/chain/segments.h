@@ -1,6 +1,5 @@
 /* The lines of an archive: a folder of numbered files, or one file. Dies if one cannot be read. */
-#ifndef TOOLS_SHIMLOG_CHAIN_SEGMENTS_H
-#define TOOLS_SHIMLOG_CHAIN_SEGMENTS_H
+#pragma once
 
 #include <limits.h>
 #include <stdint.h>
@@ -37,5 +36,3 @@ void segment_name(char name[PATH_MAX], const char *folder, uint64_t number);
 struct segment_numbers {
     uint64_t first, last;
 } segments_after(const char *folder, uint64_t after);
-
-#endif

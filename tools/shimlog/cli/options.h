@@ -1,6 +1,5 @@
 /* The command line. */
-#ifndef TOOLS_SHIMLOG_CLI_OPTIONS_H
-#define TOOLS_SHIMLOG_CLI_OPTIONS_H
+#pragma once
 
 #include "tools/shimlog/input/filter.h"
 
@@ -32,5 +31,3 @@ extern const struct subcommand list_command, tree_command, stats_command, report
 /* Exits after --help or --version, and on any mistake. */
 void options_parse(struct options *options, const struct subcommand *command, int argc,
                    char **argv);
-
-#endif

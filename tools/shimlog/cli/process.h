@@ -1,6 +1,5 @@
 /* How shimlog ends, complains and waits. */
-#ifndef TOOLS_SHIMLOG_CLI_PROCESS_H
-#define TOOLS_SHIMLOG_CLI_PROCESS_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -29,5 +28,3 @@ bool stop_requested(void);
 
 /* Sleeps, unless a stop is requested. Returns whether to go on. */
 bool wait_for_more(int milliseconds);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads an archive, one file of it, or saved output of `shimlog --json`. Lines that do not
  * match their checks are named, and become gaps. */
-#ifndef TOOLS_SHIMLOG_INPUT_ARCHIVE_READER_H
-#define TOOLS_SHIMLOG_INPUT_ARCHIVE_READER_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "tools/shimlog/cli/options.h"
@@ -19,5 +18,3 @@ struct archive_reader *archive_reader_open(struct text *notes, const char *path,
 bool archive_reader_next(struct archive_reader *reader, struct log_entry *entry);
 
 void archive_reader_close(struct archive_reader *reader);
-
-#endif

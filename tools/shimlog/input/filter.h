@@ -1,6 +1,5 @@
 /* Chooses entries. */
-#ifndef TOOLS_SHIMLOG_INPUT_FILTER_H
-#define TOOLS_SHIMLOG_INPUT_FILTER_H
+#pragma once
 
 #include "policy/base/arena.h"
 #include "tools/common/ring_reader.h"
@@ -25,5 +24,3 @@ void filter_add(struct filter *filter, struct arena *arena, const char *name, co
 
 /* A gap passes unless it ended too early, since what was lost might have matched. */
 bool filter_passes(const struct filter *filter, const struct log_entry *entry);
-
-#endif

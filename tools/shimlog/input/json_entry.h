@@ -1,7 +1,6 @@
 /* Reads back one line that json_add_members wrote. jansson refuses the \udcNN escapes in it, and
  * allocates for every value. */
-#ifndef TOOLS_SHIMLOG_INPUT_JSON_ENTRY_H
-#define TOOLS_SHIMLOG_INPUT_JSON_ENTRY_H
+#pragma once
 
 #include "shim/ring/layout.h"
 #include "tools/common/ring_reader.h"
@@ -15,5 +14,3 @@ struct json_entry {
 
 /* Decodes `line` in place, and points into it. Unknown keys are passed over. */
 bool json_entry_parse(struct json_entry *parsed, char *line);
-
-#endif

@@ -1,7 +1,6 @@
 /* The rings and archives named on the command line, as one stream in order of time. A record that
  * several of them hold comes up once, and a gap that another can fill is filled. */
-#ifndef TOOLS_SHIMLOG_INPUT_LOGS_H
-#define TOOLS_SHIMLOG_INPUT_LOGS_H
+#pragma once
 
 #include "tools/shimlog/cli/options.h"
 
@@ -18,5 +17,3 @@ int logs_close(struct logs *logs, const char **damage);
 
 /* The one ring that `archive` and `forward` read. Dies if it cannot be. */
 struct ring_reader *logs_open_ring(const struct options *options);
-
-#endif

@@ -1,6 +1,5 @@
 /* Times as people type them. */
-#ifndef TOOLS_SHIMLOG_INPUT_WHEN_H
-#define TOOLS_SHIMLOG_INPUT_WHEN_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,5 +13,3 @@ struct period {
 
 /* A time with no zone is local. */
 bool when_parse(const char *typed, int64_t now_ns, struct period *period);
-
-#endif

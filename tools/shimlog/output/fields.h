@@ -1,7 +1,6 @@
 /* The fields of an entry. JSON, CSV and syslog are all written from this one table, and JSON is
  * read back by it. */
-#ifndef TOOLS_SHIMLOG_OUTPUT_FIELDS_H
-#define TOOLS_SHIMLOG_OUTPUT_FIELDS_H
+#pragma once
 
 #include "tools/shimlog/output/names.h"
 
@@ -52,5 +51,3 @@ static inline bool field_applies(const struct field *field, const struct log_ent
 
 /* Adds the value, unquoted, of a field that holds no logged text. */
 void field_add(struct text *text, const struct field *field, const struct log_entry *entry);
-
-#endif

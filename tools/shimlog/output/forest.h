@@ -1,6 +1,5 @@
 /* Records arranged by who started what. It holds every record in memory. */
-#ifndef TOOLS_SHIMLOG_OUTPUT_FOREST_H
-#define TOOLS_SHIMLOG_OUTPUT_FOREST_H
+#pragma once
 
 #include "tools/common/process_table.h"
 #include "tools/shimlog/input/logs.h"
@@ -37,5 +36,3 @@ const struct node *forest_shown(const struct node *node);
 
 /* The shown node after `node`, parents first. Start from the root. */
 const struct node *forest_next(const struct node *node);
-
-#endif

@@ -1,6 +1,5 @@
 /* One entry as one line of a table, of JSON or of CSV. */
-#ifndef TOOLS_SHIMLOG_OUTPUT_LINES_H
-#define TOOLS_SHIMLOG_OUTPUT_LINES_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "tools/common/ring_reader.h"
@@ -20,5 +19,3 @@ void json_add_members(struct text *text, const struct log_entry *entry);
 
 void csv_add_heading(struct text *text);
 void csv_add_line(struct text *text, const struct log_entry *entry);
-
-#endif

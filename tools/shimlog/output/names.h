@@ -1,6 +1,5 @@
 /* The words for what a record holds as numbers. */
-#ifndef TOOLS_SHIMLOG_OUTPUT_NAMES_H
-#define TOOLS_SHIMLOG_OUTPUT_NAMES_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "tools/common/ring_reader.h"
@@ -47,5 +46,3 @@ void add_remarks(struct text *text, const struct record *record);
 
 /* "12 records lost: overwritten before they were read" */
 void add_gap_account(struct text *text, const struct log_entry *gap);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sends batches of messages to a syslog collector. */
-#ifndef TOOLS_SHIMLOG_SYSLOG_COLLECTOR_H
-#define TOOLS_SHIMLOG_SYSLOG_COLLECTOR_H
+#pragma once
 
 #include "policy/base/text.h"
 
@@ -23,5 +22,3 @@ void collector_add(struct collector *collector, const struct text *message);
 
 /* Returns NULL once the batch is delivered and emptied, or else what went wrong. */
 const char *collector_deliver(struct collector *collector);
-
-#endif

@@ -1,6 +1,5 @@
 /* An entry as an RFC 5424 message. */
-#ifndef TOOLS_SHIMLOG_SYSLOG_MESSAGE_H
-#define TOOLS_SHIMLOG_SYSLOG_MESSAGE_H
+#pragma once
 
 #include "policy/base/text.h"
 #include "tools/common/ring_reader.h"
@@ -19,5 +18,3 @@ void message_maker_start(struct message_maker *maker, struct arena *arena, const
 
 /* At most 8,000 bytes, which rsyslog takes whole by default. It lasts until the next call. */
 const struct text *message_make(struct message_maker *maker, const struct log_entry *entry);
-
-#endif

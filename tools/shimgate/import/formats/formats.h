@@ -1,6 +1,5 @@
 /* One reader for each product. Each adds rules, settings and notes to the import. */
-#ifndef TOOLS_SHIMGATE_IMPORT_FORMATS_FORMATS_H
-#define TOOLS_SHIMGATE_IMPORT_FORMATS_FORMATS_H
+#pragma once
 
 #include "tools/shimgate/import/value.h"
 
@@ -12,5 +11,3 @@ void read_openclaw(struct import *import, const struct value *approvals);
 
 /* The two exec-approvals.json differ in their keys. */
 bool is_cloddsbot(const struct value *approvals);
-
-#endif

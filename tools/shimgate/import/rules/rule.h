@@ -1,6 +1,5 @@
 /* Rules on their way from a source to a policy. A "restriction" is a deny or an ask. */
-#ifndef TOOLS_SHIMGATE_IMPORT_RULES_RULE_H
-#define TOOLS_SHIMGATE_IMPORT_RULES_RULE_H
+#pragma once
 
 #include "tools/shimgate/import/import.h"
 #include "tools/shimgate/import/rules/shape.h"
@@ -76,5 +75,3 @@ void rules_resolve(struct import *import);
 const char *rule_verify(struct arena *arena, const struct rule *rule);
 
 const char *rules_print(struct import *import);
-
-#endif

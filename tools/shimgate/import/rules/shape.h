@@ -1,7 +1,6 @@
 /* A shape is text with wildcards: the common form of the formats' prefixes, globs and regexes.
  * Its wildcards are control bytes, so no imported character can act as one. */
-#ifndef TOOLS_SHIMGATE_IMPORT_RULES_SHAPE_H
-#define TOOLS_SHIMGATE_IMPORT_RULES_SHAPE_H
+#pragma once
 
 #include "tools/shimgate/import/import.h"
 
@@ -39,5 +38,3 @@ struct shapes shapes_from_regex(struct arena *arena, const char *regex, bool wid
 
 /* Removes a first SHAPE_START, and turns the lack of a last SHAPE_END into SHAPE_ANY. */
 const char *shape_settle_anchors(struct arena *arena, const char *shape);
-
-#endif
