@@ -187,6 +187,19 @@ size_t statement_word_count(const struct statement *statement)
     return count - 1;
 }
 
+struct grants rule_grants(const struct statement *rule)
+{
+    struct grants grants = {0};
+    FOR_EACH_CLAUSE (clause, rule) {
+        if (clause->kind != CLAUSE_GRANT)
+            continue;
+        grants.flags |= clause->value;
+        FOR_EACH_WORD (word, clause)
+            slots_add(&grants.items, word->slot);
+    }
+    return grants;
+}
+
 bool word_matches_name(const struct word *word, const char *name)
 {
     return word->form & FORM_GLOB ? glob_match(word_text(word), name, GLOB_WORD)

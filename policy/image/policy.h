@@ -86,4 +86,5 @@ bool slots_has(const struct slots *set, unsigned slot);
 void slots_add(struct slots *set, unsigned slot);
 void slots_remove(struct slots *set, unsigned slot);
 void slots_merge(struct slots *into, const struct slots *from);
+struct grants rule_grants(const struct statement *rule);
 void grants_merge(struct grants *into, const struct grants *from);

@@ -7,11 +7,6 @@
 
 #define UNKNOWN_ARGUMENTS "its arguments"
 
-bool probe_admits(const struct judge *judge, const struct statement *rule)
-{
-    return !judge->probe || judge->probe->rule == rule;
-}
-
 bool probe_takes(const struct judge *judge, enum certainty matches)
 {
     if (judge->probe)
@@ -75,7 +70,7 @@ bool rule_is_in_scope(const struct judge *judge, const struct statement *rule,
     FOR_EACH_CLAUSE (clause, rule)
         if (!scope_holds(judge, clause, call))
             return false;
-    return is_chosen(judge, rule, call) && probe_admits(judge, rule);
+    return is_chosen(judge, rule, call) && (!judge->probe || judge->probe->rule == rule);
 }
 
 static enum certainty pattern_holds(const struct judge *judge, const struct clause *clause,
@@ -249,18 +244,13 @@ enum certainty rule_matches(const struct judge *judge, const struct statement *r
 static void take_grants(const struct judge *judge, const struct statement *rule,
                         struct decision *decision)
 {
-    struct grants grants = {0};
+    struct grants grants = rule_grants(rule);
     FOR_EACH_CLAUSE (clause, rule) {
         unsigned limit = clause->kind - CLAUSE_LIMIT_TIME;
         if (limit < LIMIT_COUNT &&
             (!decision->limits[limit] || clause->value < decision->limits[limit]))
             decision->limits[limit] = clause->value;
         decision->isolate |= clause->kind == CLAUSE_ISOLATE;
-        if (clause->kind != CLAUSE_GRANT)
-            continue;
-        grants.flags |= clause->value;
-        FOR_EACH_WORD (word, clause)
-            slots_add(&grants.items, word->slot);
     }
     struct lineage *child = &decision->child;
     grants_merge(&child->grants, &grants);

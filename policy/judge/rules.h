@@ -26,8 +26,7 @@ bool rule_is_in_scope(const struct judge *judge, const struct statement *rule,
 /* `matching` and `not-matching`, on some words. */
 enum certainty rule_patterns_hold(const struct judge *judge, const struct statement *rule,
                                   const struct shell_word *words, size_t count);
-/* Whether the rule may be tried; and, once it matched, whether it then has its effect. */
-bool probe_admits(const struct judge *judge, const struct statement *rule);
+/* Whether an example is being checked, so that a match is noted and has no effect. */
 bool probe_takes(const struct judge *judge, enum certainty matches);
 
 /* approved.c: lifts a question if a rule that says `approved` answers it. */

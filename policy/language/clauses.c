@@ -166,6 +166,8 @@ void read_choices(struct draft *draft)
         else if ((choice = draft_choose(draft, word, names)) >= 0)
             clause.value |= 1U << choice;
     }
+    if (clause.kind == CLAUSE_MEANS && !(clause.value && clause.count))
+        draft_fail(draft, "means needs options, and one of: %s", names);
     add(draft, clause);
 }
 

@@ -57,11 +57,9 @@ static bool is_multi_call(struct draft *draft, const char *name)
 {
     for (size_t i = 0; i < draft->presets->statement_count; i++) {
         const struct statement *block = image_statement(draft->presets, i);
-        if (!statement_clause(block, CLAUSE_MULTI_CALL) || statement_text(block, CLAUSE_MULTI_CALL))
-            continue;
-        FOR_EACH_WORD (word, &block->clauses[0])
-            if (equal(word_text(word), name))
-                return true;
+        if (statement_clause(block, CLAUSE_MULTI_CALL) &&
+            !statement_text(block, CLAUSE_MULTI_CALL) && clause_lists(block->clauses, name))
+            return true;
     }
     return false;
 }

@@ -77,6 +77,8 @@ static void change_folder(struct step *step, const struct shell_word *operand, c
         folder = physical ? target.path : target.written;
         real = judge.viewpoint.cwd == step->own.cwd ? target.path : NULL;
     }
+    /* Each step copies the path, so a very long one is left to run time. */
+    folder = folder && strlen(folder) <= PATH_LIMIT / 4 ? folder : NULL;
     step->shell->typed_cwd = folder;
     step->shell->cwd = resolved(&judge, folder, real);
 }

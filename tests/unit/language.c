@@ -297,6 +297,7 @@ Test(language, names_the_line_and_the_cause)
         {"list x a\nlist x b", "p:2: there is already a list called x"},
         {"list HOME a", "p:1: \"HOME\" cannot name a list"},
         {"list x", "p:1: too few words; write: list NAME WORD..."},
+        {"program a\nmeans -x", "p:2: means needs options, and one of: clear"},
         {"allow a\nonly b", "p:2: \"b\" is not an option"},
         {"allow a\ngrant write /x network", "p:2: \"network\" would be read as a path after write"},
         {"grant-all read /x Write /y", "p:1: \"Write\" would be read as a path after read"},

@@ -86,7 +86,7 @@ static char **permitted_uses(const struct judge *judge, struct call *call)
     for (size_t i = 0, count = 0; i < rules->count; i++) {
         const struct statement *rule = rules->statements[i];
         if (rule->kind > STATEMENT_ASK || statement_clause(rule, CLAUSE_FROM) ||
-            statement_clause(rule, CLAUSE_HOLDING) ||
+            statement_clause(rule, CLAUSE_HOLDING) || statement_clause(rule, CLAUSE_IF_ALLOWED) ||
             !clause_names(judge, rule->clauses, call,
                           rule->kind == STATEMENT_ALLOW ? NAME_TRUSTED : NAME_CLAIMED))
             continue;

@@ -33,13 +33,10 @@ static const char *why_writable(const struct lint *lint, const struct word *word
         return "it matches in every folder";
     if (after_anchor(judge, ANCHOR_TEMP, path))
         return "it lies in the temp folder";
-    struct slots all;
-    memset(&all, 0xff, sizeof all);
-    memcpy(all.words, policy_unit(policy)->for_all.items.words, SLOTS_PER_IMAGE / 8);
-    const struct word *granted;
-    for (unsigned slot = 0; (granted = policy_next_item(policy, &all, ITEM_WRITE, &slot));)
-        if (word_matches_path(judge, granted, path, true))
-            return "the policy grants writes there";
+    struct grants all = policy_unit(policy)->for_all;
+    memset(all.items.words + SLOTS_PER_IMAGE / 64, 0xff, SLOTS_PER_IMAGE / 8);
+    if (path_is_listed(judge, path, &all, ITEM_WRITE))
+        return "the policy grants writes there";
     if (path_beneath(path, judge->session->home) && !read_only &&
         !(policy_setting(policy, SETTING_CONFINE) & CONFINE_WRITES))
         return "it lies in the home folder, and there is no `confine writes`";

@@ -155,26 +155,16 @@ bool rule_has_effects(const struct statement *rule)
     return false;
 }
 
-static bool same_items(const struct clause *part, const struct clause *whole)
-{
-    struct slots items = {0};
-    FOR_EACH_WORD (item, whole)
-        slots_add(&items, item->slot);
-    FOR_EACH_WORD (item, part)
-        if (!slots_has(&items, item->slot))
-            return false;
-    return true;
-}
-
 bool rule_has_effects_of(const struct statement *wide, const struct statement *narrow)
 {
+    struct grants has = rule_grants(wide), needs = rule_grants(narrow);
+    grants_merge(&needs, &has);
     FOR_EACH_CLAUSE (effect, narrow) {
-        bool found = !is_effect(effect);
+        bool found = !is_effect(effect) || effect->kind == CLAUSE_GRANT;
         FOR_EACH_CLAUSE (other, wide)
-            found = found || (other->kind == effect->kind && other->value == effect->value &&
-                              same_items(effect, other));
+            found = found || (other->kind == effect->kind && other->value == effect->value);
         if (!found)
             return false;
     }
-    return true;
+    return memcmp(&needs, &has, sizeof has) == 0;
 }

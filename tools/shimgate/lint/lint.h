@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "policy/judge/call.h"
+#include "policy/judge/targets.h"
 #include "tools/shimgate/dry_run.h"
 #include "tools/shimgate/rule_text.h"
 
@@ -61,5 +61,4 @@ void lint_breadth_of_settings(struct lint *lint);
 void lint_breadth_of_presets(struct lint *lint);
 
 /* void_grants.c */
-struct grants rule_grants(const struct statement *rule);
 void lint_grants(struct lint *lint, const bool *dead);

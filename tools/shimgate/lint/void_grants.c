@@ -14,19 +14,6 @@ struct survey {
     const struct statement *rule; /* NULL for grant-all */
 };
 
-struct grants rule_grants(const struct statement *rule)
-{
-    struct grants grants = {0};
-    FOR_EACH_CLAUSE (clause, rule) {
-        if (clause->kind != CLAUSE_GRANT)
-            continue;
-        grants.flags |= clause->value;
-        FOR_EACH_WORD (word, clause)
-            slots_add(&grants.items, word->slot);
-    }
-    return grants;
-}
-
 static void report(const struct survey *survey, const char *grant, const struct word *item,
                    const char *cause, const char *fix)
 {
@@ -120,12 +107,8 @@ static bool can_write(const struct survey *survey, const struct grants *grants,
 {
     const struct judge *judge = survey->lint->judge;
     const char *path = judge_word_path(judge, wanted);
-    const struct word *word;
-    for (unsigned slot = 0;
-         (word = policy_next_item(survey->policy, &grants->items, ITEM_WRITE, &slot));)
-        if (word_matches_path(judge, word, path, true))
-            return true;
-    return !path || wanted->anchor == ANCHOR_WORKSPACE || wanted->anchor == ANCHOR_TEMP;
+    return !path || wanted->anchor == ANCHOR_WORKSPACE || wanted->anchor == ANCHOR_TEMP ||
+           path_is_listed(judge, path, grants, ITEM_WRITE);
 }
 
 /* Confinement only tightens, so a rule that needs an ancestor can have no more than that has. */
