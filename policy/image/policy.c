@@ -63,8 +63,8 @@ const image_ref *image_find(const struct image *image, uint32_t hash)
     return follow(&buckets[at].statements);
 }
 
-static void probe(struct arena *arena, const struct policy *policy, const struct image *image,
-                  uint32_t hash, struct candidates *found)
+static void look_up(struct arena *arena, const struct policy *policy, const struct image *image,
+                    uint32_t hash, struct candidates *found)
 {
     for (const image_ref *ref = image_find(image, hash); ref && *ref; ref++)
         add_if_active(arena, policy, follow(ref), found);
@@ -78,15 +78,15 @@ void policy_find(struct arena *arena, const struct policy *policy, enum key_spac
     uint64_t presets = policy->presets->prefix_lengths[space];
     for (size_t i = 0;; i++, own >>= 1, presets >>= 1) {
         if (own & 1)
-            probe(arena, policy, policy->own, hash, found);
+            look_up(arena, policy, policy->own, hash, found);
         if (presets & 1)
-            probe(arena, policy, policy->presets, hash, found);
+            look_up(arena, policy, policy->presets, hash, found);
         if (i == length)
             break;
         hash = key_step(hash, (unsigned char)subject[i]);
     }
-    probe(arena, policy, policy->own, key_end(hash), found);
-    probe(arena, policy, policy->presets, key_end(hash), found);
+    look_up(arena, policy, policy->own, key_end(hash), found);
+    look_up(arena, policy, policy->presets, key_end(hash), found);
 }
 
 void policy_find_by_components(struct arena *arena, const struct policy *policy,
@@ -95,8 +95,8 @@ void policy_find_by_components(struct arena *arena, const struct policy *policy,
     for (size_t length; *(path += *path == '/'); path += length) {
         length = strcspn(path, "/");
         uint32_t hash = key_component(space, path, length);
-        probe(arena, policy, policy->own, hash, found);
-        probe(arena, policy, policy->presets, hash, found);
+        look_up(arena, policy, policy->own, hash, found);
+        look_up(arena, policy, policy->presets, hash, found);
     }
 }
 
@@ -107,8 +107,8 @@ void policy_find_subcommand(struct arena *arena, const struct policy *policy, en
     hash = key_end(key_add(hash, program, strlen(program)));
     subcommand = subcommand ? subcommand : ANY_SUBCOMMAND;
     hash = key_end(key_add(hash, subcommand, strlen(subcommand)));
-    probe(arena, policy, policy->own, hash, found);
-    probe(arena, policy, policy->presets, hash, found);
+    look_up(arena, policy, policy->own, hash, found);
+    look_up(arena, policy, policy->presets, hash, found);
 }
 
 const struct statement *image_statement(const struct image *image, size_t number)

@@ -27,7 +27,7 @@ static const char *excluded_option(const struct match *match)
     FOR_EACH_WORD (word, match->failed) {
         const char *text = word_text(word);
         if (*text == '-' && text[1] &&
-            call_has_option(match->judge, match->call, word, WIDE) == YES)
+            invocation_has_option(match->judge, match->invocation, word, WIDE) == YES)
             return text;
     }
     return NULL;
@@ -44,7 +44,7 @@ static const char *demand(const struct match *match)
         return arena_format(arena, "takes at most %u further operands (`operands`)", clause->value);
     case CLAUSE_WITH:
         return arena_format(arena, "needs one of %s (`with`)%s", listing(arena, clause),
-                            call_has_any(match->judge, match->call, clause, WIDE) == YES
+                            invocation_has_any(match->judge, match->invocation, clause, WIDE) == YES
                                 ? ", written in full and ahead of options that might take it as "
                                   "their value"
                                 : "");

@@ -13,21 +13,21 @@ static struct program *identify_word(const struct judge *judge, const struct she
     return program_identify(&lenient, &(struct command){word->text, word, 1, NULL, false});
 }
 
-struct program *script_operand(const struct judge *judge, const struct call *call)
+struct program *script_operand(const struct judge *judge, const struct invocation *invocation)
 {
-    if (!call_has_category(call, "interpreter"))
+    if (!invocation_has_category(invocation, "interpreter"))
         return NULL;
     size_t at = 0;
-    while (at < call->count && call->arguments[at].role == TOKEN_OPTION &&
-           starts_with(call->words[at].text, "--"))
+    while (at < invocation->count && invocation->arguments[at].role == TOKEN_OPTION &&
+           starts_with(invocation->words[at].text, "--"))
         at++;
-    bool found = at < call->count && call->arguments[at].role == TOKEN_OPERAND;
-    return found ? identify_word(judge, &call->words[at]) : NULL;
+    bool found = at < invocation->count && invocation->arguments[at].role == TOKEN_OPERAND;
+    return found ? identify_word(judge, &invocation->words[at]) : NULL;
 }
 
 struct program *chain_subject(const struct judge *judge, const struct chain *chain)
 {
-    struct program *script = script_operand(judge, program_call(chain_last(chain)));
+    struct program *script = script_operand(judge, program_invocation(chain_last(chain)));
     return script && chain->count == 1 ? script : chain->programs[0];
 }
 
@@ -88,49 +88,51 @@ bool is_relaunch(const struct judge *judge, const struct chain *chain)
     if (!judge->caller->package)
         return false;
     struct program *subject = chain_subject(judge, chain), *last = chain_last(chain);
-    const struct call *call = program_call(last);
+    const struct invocation *invocation = program_invocation(last);
     /* An option such as --require would put other code in front of the script. */
-    for (size_t i = 0; subject != last && chain->count == 1 && i < call->option_count; i++)
-        if (call->options[i].declared && call->options[i].value.text)
+    for (size_t i = 0; subject != last && chain->count == 1 && i < invocation->option_count; i++)
+        if (invocation->options[i].declared && invocation->options[i].value.text)
             return false;
     /* A tool that the package only brings along, such as rg, is given the model's arguments. */
-    bool is_known_tool = subject->is_shell || program_call(subject)->block_count;
+    bool is_known_tool = subject->is_shell || program_invocation(subject)->block_count;
     return !is_known_tool && !commands_can_write(judge, last->file.place.path) &&
-           is_in_own_package(judge, subject->calls->path);
+           is_in_own_package(judge, subject->invocations->path);
 }
 
 void become_agent(const struct judge *judge, const struct command *command,
                   const struct chain *chain, bool launching, struct decision *decision)
 {
     const struct lineage *caller = judge->caller;
-    struct program *last = chain_last(chain), *script = script_operand(judge, program_call(last));
+    struct program *last = chain_last(chain),
+                   *script = script_operand(judge, program_invocation(last));
     struct lineage *child = &decision->child;
-    const struct call *call = program_call(last);
+    const struct invocation *invocation = program_invocation(last);
     /* After "#!/usr/bin/env bash", the shell that reads the script is a separate exec. */
-    bool reads_script = last->is_shell && shell_invocation(call->words, call->count).script;
+    bool reads_script =
+        last->is_shell && shell_invocation(invocation->words, invocation->count).script;
     launching = chain->count > 1 ? last->is_shell || chain->ends_in_env
-                                 : launching && (call->wraps || reads_script);
+                                 : launching && (invocation->wraps || reads_script);
     child->role = launching ? ROLE_LAUNCHER : ROLE_AGENT;
     child->flags &= ~(unsigned)LINEAGE_BENEATH_PROGRAM;
     child->baseline = variable_baseline(judge, command->envp);
     /* A helper that stands in for the agent, such as its sandbox, does not become $AGENT. */
-    if (caller->role != ROLE_AGENT || is_packaged(caller, last->calls->path))
-        child->agent = last->calls->path;
-    const char *installed = (script ? script : chain->programs[0])->calls->path;
+    if (caller->role != ROLE_AGENT || is_packaged(caller, last->invocations->path))
+        child->agent = last->invocations->path;
+    const char *installed = (script ? script : chain->programs[0])->invocations->path;
     if (installed && (caller->role != ROLE_AGENT || !child->agent_root))
         note_installation(judge, installed, child);
     if (script)
-        collect_marks(judge, script->calls, &child->marks);
+        collect_marks(judge, script->invocations, &child->marks);
     memset(decision->limits, 0, sizeof decision->limits);
     decision->isolate = false;
 }
 
 static bool agent_line_names(const struct judge *judge, const struct program *program)
 {
-    for (size_t i = 0; program && i < program->calls->candidates.count; i++) {
-        const struct statement *statement = program->calls->candidates.statements[i];
+    for (size_t i = 0; program && i < program->invocations->candidates.count; i++) {
+        const struct statement *statement = program->invocations->candidates.statements[i];
         if (statement->kind == STATEMENT_AGENT &&
-            clause_names(judge, statement->clauses, program->calls, NAME_TRUSTED))
+            clause_names(judge, statement->clauses, program->invocations, NAME_TRUSTED))
             return true;
     }
     return false;
@@ -139,19 +141,19 @@ static bool agent_line_names(const struct judge *judge, const struct program *pr
 bool is_named_agent(const struct judge *judge, const struct chain *chain)
 {
     return agent_line_names(judge, chain->programs[0]) ||
-           agent_line_names(judge, script_operand(judge, program_call(chain_last(chain))));
+           agent_line_names(judge, script_operand(judge, program_invocation(chain_last(chain))));
 }
 
 const char *relaunch_advice(const struct judge *judge, const struct chain *chain)
 {
     const struct program *program = chain->programs[0], *subject = chain_subject(judge, chain);
     const char *root = judge->caller->agent_root;
-    if (!root || !program->calls->path || !subject->calls->path)
+    if (!root || !program->invocations->path || !subject->invocations->path)
         return NULL;
     struct text lines = {.arena = judge->arena};
     text_add(&lines, "If this is the agent starting itself again, the user can add these lines to "
                      "the policy: `allow ");
-    text_add_quoted(&lines, program->calls->path);
+    text_add_quoted(&lines, program->invocations->path);
     if (subject != program) {
         text_add(&lines, "`, `with ");
         text_add_quoted(&lines, subject->spelling);

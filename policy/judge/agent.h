@@ -1,11 +1,11 @@
-/* Which programs are the agent itself. */
+/* Inner: which programs are the agent itself. */
 #pragma once
 
 #include "policy/judge/chain.h"
 
 /* The script in "node agent.js", which says more of what runs than its interpreter does; or NULL.
  */
-struct program *script_operand(const struct judge *judge, const struct call *call);
+struct program *script_operand(const struct judge *judge, const struct invocation *invocation);
 
 /* The script that an exec comes down to, or else its program. */
 struct program *chain_subject(const struct judge *judge, const struct chain *chain);

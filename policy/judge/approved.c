@@ -2,7 +2,7 @@
 #include "policy/base/text.h"
 #include "policy/judge/rules.h"
 
-size_t rule_narrowness(const struct statement *rule)
+static size_t rule_narrowness(const struct statement *rule)
 {
     size_t words = 0;
     FOR_EACH_CLAUSE (clause, rule) {
@@ -19,19 +19,19 @@ size_t rule_narrowness(const struct statement *rule)
 static bool answers(const struct judge *judge, const struct statement *approval,
                     const struct decision *decision)
 {
-    const struct call *call = decision->subject;
+    const struct invocation *invocation = decision->subject;
     const struct grants *grants = &decision->child.grants;
     if (!statement_clause(approval, CLAUSE_APPROVED) ||
-        rule_matches(judge, approval, call, grants) != YES)
+        rule_matches(judge, approval, invocation, grants) != YES)
         return false;
     bool is_exact = statement_clause(approval, CLAUSE_EXACTLY);
     size_t words = statement_word_count(approval);
-    for (size_t i = 0; i < call->candidates.count; i++) {
-        const struct statement *rule = call->candidates.statements[i];
+    for (size_t i = 0; i < invocation->candidates.count; i++) {
+        const struct statement *rule = invocation->candidates.statements[i];
         /* What feeds a command is no part of its words, so no approval of them covers it. */
         if (rule->kind == STATEMENT_ASK &&
             (is_exact ? !!statement_clause(rule, CLAUSE_FED_BY) : rule_narrowness(rule) > words) &&
-            rule_matches(judge, rule, call, grants))
+            rule_matches(judge, rule, invocation, grants))
             return false;
     }
     return true;
@@ -58,4 +58,17 @@ void apply_approved_rules(const struct judge *judge, struct decision *decision)
 {
     apply(judge, &decision->subject->candidates, decision);
     apply(judge, &judge->saved, decision);
+}
+
+size_t decision_narrowness(const struct judge *judge, const struct decision *decision)
+{
+    const struct invocation *subject = decision->subject;
+    size_t most = 0;
+    for (size_t i = 0; i < subject->candidates.count; i++) {
+        const struct statement *rule = subject->candidates.statements[i];
+        if (rule->kind == STATEMENT_ASK && rule_narrowness(rule) > most &&
+            rule_matches(judge, rule, subject, &decision->child.grants))
+            most = rule_narrowness(rule);
+    }
+    return most;
 }

@@ -4,10 +4,11 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/judge/arguments.h"
 
 static bool is_loader(const struct program *program)
 {
-    const char *path = program->calls->path;
+    const char *path = program->invocations->path;
     if (program->file.kind != EXECUTABLE_STATIC || !path ||
         !(starts_with(path, "/lib") || starts_with(path, "/usr/lib")))
         return false;
@@ -64,11 +65,11 @@ struct chain chain_of(const struct judge *judge, const struct command *first)
             chain.loader = program->file;
             continue;
         }
-        for (size_t i = 0; i < program->call_count; i++)
-            program->calls[i].interprets = chain.count > 0;
+        for (size_t i = 0; i < program->invocation_count; i++)
+            program->invocations[i].interprets = chain.count > 0;
         chain.programs[chain.count++] = program;
         if (program->file.kind != EXECUTABLE_SCRIPT) {
-            const struct clause *wraps = program_call(program)->wraps;
+            const struct clause *wraps = program_invocation(program)->wraps;
             chain.ends_in_env =
                 chain.count > 1 && program->trusted && wraps && (wraps->value & WRAPS_INTERPRETER);
             return chain;

@@ -18,7 +18,7 @@ static bool is_excepted(const struct judge *judge, const struct statement *rule,
     return false;
 }
 
-static void apply_path_rules(const struct judge *judge, const struct call *call,
+static void apply_path_rules(const struct judge *judge, const struct invocation *invocation,
                              const struct target *target, enum statement_kind kind,
                              struct decision *decision)
 {
@@ -34,8 +34,8 @@ static void apply_path_rules(const struct judge *judge, const struct call *call,
         if (rule->kind != kind)
             continue;
         enum certainty holds = target_matches(judge, target, rule->clauses, true);
-        if (!holds || !rule_is_in_scope(judge, rule, call) || is_excepted(judge, rule, target) ||
-            probe_takes(judge, holds))
+        if (!holds || !rule_is_in_scope(judge, rule, invocation) ||
+            is_excepted(judge, rule, target) || rule_test_takes(judge, holds))
             continue;
         if (holds == YES)
             decision_raise(decision, VERDICT_DENY, REASON_DENIED, rule, target->shown);
@@ -44,7 +44,7 @@ static void apply_path_rules(const struct judge *judge, const struct call *call,
     }
 }
 
-static void judge_write(const struct judge *judge, const struct call *call,
+static void judge_write(const struct judge *judge, const struct invocation *invocation,
                         const struct target *target, const struct lineage *writer,
                         struct decision *decision)
 {
@@ -52,11 +52,11 @@ static void judge_write(const struct judge *judge, const struct call *call,
         decision_raise(decision, VERDICT_DENY, REASON_PROTECTED, NULL, target->shown);
     if (target->own_descriptor)
         return;
-    apply_path_rules(judge, call, target, STATEMENT_DENY_WRITE, decision);
+    apply_path_rules(judge, invocation, target, STATEMENT_DENY_WRITE, decision);
     bool confined = (policy_setting(&judge->policy, SETTING_CONFINE) & CONFINE_WRITES) ||
                     policy_setting(&judge->policy, SETTING_READ_ONLY);
     if (!confined ||
-        (call && (writer->role != ROLE_COMMAND || (writer->grants.flags & GRANT_UNCONFINED))))
+        (invocation && (writer->role != ROLE_COMMAND || (writer->grants.flags & GRANT_UNCONFINED))))
         return;
     enum certainty outside = target_is_outside(judge, target, &writer->grants);
     if (outside == YES)
@@ -67,12 +67,12 @@ static void judge_write(const struct judge *judge, const struct call *call,
 
 /* Shells and plain wrappers stay outside the kernel's confinement, so `hide` is applied here too.
  */
-static void judge_read(const struct judge *judge, const struct call *call,
+static void judge_read(const struct judge *judge, const struct invocation *invocation,
                        const struct target *target, const struct lineage *reader,
                        struct decision *decision)
 {
-    apply_path_rules(judge, call, target, STATEMENT_DENY_READ, decision);
-    if ((!call || call->wraps) && !(reader->grants.flags & GRANT_UNCONFINED) &&
+    apply_path_rules(judge, invocation, target, STATEMENT_DENY_READ, decision);
+    if ((!invocation || invocation->wraps) && !(reader->grants.flags & GRANT_UNCONFINED) &&
         path_is_listed(judge, target->path, &reader->grants, ITEM_HIDE) &&
         !path_is_listed(judge, target->path, &reader->grants, ITEM_READ))
         decision_raise(decision, VERDICT_DENY, REASON_DENIED, NULL, target->shown);
@@ -101,19 +101,21 @@ bool judge_limits_files(const struct judge *judge)
            is_confining(judge, &judge->caller->grants);
 }
 
-void apply_file_rules(const struct judge *judge, const struct call *call, struct decision *decision)
+void apply_file_rules(const struct judge *judge, const struct invocation *invocation,
+                      struct decision *decision)
 {
     bool described;
-    struct targets writes = call_writes(judge, call, &described);
+    struct targets writes = invocation_writes(judge, invocation, &described);
     for (size_t i = 0; i < writes.count; i++)
-        judge_write(judge, call, &writes.items[i], &decision->child, decision);
-    if (!call->count || !(call->wraps ? judge_limits_files(judge)
-                                      : policy_setting(&judge->policy, SETTING_DENIES_PATHS)))
+        judge_write(judge, invocation, &writes.items[i], &decision->child, decision);
+    if (!invocation->count ||
+        !(invocation->wraps ? judge_limits_files(judge)
+                            : policy_setting(&judge->policy, SETTING_DENIES_PATHS)))
         return;
-    struct targets reads = call_reads(judge, call);
+    struct targets reads = invocation_reads(judge, invocation);
     for (size_t i = 0; i < reads.count; i++) {
-        judge_read(judge, call, &reads.items[i], &decision->child, decision);
-        if (call->wraps)
+        judge_read(judge, invocation, &reads.items[i], &decision->child, decision);
+        if (invocation->wraps)
             judge_other_process(judge, &reads.items[i], &decision->child.grants, decision);
     }
 }

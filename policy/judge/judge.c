@@ -41,15 +41,16 @@ static bool may_be_relaunch(const struct judge *judge, const struct chain *chain
 {
     struct program *subject = chain_subject(judge, chain);
     return role_is_agent(judge->caller->role) && !subject->is_shell &&
-           !program_call(subject)->block_count;
+           !program_invocation(subject)->block_count;
 }
 
 static void refuse_unlisted(const struct judge *judge, const struct chain *chain, size_t link,
                             const struct permission *permission, struct decision *decision)
 {
     struct program *program = chain->programs[link];
-    const struct call *call = program_call(program);
-    const char *name = program->trusted || !call->path ? call->names[0].text : call->path;
+    const struct invocation *invocation = program_invocation(program);
+    const char *name =
+        program->trusted || !invocation->path ? invocation->names[0].text : invocation->path;
     bool asks = policy_setting(&judge->policy, SETTING_ON_MISS_ASK);
     if (!decision_raise(decision, asks ? VERDICT_ASK : VERDICT_DENY,
                         asks ? REASON_NEEDS_APPROVAL : REASON_NOT_ALLOWED, NULL, name))
@@ -91,7 +92,7 @@ static void apply_allowlist(const struct judge *judge, const struct command *com
 /* A helper such as the JVM's lies in a system folder that is on no PATH. */
 static bool is_installed(const struct judge *judge, const struct program *program)
 {
-    const char *path = program->calls->path;
+    const char *path = program->invocations->path;
     return program->trusted || ((path_beneath(path, "/usr") || path_beneath(path, "/opt")) &&
                                 !path_beneath(path, judge->session->workspace));
 }
@@ -99,7 +100,7 @@ static bool is_installed(const struct judge *judge, const struct program *progra
 static bool only_starts_others(const struct chain *chain)
 {
     struct program *last = chain_last(chain);
-    const struct clause *wraps = program_call(last)->wraps;
+    const struct clause *wraps = program_invocation(last)->wraps;
     return last->is_shell || chain->ends_in_env || (wraps && (wraps->value & WRAPS_PLAIN));
 }
 
@@ -109,7 +110,7 @@ static bool will_be_watched(const struct judge *judge, const struct program *pro
     bool can_be_entered = program->file.kind == EXECUTABLE_DYNAMIC && !program->file.privileged;
     if (program->is_shell)
         return can_be_entered && program->needs_no_rule;
-    bool runs_applets_unseen = program->call_count > 1 && !program->is_system_shell;
+    bool runs_applets_unseen = program->invocation_count > 1 && !program->is_system_shell;
     return can_be_entered && is_installed(judge, program) && !runs_applets_unseen;
 }
 
@@ -143,15 +144,15 @@ static struct decision *begin(const struct judge *judge, const struct command *c
     decision->started = chain->through_loader ? chain->loader : decision->loaded;
     decision->is_script = chain->count > 1;
     decision->through_loader = chain->through_loader;
-    decision->call = program_call(chain_last(chain));
-    decision->subject = program_call(chain->programs[0]);
+    decision->invocation = program_invocation(chain_last(chain));
+    decision->subject = program_invocation(chain->programs[0]);
     decision->through_env = chain->ends_in_env;
     start_lineage(judge, decision);
     for (size_t link = 0; link < chain->count; link++) {
         const struct program *program = chain->programs[link];
-        for (size_t i = 0; i < program->call_count; i++) {
-            apply_permitting_rules(judge, &program->calls[i], &permissions[link], decision);
-            collect_marks(judge, &program->calls[i], &decision->own_marks);
+        for (size_t i = 0; i < program->invocation_count; i++) {
+            apply_permitting_rules(judge, &program->invocations[i], &permissions[link], decision);
+            collect_marks(judge, &program->invocations[i], &decision->own_marks);
         }
     }
     if (decision->verdict == VERDICT_ALLOW)
@@ -163,10 +164,10 @@ static void apply_denials(const struct judge *judge, const struct command *comma
                           const struct chain *chain, struct decision *decision)
 {
     for (size_t link = 0; link < chain->count; link++)
-        for (size_t i = 0; i < chain->programs[link]->call_count; i++)
-            apply_denying_rules(judge, &chain->programs[link]->calls[i], decision);
+        for (size_t i = 0; i < chain->programs[link]->invocation_count; i++)
+            apply_denying_rules(judge, &chain->programs[link]->invocations[i], decision);
     if (!command->builtin)
-        apply_file_rules(judge, program_call(chain->programs[0]), decision);
+        apply_file_rules(judge, program_invocation(chain->programs[0]), decision);
     if (chain->loader_option)
         decision_raise(decision, VERDICT_DENY, REASON_ENVIRONMENT, NULL, chain->loader_option);
 }
@@ -174,7 +175,7 @@ static void apply_denials(const struct judge *judge, const struct command *comma
 static void apply_settings(const struct judge *judge, const struct command *command,
                            const struct chain *chain, struct decision *decision)
 {
-    const struct call *call = decision->call;
+    const struct invocation *invocation = decision->invocation;
     bool transparent = (decision->child.flags & LINEAGE_TRANSPARENT) && chain->count == 1;
     bool housekeeping = decision->rule && statement_clause(decision->rule, CLAUSE_FROM);
     if (policy_setting(&judge->policy, SETTING_ASK_ALWAYS) && !transparent && !housekeeping &&
@@ -184,7 +185,7 @@ static void apply_settings(const struct judge *judge, const struct command *comm
         return;
     /* A shell refuses its own string, and so gets the message to the model. */
     if (transparent && (decision->child.flags & LINEAGE_SHELL) &&
-        shell_invocation(call->words, call->count).string)
+        shell_invocation(invocation->words, invocation->count).string)
         return;
     if (decision_raise(decision, VERDICT_DENY, REASON_NOT_ALLOWED, NULL, NULL))
         decision->advice = decision_in_mode_deny(judge->arena)->advice;
@@ -198,7 +199,7 @@ static void judge_as_command(const struct judge *judge, const struct command *co
     apply_denials(judge, command, chain, decision);
     bool loads_code = false;
     for (size_t link = 0; link < chain->count && !command->builtin; link++)
-        loads_code |= apply_variable_rules(judge, program_call(chain->programs[link]),
+        loads_code |= apply_variable_rules(judge, program_invocation(chain->programs[link]),
                                            command->envp, decision);
     describe_child(judge, chain, loads_code, decision);
     /* What the agent sets for its shell is its own doing, as Claude Code's settings for git are. */

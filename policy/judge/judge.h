@@ -101,7 +101,7 @@ static inline const struct grants *lineage_passed_on(const struct lineage *linea
 }
 
 /* Tests one rule alone, for its examples. */
-struct probe {
+struct rule_test {
     const struct statement *rule;
     bool matched;
 };
@@ -117,7 +117,7 @@ struct judge {
     bool assume_installed;   /* a missing program counts as one in a trusted directory */
     struct slots fed;        /* marks of what feeds the command, for `fed-by` */
     struct candidates saved; /* rules that allow-always has added since the policy was read */
-    struct probe *probe;
+    struct rule_test *rule_test;
 };
 
 struct command {
@@ -158,8 +158,8 @@ struct decision {
     bool isolate;
     char *const *dropped; /* names of variables that the program does not get; may be NULL */
     struct model_command model;
-    struct call *call;    /* how its arguments were read */
-    struct call *subject; /* the same, but for a script the script's and not its interpreter's */
+    struct invocation *invocation; /* how its arguments were read */
+    struct invocation *subject;    /* for a script, the script's; else the same */
 };
 
 struct command command_from_argv(struct arena *arena, const char *path, char *const *argv,
@@ -194,3 +194,9 @@ bool commands_can_write(const struct judge *judge, const char *path);
 
 /* Whether a bare name in an allow rule can match a file directly in this resolved folder. */
 bool session_trusts(const struct session *session, const char *folder);
+
+/* The `baseline` of an agent that starts with these variables. */
+const char *variable_baseline(const struct judge *judge, char *const *envp);
+
+/* The most words that a matching ask rule has after its program, or SIZE_MAX if one tests more. */
+size_t decision_narrowness(const struct judge *judge, const struct decision *decision);

@@ -1,11 +1,11 @@
-/* One rule being matched against one call. */
+/* Inner: one rule being matched against one invocation. */
 #pragma once
 
-#include "policy/judge/call.h"
+#include "policy/judge/arguments.h"
 
 struct match {
     const struct judge *judge;
-    const struct call *call;
+    const struct invocation *invocation;
     const struct statement *rule;
     const struct grants *grants;
     size_t end;                  /* the argument after the rule's words */

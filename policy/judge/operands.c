@@ -1,10 +1,10 @@
-/* Which of a call's arguments name files, according to its `program` blocks. */
+/* Which of an invocation's arguments name files, according to its `program` blocks. */
 #include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "policy/judge/targets.h"
+#include "policy/judge/arguments.h"
 
 static unsigned mode_of(const struct judge *judge, const char *path)
 {
@@ -58,15 +58,15 @@ struct target target_of(const struct judge *judge, const struct shell_word *word
     return target;
 }
 
-static const struct judge *folder_by(const struct judge *judge, const struct call *call,
+static const struct judge *folder_by(const struct judge *judge, const struct invocation *invocation,
                                      bool with_doubtful)
 {
-    const struct clause *chdir = call_clause(call, CLAUSE_CHDIR);
-    for (size_t i = 0; chdir && i < call->option_count; i++) {
-        struct option option = call->options[i];
+    const struct clause *chdir = invocation_clause(invocation, CLAUSE_CHDIR);
+    for (size_t i = 0; chdir && i < invocation->option_count; i++) {
+        struct option option = invocation->options[i];
         option.doubtful &= !with_doubtful;
-        if (!option.value.text || option.value_guessed || option.index >= call->own_count ||
-            !option_is_any(judge, call, &option, chdir, NARROW))
+        if (!option.value.text || option.value_guessed || option.index >= invocation->own_count ||
+            !option_is_any(judge, invocation, &option, chdir, NARROW))
             continue;
         struct judge *moved = ARENA_NEW(judge->arena, struct judge, 1);
         *moved = *judge;
@@ -78,26 +78,29 @@ static const struct judge *folder_by(const struct judge *judge, const struct cal
     return judge;
 }
 
-const struct judge *call_folder(const struct judge *judge, const struct call *call)
+const struct judge *invocation_folder(const struct judge *judge,
+                                      const struct invocation *invocation)
 {
-    return folder_by(judge, call, true);
+    return folder_by(judge, invocation, true);
 }
 
 struct collector {
     const struct judge *judge;
     const struct judge *unmoved; /* if a `chdir` option is doubtful, the judge without it */
-    const struct call *call;
+    const struct invocation *invocation;
     struct targets targets;
     enum path_last last;
     enum certainty is_meant;
 };
 
-static struct collector new_collector(const struct judge *judge, const struct call *call)
+static struct collector new_collector(const struct judge *judge,
+                                      const struct invocation *invocation)
 {
-    struct collector collector = {call_folder(judge, call), .call = call, .is_meant = YES};
-    for (size_t i = 0; collector.judge != judge && i < call->option_count; i++)
-        if (call->options[i].doubtful && !collector.unmoved)
-            collector.unmoved = folder_by(judge, call, false);
+    struct collector collector = {invocation_folder(judge, invocation), .invocation = invocation,
+                                  .is_meant = YES};
+    for (size_t i = 0; collector.judge != judge && i < invocation->option_count; i++)
+        if (invocation->options[i].doubtful && !collector.unmoved)
+            collector.unmoved = folder_by(judge, invocation, false);
     return collector;
 }
 
@@ -121,17 +124,17 @@ struct operands {
     size_t first_sure, last_sure;
 };
 
-static struct operands operands_between(const struct judge *judge, const struct call *call,
-                                        size_t at, size_t end)
+static struct operands operands_between(const struct judge *judge,
+                                        const struct invocation *invocation, size_t at, size_t end)
 {
     struct operands found = {0};
     for (bool leading = true; at < end; at++) {
-        const struct shell_word *word = &call->words[at];
-        bool operand = call->arguments[at].role == TOKEN_OPERAND;
+        const struct shell_word *word = &invocation->words[at];
+        bool operand = invocation->arguments[at].role == TOKEN_OPERAND;
         leading = leading && (operand ? !is_one_of(word->text, "( !") : !found.count);
         if (!operand)
             continue;
-        if (!call->arguments[at].perhaps_value)
+        if (!invocation->arguments[at].perhaps_value)
             found.last_sure = found.count;
         else if (found.first_sure == found.count)
             found.first_sure++;
@@ -141,10 +144,11 @@ static struct operands operands_between(const struct judge *judge, const struct 
     return found;
 }
 
-struct targets call_operands(const struct judge *judge, const struct call *call, size_t from)
+struct targets invocation_operands(const struct judge *judge, const struct invocation *invocation,
+                                   size_t from)
 {
-    struct collector collector = new_collector(judge, call);
-    struct operands operands = operands_between(judge, call, from, call->own_count);
+    struct collector collector = new_collector(judge, invocation);
+    struct operands operands = operands_between(judge, invocation, from, invocation->own_count);
     for (size_t i = 0; i < operands.count; i++)
         add(&collector, operands.words[i]);
     return collector.targets;
@@ -199,31 +203,31 @@ static void add_parts(struct collector *collector, const struct shell_word *valu
 }
 
 /* An undeclared letter may take the rest of its word, as in -k/path. */
-static bool may_name_file(const struct call *call, const struct option *option)
+static bool may_name_file(const struct invocation *invocation, const struct option *option)
 {
-    const char *slash = strchr(call->words[option->index].text, '/');
-    bool attached = option->index + 1 == call->count ||
-                    option->value.text != call->words[option->index + 1].text;
+    const char *slash = strchr(invocation->words[option->index].text, '/');
+    bool attached = option->index + 1 == invocation->count ||
+                    option->value.text != invocation->words[option->index + 1].text;
     return !option->value_guessed || (attached && slash && slash >= option->value.text);
 }
 
-/* Where the call's own arguments end. A command that it runs is judged in its turn. */
-static size_t own_end(const struct judge *judge, const struct call *call)
+/* Where the invocation's own arguments end. A command that it runs is judged in its turn. */
+static size_t own_end(const struct judge *judge, const struct invocation *invocation)
 {
-    const struct clause *runs = call_clause(call, CLAUSE_RUNS);
-    for (size_t i = 0; runs && i < call->option_count; i++)
-        if (option_is_any(judge, call, &call->options[i], runs, NARROW))
-            return call->options[i].index;
-    return call->own_count;
+    const struct clause *runs = invocation_clause(invocation, CLAUSE_RUNS);
+    for (size_t i = 0; runs && i < invocation->option_count; i++)
+        if (option_is_any(judge, invocation, &invocation->options[i], runs, NARROW))
+            return invocation->options[i].index;
+    return invocation->own_count;
 }
 
-struct targets call_reads(const struct judge *judge, const struct call *call)
+struct targets invocation_reads(const struct judge *judge, const struct invocation *invocation)
 {
-    struct collector collector = new_collector(judge, call);
+    struct collector collector = new_collector(judge, invocation);
     size_t from = 0;
     unsigned reads = 0;
-    for (size_t i = 0; i < call->block_count; i++) {
-        const struct block *block = &call->blocks[i];
+    for (size_t i = 0; i < invocation->block_count; i++) {
+        const struct block *block = &invocation->blocks[i];
         FOR_EACH_CLAUSE (clause, block->statement) {
             if (clause->kind != CLAUSE_READS || !block->applies)
                 continue;
@@ -231,19 +235,21 @@ struct targets call_reads(const struct judge *judge, const struct call *call)
                 reads |= clause->value;
                 from = block->end;
             }
-            for (size_t o = 0; o < call->option_count; o++)
-                if (call->options[o].value.text &&
-                    option_is_any(judge, call, &call->options[o], clause, WIDE))
-                    add_parts(&collector, &call->options[o].value);
+            for (size_t o = 0; o < invocation->option_count; o++)
+                if (invocation->options[o].value.text &&
+                    option_is_any(judge, invocation, &invocation->options[o], clause, WIDE))
+                    add_parts(&collector, &invocation->options[o].value);
         }
     }
-    struct operands operands = operands_between(judge, call, from, own_end(judge, call));
+    struct operands operands =
+        operands_between(judge, invocation, from, own_end(judge, invocation));
     bool skips_first = (reads & READS_REST) && !operands.first_sure;
     for (size_t i = skips_first; i < operands.count && !(reads & READS_NONE); i++)
         add_read(&collector, *operands.words[i]);
-    for (size_t i = 0; i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
-        if (option->value.text && option->index < call->own_count && may_name_file(call, option))
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
+        if (option->value.text && option->index < invocation->own_count &&
+            may_name_file(invocation, option))
             add_read(&collector, option->value);
     }
     return collector.targets;
@@ -279,8 +285,9 @@ static bool is_existing_folder(const struct judge *judge, const struct shell_wor
 
 static void add_written_operands(struct collector *collector, unsigned which, size_t from)
 {
-    const struct call *call = collector->call;
-    struct operands operands = operands_between(collector->judge, call, from, call->own_count);
+    const struct invocation *invocation = collector->invocation;
+    struct operands operands =
+        operands_between(collector->judge, invocation, from, invocation->own_count);
     for (size_t i = 0; i < operands.count; i++) {
         unsigned is = WRITES_ALL | (i ? WRITES_REST : 0) |
                       (i <= operands.first_sure ? WRITES_FIRST : 0) |
@@ -300,35 +307,38 @@ static void add_written_operands(struct collector *collector, unsigned which, si
 
 static void add_written_values(struct collector *collector, const struct word *word)
 {
-    const struct call *call = collector->call;
+    const struct invocation *invocation = collector->invocation;
     const char *prefix = word_text(word);
-    for (size_t i = 0; *prefix == '-' && i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
-        if (option->value.text && option->index < call->own_count &&
-            option_is(collector->judge, call, option, word, WIDE))
+    for (size_t i = 0; *prefix == '-' && i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
+        if (option->value.text && option->index < invocation->own_count &&
+            option_is(collector->judge, invocation, option, word, WIDE))
             add(collector, &option->value);
     }
-    for (size_t i = 0; *prefix != '-' && i < call->own_count; i++) {
-        if (starts_with(call->words[i].text, prefix) && call->words[i].known >= strlen(prefix)) {
-            struct shell_word value = word_from(&call->words[i], strlen(prefix));
+    for (size_t i = 0; *prefix != '-' && i < invocation->own_count; i++) {
+        if (starts_with(invocation->words[i].text, prefix) &&
+            invocation->words[i].known >= strlen(prefix)) {
+            struct shell_word value = word_from(&invocation->words[i], strlen(prefix));
             add(collector, &value);
         }
     }
 }
 
-struct targets call_writes(const struct judge *judge, const struct call *call, bool *described)
+struct targets invocation_writes(const struct judge *judge, const struct invocation *invocation,
+                                 bool *described)
 {
     struct collector collector = {0};
     *described = false;
-    for (size_t i = 0; i < call->block_count; i++) {
-        const struct block *block = &call->blocks[i];
+    for (size_t i = 0; i < invocation->block_count; i++) {
+        const struct block *block = &invocation->blocks[i];
         FOR_EACH_CLAUSE (clause, block->statement) {
             if (clause->kind != CLAUSE_WRITES || !block->applies)
                 continue;
             if (!*described)
-                collector = new_collector(judge, call);
+                collector = new_collector(judge, invocation);
             *described = true;
-            collector.last = call_clause(call, CLAUSE_NO_FOLLOW) ? KEEP_LAST : FOLLOW_LAST;
+            collector.last =
+                invocation_clause(invocation, CLAUSE_NO_FOLLOW) ? KEEP_LAST : FOLLOW_LAST;
             collector.is_meant = block->applies;
             add_written_operands(&collector, clause->value, block->end);
             FOR_EACH_WORD (word, clause)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/judge/call.h"
+#include "policy/judge/arguments.h"
 #include "policy/pattern/glob.h"
 
 enum arity {
@@ -24,7 +24,7 @@ struct declaration {
 
 struct parser {
     const struct judge *judge;
-    struct call *call;
+    struct invocation *invocation;
     size_t next;
     bool past_subcommand;
     enum certainty options_ended;
@@ -53,8 +53,8 @@ static struct declaration declaration_of(const struct parser *parser, const char
 {
     struct declaration found = {0};
     bool complete = false; /* `flags -*`: every option that takes a value is declared */
-    for (size_t i = 0; i < parser->call->block_count; i++) {
-        const struct statement *block = parser->call->blocks[i].statement;
+    for (size_t i = 0; i < parser->invocation->block_count; i++) {
+        const struct statement *block = parser->invocation->blocks[i].statement;
         FOR_EACH_CLAUSE (clause, block) {
             enum arity arity = declared_by(parser, block, clause->kind);
             if (arity == UNDECLARED)
@@ -79,32 +79,32 @@ static struct declaration declaration_of(const struct parser *parser, const char
 static enum arity add_option(struct parser *parser, const char *name, size_t index,
                              const struct shell_word *attached, bool doubtful)
 {
-    struct call *call = parser->call;
+    struct invocation *invocation = parser->invocation;
     struct declaration declaration = declaration_of(parser, name);
     enum arity arity = declaration.arity;
     struct option option = {name, index, .declared = declaration.by_name, .doubtful = doubtful};
     if (attached && (arity != NO_VALUE || name[2])) {
         option.value = *attached;
         option.value_guessed = arity == UNDECLARED && !name[2];
-    } else if (!attached && parser->next < call->count &&
+    } else if (!attached && parser->next < invocation->count &&
                (arity == UNDECLARED || arity == NEEDS_VALUE)) {
-        option.value = call->words[parser->next];
+        option.value = invocation->words[parser->next];
         option.value_guessed = arity == UNDECLARED && !declaration.abbreviates;
         if (arity == NEEDS_VALUE && !doubtful)
-            call->arguments[parser->next++].role = TOKEN_VALUE;
+            invocation->arguments[parser->next++].role = TOKEN_VALUE;
         else
-            call->arguments[parser->next] =
+            invocation->arguments[parser->next] =
                 (struct argument){.perhaps_value = true, .likely_value = !option.value_guessed};
     }
-    ARENA_PUSH(parser->judge->arena, call->options, call->option_count, option);
+    ARENA_PUSH(parser->judge->arena, invocation->options, invocation->option_count, option);
     return arity;
 }
 
 /* A block that tests for a letter would also have said so if the letter took a value. */
-static bool is_tested_by_block(const struct call *call, const char *name)
+static bool is_tested_by_block(const struct invocation *invocation, const char *name)
 {
-    for (size_t i = 0; i < call->block_count; i++)
-        FOR_EACH_CLAUSE (clause, call->blocks[i].statement)
+    for (size_t i = 0; i < invocation->block_count; i++)
+        FOR_EACH_CLAUSE (clause, invocation->blocks[i].statement)
             if ((clause->kind == CLAUSE_WITH || clause->kind == CLAUSE_WITHOUT) &&
                 clause_lists(clause, name))
                 return true;
@@ -113,7 +113,7 @@ static bool is_tested_by_block(const struct call *call, const char *name)
 
 static void add_cluster(struct parser *parser, size_t index, bool doubtful)
 {
-    const struct shell_word *word = &parser->call->words[index];
+    const struct shell_word *word = &parser->invocation->words[index];
     bool bundled = *word->text != '-';
     for (size_t at = !bundled; at < word->known; at++) {
         char name[] = {'-', word->text[at], '\0'};
@@ -122,15 +122,16 @@ static void add_cluster(struct parser *parser, size_t index, bool doubtful)
                                       *rest.text && !bundled ? &rest : NULL, doubtful);
         if (!bundled && arity >= NEEDS_VALUE)
             break;
-        doubtful |= !bundled && arity == UNDECLARED && !is_tested_by_block(parser->call, name);
+        doubtful |=
+            !bundled && arity == UNDECLARED && !is_tested_by_block(parser->invocation, name);
     }
 }
 
 static void add_options(struct parser *parser, size_t index, bool doubtful)
 {
     struct arena *arena = parser->judge->arena;
-    const struct shell_word *word = &parser->call->words[index];
-    if (!is_long(word->text) && !(parser->call->style & STYLE_WORDS)) {
+    const struct shell_word *word = &parser->invocation->words[index];
+    if (!is_long(word->text) && !(parser->invocation->style & STYLE_WORDS)) {
         add_cluster(parser, index, doubtful);
         return;
     }
@@ -150,16 +151,16 @@ static void add_options(struct parser *parser, size_t index, bool doubtful)
         add_option(parser, name, index, word->text[length] ? &value : NULL, doubtful);
 }
 
-static bool is_harmless(const struct judge *judge, const struct call *call,
+static bool is_harmless(const struct judge *judge, const struct invocation *invocation,
                         const struct option *option, const struct shell_word *operand)
 {
-    for (size_t i = 0; i < call->block_count; i++) {
-        FOR_EACH_CLAUSE (clause, call->blocks[i].statement) {
+    for (size_t i = 0; i < invocation->block_count; i++) {
+        FOR_EACH_CLAUSE (clause, invocation->blocks[i].statement) {
             if (clause->kind != CLAUSE_HARMLESS)
                 continue;
             FOR_EACH_WORD (word, clause)
                 if (option ? (option->declared || strchr(word_text(word), '=')) &&
-                                 option_is(judge, call, option, word, NARROW)
+                                 option_is(judge, invocation, option, word, NARROW)
                            : *word_text(word) != '-' && word_matches(judge, word, operand) == YES)
                     return true;
         }
@@ -176,13 +177,13 @@ static bool may_be_option(const struct shell_word *word)
 
 static void parse_one(struct parser *parser)
 {
-    struct call *call = parser->call;
-    size_t index = parser->next++, first_option = call->option_count;
-    const struct shell_word *word = &call->words[index];
-    struct argument *argument = &call->arguments[index];
+    struct invocation *invocation = parser->invocation;
+    size_t index = parser->next++, first_option = invocation->option_count;
+    const struct shell_word *word = &invocation->words[index];
+    struct argument *argument = &invocation->arguments[index];
     bool dashed = word->known && word->text[0] == '-' && word->text[1];
-    bool bundled = index == 0 && (call->style & STYLE_BUNDLED) && !dashed && word->known;
-    call->unknown_options |= may_be_option(word);
+    bool bundled = index == 0 && (invocation->style & STYLE_BUNDLED) && !dashed && word->known;
+    invocation->unknown_options |= may_be_option(word);
     if (!word->flags && equal(word->text, "--")) {
         argument->role = TOKEN_TERMINATOR;
         parser->options_ended = argument->perhaps_value ? MAYBE : YES;
@@ -190,35 +191,35 @@ static void parse_one(struct parser *parser)
         add_options(parser, index, parser->options_ended || argument->perhaps_value);
         argument->role = parser->options_ended ? TOKEN_OPERAND : TOKEN_OPTION;
         argument->perhaps_value |= parser->options_ended;
-        bool harmless = !parser->options_ended && call->option_count > first_option;
-        for (size_t i = first_option; i < call->option_count && harmless; i++)
-            harmless = is_harmless(parser->judge, call, &call->options[i], NULL);
+        bool harmless = !parser->options_ended && invocation->option_count > first_option;
+        for (size_t i = first_option; i < invocation->option_count && harmless; i++)
+            harmless = is_harmless(parser->judge, invocation, &invocation->options[i], NULL);
         for (size_t i = index; i < parser->next; i++)
-            call->arguments[i].harmless = harmless;
-    } else if (!parser->past_subcommand && is_harmless(parser->judge, call, NULL, word)) {
+            invocation->arguments[i].harmless = harmless;
+    } else if (!parser->past_subcommand && is_harmless(parser->judge, invocation, NULL, word)) {
         *argument = (struct argument){.role = TOKEN_OPTION, .harmless = true};
     } else {
         parser->past_subcommand |= !argument->perhaps_value;
-        if ((call->style & STYLE_ORDERED) && index >= call->ordered_from)
+        if ((invocation->style & STYLE_ORDERED) && index >= invocation->ordered_from)
             parser->options_ended = argument->perhaps_value ? MAYBE : YES;
     }
 }
 
-void call_parse(const struct judge *judge, struct call *call)
+void invocation_parse(const struct judge *judge, struct invocation *invocation)
 {
-    struct parser parser = {.judge = judge, .call = call};
-    call->arguments = ARENA_NEW(judge->arena, struct argument, call->count + 1);
-    call->option_count = 0;
-    call->unknown_options = false;
-    while (parser.next < call->count && parser.options_ended != YES)
+    struct parser parser = {.judge = judge, .invocation = invocation};
+    invocation->arguments = ARENA_NEW(judge->arena, struct argument, invocation->count + 1);
+    invocation->option_count = 0;
+    invocation->unknown_options = false;
+    while (parser.next < invocation->count && parser.options_ended != YES)
         parse_one(&parser);
 }
 
-static bool name_is(const struct call *call, const struct option *option, const char *wanted,
-                    bool glob, enum reading_width width)
+static bool name_is(const struct invocation *invocation, const struct option *option,
+                    const char *wanted, bool glob, enum reading_width width)
 {
     const char *name = option->name;
-    if (call->style & STYLE_WORDS) {
+    if (invocation->style & STYLE_WORDS) {
         name += is_long(name);
         wanted += is_long(wanted);
     }
@@ -230,117 +231,120 @@ static bool name_is(const struct call *call, const struct option *option, const 
     return width == WIDE || wanted[strlen(name)] != '-';
 }
 
-bool option_is(const struct judge *judge, const struct call *call, const struct option *option,
-               const struct word *word, enum reading_width width)
+bool option_is(const struct judge *judge, const struct invocation *invocation,
+               const struct option *option, const struct word *word, enum reading_width width)
 {
     const char *wanted = word_text(word), *equals = strchr(wanted, '=');
     bool glob = word->form & FORM_GLOB;
     if (option->doubtful && width == NARROW)
         return false;
     if (!equals)
-        return name_is(call, option, wanted, glob, width);
+        return name_is(invocation, option, wanted, glob, width);
     const char *value = option->value.text;
     struct arena mark = *judge->arena;
     bool matches =
         value && (glob ? glob_match(equals + 1, value, GLOB_WORD) : equal(equals + 1, value)) &&
-        name_is(call, option, arena_copy(judge->arena, wanted, (size_t)(equals - wanted)), glob,
-                width);
+        name_is(invocation, option, arena_copy(judge->arena, wanted, (size_t)(equals - wanted)),
+                glob, width);
     arena_rewind(judge->arena, mark);
     return matches;
 }
 
-bool option_is_any(const struct judge *judge, const struct call *call, const struct option *option,
-                   const struct clause *clause, enum reading_width width)
+bool option_is_any(const struct judge *judge, const struct invocation *invocation,
+                   const struct option *option, const struct clause *clause,
+                   enum reading_width width)
 {
     FOR_EACH_WORD (word, clause)
-        if (*word_text(word) == '-' && option_is(judge, call, option, word, width))
+        if (*word_text(word) == '-' && option_is(judge, invocation, option, word, width))
             return true;
     return false;
 }
 
-static bool has_letters(const struct call *call, const char *letters, enum reading_width width)
+static bool has_letters(const struct invocation *invocation, const char *letters,
+                        enum reading_width width)
 {
     for (; *letters; letters++) {
         bool found = false;
-        for (size_t i = 0; i < call->option_count && !found; i++)
-            found = call->options[i].name[1] == *letters && !call->options[i].name[2] &&
-                    (width == WIDE || !call->options[i].doubtful);
+        for (size_t i = 0; i < invocation->option_count && !found; i++)
+            found = invocation->options[i].name[1] == *letters && !invocation->options[i].name[2] &&
+                    (width == WIDE || !invocation->options[i].doubtful);
         if (!found)
             return false;
     }
     return true;
 }
 
-enum certainty call_has_option(const struct judge *judge, const struct call *call,
-                               const struct word *word, enum reading_width width)
+enum certainty invocation_has_option(const struct judge *judge, const struct invocation *invocation,
+                                     const struct word *word, enum reading_width width)
 {
     const char *wanted = word_text(word);
-    bool several_letters = wanted[1] != '-' && wanted[2] && !(call->style & STYLE_WORDS);
-    enum certainty found = call->unknown_options ? MAYBE : NO;
-    for (size_t i = 0; i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
+    bool several_letters = wanted[1] != '-' && wanted[2] && !(invocation->style & STYLE_WORDS);
+    enum certainty found = invocation->unknown_options ? MAYBE : NO;
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
         bool starts_word = i == 0 || option[-1].index != option->index;
-        if (option_is(judge, call, option, word, width) ||
+        if (option_is(judge, invocation, option, word, width) ||
             (several_letters && starts_word && (width == WIDE || !option->doubtful) &&
-             word_matches(judge, word, &call->words[option->index]) == YES))
+             word_matches(judge, word, &invocation->words[option->index]) == YES))
             return YES;
         if (option->value.flags && strchr(wanted, '='))
             found = MAYBE;
     }
-    return several_letters && !word->form && has_letters(call, wanted + 1, width) ? YES : found;
+    return several_letters && !word->form && has_letters(invocation, wanted + 1, width) ? YES
+                                                                                        : found;
 }
 
-enum certainty call_has_any(const struct judge *judge, const struct call *call,
-                            const struct clause *clause, enum reading_width width)
+enum certainty invocation_has_any(const struct judge *judge, const struct invocation *invocation,
+                                  const struct clause *clause, enum reading_width width)
 {
     enum certainty found = NO;
     FOR_EACH_WORD (word, clause) {
         const char *text = word_text(word);
         bool terminator = equal(text, "--");
         if (text[0] == '-' && text[1] && !terminator) {
-            found = either(found, call_has_option(judge, call, word, width));
+            found = either(found, invocation_has_option(judge, invocation, word, width));
             continue;
         }
-        for (size_t i = 0; i < call->count && found != YES; i++) {
-            const struct argument *argument = &call->arguments[i];
+        for (size_t i = 0; i < invocation->count && found != YES; i++) {
+            const struct argument *argument = &invocation->arguments[i];
             if (argument->harmless ||
                 (argument->role == (terminator ? TOKEN_TERMINATOR : TOKEN_OPERAND) &&
                  (width == WIDE || !argument->perhaps_value)))
-                found = either(found, word_matches(judge, word, &call->words[i]));
+                found = either(found, word_matches(judge, word, &invocation->words[i]));
         }
     }
     return found;
 }
 
-static enum certainty is_listed(const struct judge *judge, const struct call *call,
+static enum certainty is_listed(const struct judge *judge, const struct invocation *invocation,
                                 struct option option, const struct clause *clause,
                                 enum reading_width width)
 {
     /* What looks like an abbreviation of a listed option may be another option. */
     option.declared |= width == WIDE;
-    if (option_is_any(judge, call, &option, clause, WIDE))
+    if (option_is_any(judge, invocation, &option, clause, WIDE))
         return YES;
     enum certainty listed = NO;
     FOR_EACH_WORD (word, clause) {
         /* A cluster such as -la, or a word such as -name. */
-        if (!word->form && equal(word_text(word), call->words[option.index].text))
+        if (!word->form && equal(word_text(word), invocation->words[option.index].text))
             return YES;
         if (option.value.flags && strchr(word_text(word), '='))
             listed = MAYBE;
     }
-    return call->words[option.index].flags && call->unknown_options ? MAYBE : listed;
+    return invocation->words[option.index].flags && invocation->unknown_options ? MAYBE : listed;
 }
 
-enum certainty call_has_other(const struct judge *judge, const struct call *call,
-                              const struct clause *clause, size_t from, enum reading_width width,
-                              const char **other)
+enum certainty invocation_has_other(const struct judge *judge, const struct invocation *invocation,
+                                    const struct clause *clause, size_t from,
+                                    enum reading_width width, const char **other)
 {
-    enum certainty found = call->unknown_options ? MAYBE : NO;
-    for (size_t i = 0; i < call->option_count && found != YES; i++) {
-        const struct option *option = &call->options[i];
+    enum certainty found = invocation->unknown_options ? MAYBE : NO;
+    for (size_t i = 0; i < invocation->option_count && found != YES; i++) {
+        const struct option *option = &invocation->options[i];
         if (option->index < from || (option->doubtful && width == NARROW))
             continue;
-        found = either(found, opposite(is_listed(judge, call, *option, clause, width)));
+        found = either(found, opposite(is_listed(judge, invocation, *option, clause, width)));
         *other = found == YES ? option->name : NULL;
     }
     return found;

@@ -5,7 +5,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/files/descriptor.h"
-#include "policy/judge/targets.h"
+#include "policy/judge/arguments.h"
 
 static bool is_harmless_device(const struct judge *judge, const char *path)
 {

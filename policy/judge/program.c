@@ -4,6 +4,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/judge/arguments.h"
 
 bool session_trusts(const struct session *session, const char *folder)
 {
@@ -16,16 +17,18 @@ static bool lies_in_trusted_folder(const struct judge *judge, const char *path)
     return length > 1 && list_has(judge->session->trusted, path, length - 1);
 }
 
-static void add_name(const struct judge *judge, struct call *call, const char *text,
+static void add_name(const struct judge *judge, struct invocation *invocation, const char *text,
                      enum name_source source)
 {
-    for (size_t i = 0; i < call->name_count; i++) {
-        if (equal(call->names[i].text, text)) {
-            call->names[i].source = source > call->names[i].source ? source : call->names[i].source;
+    for (size_t i = 0; i < invocation->name_count; i++) {
+        if (equal(invocation->names[i].text, text)) {
+            invocation->names[i].source =
+                source > invocation->names[i].source ? source : invocation->names[i].source;
             return;
         }
     }
-    ARENA_PUSH(judge->arena, call->names, call->name_count, ((struct name){text, source}));
+    ARENA_PUSH(judge->arena, invocation->names, invocation->name_count,
+               ((struct name){text, source}));
 }
 
 bool is_packaged(const struct lineage *caller, const char *path)
@@ -33,10 +36,11 @@ bool is_packaged(const struct lineage *caller, const char *path)
     return caller->package && path_beneath(path, caller->agent_root);
 }
 
-static bool call_is_named(const struct call *call, const char *names, enum name_source least)
+static bool invocation_is_named(const struct invocation *invocation, const char *names,
+                                enum name_source least)
 {
-    for (size_t i = 0; i < call->name_count; i++)
-        if (call->names[i].source >= least && is_one_of(call->names[i].text, names))
+    for (size_t i = 0; i < invocation->name_count; i++)
+        if (invocation->names[i].source >= least && is_one_of(invocation->names[i].text, names))
             return true;
     return false;
 }
@@ -44,30 +48,31 @@ static bool call_is_named(const struct call *call, const char *names, enum name_
 static void name_file(const struct judge *judge, struct program *program, const char *claimed)
 {
     const struct resolution *place = &program->file.place;
-    struct call *call = program->calls;
+    struct invocation *invocation = program->invocations;
     /* A trusted link is no better than a file in the workspace that it leads to. */
     bool sound = !program->file.nameless && (lies_in_trusted_folder(judge, place->path) ||
                                              !path_beneath(place->path, judge->session->workspace));
-    call->path = program->file.nameless ? NULL : place->path;
+    invocation->path = program->file.nameless ? NULL : place->path;
     /* An agent may bring its own copy of a tool such as rg. */
     bool is_agents_tool = judge->caller->role == ROLE_AGENT && !place->link_count &&
-                          is_packaged(judge->caller, call->path) &&
-                          !commands_can_write(judge, call->path);
+                          is_packaged(judge->caller, invocation->path) &&
+                          !commands_can_write(judge, invocation->path);
     for (size_t i = 0; i <= place->link_count; i++) {
         const char *path = i < place->link_count ? place->links[i] : place->path;
         bool trusted = sound && (lies_in_trusted_folder(judge, path) || is_agents_tool);
         program->trusted |= trusted;
-        add_name(judge, call, path_name(path), trusted ? NAME_TRUSTED : NAME_FILE);
+        add_name(judge, invocation, path_name(path), trusted ? NAME_TRUSTED : NAME_FILE);
     }
-    if (!program->file.hard_linked || !*claimed || call_is_named(call, claimed, NAME_FILE))
+    if (!program->file.hard_linked || !*claimed ||
+        invocation_is_named(invocation, claimed, NAME_FILE))
         return;
     /* One file under two names goes by argv[0], as busybox does when it is hard-linked. */
     const char *twin = path_join(judge->arena, path_folder(judge->arena, place->path), claimed);
-    if (call->path && executable_is(judge->arena, &judge->viewpoint, &program->file, twin)) {
-        for (size_t i = 0; i < call->name_count; i++)
-            call->names[i].source = NAME_CLAIMED;
-        call->path = twin;
-        add_name(judge, call, claimed, program->trusted ? NAME_TRUSTED : NAME_FILE);
+    if (invocation->path && executable_is(judge->arena, &judge->viewpoint, &program->file, twin)) {
+        for (size_t i = 0; i < invocation->name_count; i++)
+            invocation->names[i].source = NAME_CLAIMED;
+        invocation->path = twin;
+        add_name(judge, invocation, claimed, program->trusted ? NAME_TRUSTED : NAME_FILE);
     }
 }
 
@@ -80,81 +85,81 @@ static void name_absent(const struct judge *judge, struct program *program,
         command->path
             ? path_resolve(judge->arena, &judge->viewpoint, command->path, FOLLOW_LAST).path
             : NULL;
-    program->file.place.path = program->calls->path = path;
+    program->file.place.path = program->invocations->path = path;
     program->trusted = !command->path || (path && lies_in_trusted_folder(judge, path));
-    add_name(judge, program->calls,
+    add_name(judge, program->invocations,
              path_name(command->path ? command->path : command->words[0].text),
              program->trusted ? NAME_TRUSTED : NAME_FILE);
 }
 
-static void put_first(const struct judge *judge, struct call *call, const char *word)
+static void put_first(const struct judge *judge, struct invocation *invocation, const char *word)
 {
-    struct shell_word *words = ARENA_NEW(judge->arena, struct shell_word, call->count + 1);
+    struct shell_word *words = ARENA_NEW(judge->arena, struct shell_word, invocation->count + 1);
     words[0] = literal_word(word);
-    for (size_t i = 0; i < call->count; i++)
-        words[i + 1] = call->words[i];
-    call->words = words;
-    call->count++;
+    for (size_t i = 0; i < invocation->count; i++)
+        words[i + 1] = invocation->words[i];
+    invocation->words = words;
+    invocation->count++;
 }
 
 static void add_applet(const struct judge *judge, struct program *program, const char *name,
                        size_t skipped, bool trusted)
 {
-    const struct call *whole = program->calls;
-    struct call *applet = &program->calls[program->call_count++];
+    const struct invocation *whole = program->invocations;
+    struct invocation *applet = &program->invocations[program->invocation_count++];
     applet->words = whole->words + skipped;
     applet->count = whole->count - skipped;
     if (whole->path)
         applet->path = path_join(judge->arena, path_folder(judge->arena, whole->path), name);
     add_name(judge, applet, name, trusted ? NAME_TRUSTED : NAME_FILE);
-    call_find_candidates(judge, applet);
+    invocation_find_candidates(judge, applet);
 }
 
-/* Leaves the call with one name: the links that led to the file say nothing of what it will do. */
-static void rename_call(const struct judge *judge, struct program *program, const char *name)
+/* Keeps only one name: the links that led to the file say nothing of what it will do. */
+static void rename_invocation(const struct judge *judge, struct program *program, const char *name)
 {
-    struct call *call = program->calls;
-    call->name_count = 0;
-    call->candidates.count = 0;
-    add_name(judge, call, name, program->trusted ? NAME_TRUSTED : NAME_FILE);
-    call_find_candidates(judge, call);
+    struct invocation *invocation = program->invocations;
+    invocation->name_count = 0;
+    invocation->candidates.count = 0;
+    add_name(judge, invocation, name, program->trusted ? NAME_TRUSTED : NAME_FILE);
+    invocation_find_candidates(judge, invocation);
 }
 
 static bool split_multi_call(const struct judge *judge, struct program *program,
                              const struct statement *block, const char *claimed)
 {
-    struct call *call = program->calls;
+    struct invocation *invocation = program->invocations;
     const char *prefix = statement_text(block, CLAUSE_MULTI_CALL);
     const char *own = word_text(follow(&block->clauses[0].words));
     if (prefix) {
         if (!starts_with(claimed, prefix))
             return false;
-        put_first(judge, call, claimed + strlen(prefix));
+        put_first(judge, invocation, claimed + strlen(prefix));
         return true;
     }
     FOR_EACH_WORD (word, block->clauses)
-        if (!word->form && call_is_named(call, word_text(word), NAME_CLAIMED))
+        if (!word->form && invocation_is_named(invocation, word_text(word), NAME_CLAIMED))
             own = word_text(word);
-    rename_call(judge, program, own);
+    rename_invocation(judge, program, own);
     if (!starts_with(claimed, own))
-        put_first(judge, call, claimed);
-    if (call->count && !call->words[0].flags && *call->words[0].text != '-')
-        add_applet(judge, program, path_name(call->words[0].text), 1, program->trusted);
+        put_first(judge, invocation, claimed);
+    if (invocation->count && !invocation->words[0].flags && *invocation->words[0].text != '-')
+        add_applet(judge, program, path_name(invocation->words[0].text), 1, program->trusted);
     return true;
 }
 
 static bool take_alias(const struct judge *judge, struct program *program,
                        const struct statement *block, const char *claimed)
 {
-    const char *path = program->calls->path, *agent = judge->caller->agent;
+    const char *path = program->invocations->path, *agent = judge->caller->agent;
     FOR_EACH_CLAUSE (clause, block) {
         const struct word *words = follow(&clause->words);
         if (clause->kind != CLAUSE_APPLET || !equal(word_text(&words[0]), claimed))
             continue;
         program->trusted |= path && !path_beneath(path, judge->session->workspace) &&
                             ((agent && equal(path, agent)) || is_packaged(judge->caller, path));
-        program->calls->path = NULL;
-        rename_call(judge, program, word_text(&words[1]));
+        program->invocations->path = NULL;
+        rename_invocation(judge, program, word_text(&words[1]));
         return true;
     }
     return false;
@@ -162,10 +167,10 @@ static bool take_alias(const struct judge *judge, struct program *program,
 
 static void find_applet(const struct judge *judge, struct program *program, const char *claimed)
 {
-    const struct call *call = program->calls;
-    for (size_t i = 0; i < call->candidates.count; i++) {
-        const struct statement *block = call->candidates.statements[i];
-        if (!block_describes(judge, block, call))
+    const struct invocation *invocation = program->invocations;
+    for (size_t i = 0; i < invocation->candidates.count; i++) {
+        const struct statement *block = invocation->candidates.statements[i];
+        if (!block_describes(judge, block, invocation))
             continue;
         if (take_alias(judge, program, block, claimed) ||
             (statement_clause(block, CLAUSE_MULTI_CALL) &&
@@ -193,10 +198,10 @@ static bool dialect_of(const char *name, enum shell_dialect *dialect)
 
 static void recognise_shell(const struct judge *judge, struct program *program)
 {
-    const struct call *call = program_call(program);
+    const struct invocation *invocation = program_invocation(program);
     const struct executable *file = &program->file;
-    const char *name = call->path ? path_name(call->path) : call->names[0].text;
-    bool applet = program->call_count > 1;
+    const char *name = invocation->path ? path_name(invocation->path) : invocation->names[0].text;
+    bool applet = program->invocation_count > 1;
     program->is_system_shell =
         applet && executable_is(judge->arena, &judge->viewpoint, file, "/bin/sh");
     if (file->kind == EXECUTABLE_SCRIPT || !dialect_of(name, &program->dialect))
@@ -210,13 +215,13 @@ static void recognise_shell(const struct judge *judge, struct program *program)
     else /* The library cannot enter a static shell, so the policy has to name it. */
         program->needs_no_rule =
             file->kind != EXECUTABLE_STATIC &&
-            (call->path ? lies_in_trusted_folder(judge, call->path) : program->trusted);
+            (invocation->path ? lies_in_trusted_folder(judge, invocation->path) : program->trusted);
 }
 
 struct program *program_identify(const struct judge *judge, const struct command *command)
 {
     struct program *program = ARENA_NEW(judge->arena, struct program, 1);
-    struct call *call = program->calls;
+    struct invocation *invocation = program->invocations;
     const char *claimed = command->count ? path_name(command->words[0].text) : "";
     claimed += *claimed == '-';
     program->spelling = command->path;
@@ -229,14 +234,14 @@ struct program *program_identify(const struct judge *judge, const struct command
     else
         name_file(judge, program, claimed);
     if (*claimed)
-        add_name(judge, call, claimed, NAME_CLAIMED);
-    program->call_count = 1;
-    call->words = command->words + (command->count > 0);
-    call->count = command->count - (command->count > 0);
-    call_find_candidates(judge, call);
+        add_name(judge, invocation, claimed, NAME_CLAIMED);
+    program->invocation_count = 1;
+    invocation->words = command->words + (command->count > 0);
+    invocation->count = command->count - (command->count > 0);
+    invocation_find_candidates(judge, invocation);
     find_applet(judge, program, claimed);
-    for (size_t i = 0; i < program->call_count; i++)
-        call_describe(judge, &program->calls[i]);
+    for (size_t i = 0; i < program->invocation_count; i++)
+        invocation_describe(judge, &program->invocations[i]);
     if (!command->builtin)
         recognise_shell(judge, program);
     return program;

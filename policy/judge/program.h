@@ -1,15 +1,15 @@
 /* What a file is called, whether it is trusted, and which programs running it amounts to. */
 #pragma once
 
-#include "policy/judge/call.h"
+#include "policy/judge/invocation.h"
 
 struct program {
     const char *spelling; /* of its path, as the caller gave it */
     struct executable file;
     bool trusted; /* some name of it lies in a trusted directory */
     /* A multi-call binary is judged both as itself and as its applet. The last is what runs. */
-    struct call calls[2];
-    size_t call_count;
+    struct invocation invocations[2];
+    size_t invocation_count;
     bool is_system_shell; /* a multi-call binary that is /bin/sh too, which runs no applet unseen */
     bool is_shell, needs_no_rule;
     enum shell_dialect dialect;
@@ -18,9 +18,9 @@ struct program {
 /* If `file.error` is set, nothing else is. */
 struct program *program_identify(const struct judge *judge, const struct command *command);
 
-static inline struct call *program_call(struct program *program)
+static inline struct invocation *program_invocation(struct program *program)
 {
-    return &program->calls[program->call_count - 1];
+    return &program->invocations[program->invocation_count - 1];
 }
 
 /* Whether a file lies in the same folder of packages as the caller's agent. */

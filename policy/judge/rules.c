@@ -7,11 +7,11 @@
 
 #define UNKNOWN_ARGUMENTS "its arguments"
 
-bool probe_takes(const struct judge *judge, enum certainty matches)
+bool rule_test_takes(const struct judge *judge, enum certainty matches)
 {
-    if (judge->probe)
-        judge->probe->matched |= matches == YES;
-    return judge->probe;
+    if (judge->rule_test)
+        judge->rule_test->matched |= matches == YES;
+    return judge->rule_test;
 }
 
 static bool has_mark(const struct slots *marks, const struct clause *clause)
@@ -23,54 +23,56 @@ static bool has_mark(const struct slots *marks, const struct clause *clause)
 }
 
 static bool scope_holds(const struct judge *judge, const struct clause *clause,
-                        const struct call *call)
+                        const struct invocation *invocation)
 {
     const struct lineage *caller = judge->caller;
     switch (clause->kind) {
     case CLAUSE_UNDER:
-        return judge->probe || has_mark(&caller->marks, clause);
+        return judge->rule_test || has_mark(&caller->marks, clause);
     case CLAUSE_NOT_UNDER:
         return !has_mark(&caller->marks, clause);
     case CLAUSE_FROM:
-        return judge->probe || (role_is_agent(caller->role) && has_mark(&caller->marks, clause));
+        return judge->rule_test ||
+               (role_is_agent(caller->role) && has_mark(&caller->marks, clause));
     case CLAUSE_HOLDING:
-        return judge->probe || has_mark(&lineage_passed_on(caller)->items, clause);
+        return judge->rule_test || has_mark(&lineage_passed_on(caller)->items, clause);
     case CLAUSE_FED_BY:
         /* What feeds a script is data to its interpreter. */
-        return call && !call->interprets && has_mark(&judge->fed, clause);
+        return invocation && !invocation->interprets && has_mark(&judge->fed, clause);
     case CLAUSE_FOR:
-        return call && clause_names(judge, clause, call, NAME_CLAIMED);
+        return invocation && clause_names(judge, clause, invocation, NAME_CLAIMED);
     case CLAUSE_NOT_FOR:
-        return !call || !clause_names(judge, clause, call, NAME_TRUSTED);
+        return !invocation || !clause_names(judge, clause, invocation, NAME_TRUSTED);
     default:
         return true;
     }
 }
 
-/* Whether "include @NAME for" leaves the rule applying to this call. */
+/* Whether "include @NAME for" leaves the rule applying to this invocation. */
 static bool is_chosen(const struct judge *judge, const struct statement *rule,
-                      const struct call *call)
+                      const struct invocation *invocation)
 {
     if (rule->preset == NOT_A_PRESET ||
         !(policy_unit(&judge->policy)->narrowed >> rule->preset & 1))
         return true;
     enum name_source least = rule->kind == STATEMENT_ALLOW ? NAME_TRUSTED : NAME_CLAIMED;
-    for (size_t i = 0; call && i < call->candidates.count; i++) {
-        const struct statement *choice = call->candidates.statements[i];
+    for (size_t i = 0; invocation && i < invocation->candidates.count; i++) {
+        const struct statement *choice = invocation->candidates.statements[i];
         if (choice->kind == STATEMENT_CHOICE && choice->clauses->value == rule->preset &&
-            clause_names(judge, choice->clauses, call, least))
+            clause_names(judge, choice->clauses, invocation, least))
             return true;
     }
     return false;
 }
 
 bool rule_is_in_scope(const struct judge *judge, const struct statement *rule,
-                      const struct call *call)
+                      const struct invocation *invocation)
 {
     FOR_EACH_CLAUSE (clause, rule)
-        if (!scope_holds(judge, clause, call))
+        if (!scope_holds(judge, clause, invocation))
             return false;
-    return is_chosen(judge, rule, call) && (!judge->probe || judge->probe->rule == rule);
+    return is_chosen(judge, rule, invocation) &&
+           (!judge->rule_test || judge->rule_test->rule == rule);
 }
 
 static enum certainty pattern_holds(const struct judge *judge, const struct clause *clause,
@@ -102,14 +104,14 @@ enum certainty rule_patterns_hold(const struct judge *judge, const struct statem
 }
 
 /* Whether at most `most` of the arguments from `at` on are operands, or are anything at all. */
-static enum certainty has_at_most(const struct call *call, size_t at, size_t most, bool operands,
-                                  enum reading_width width)
+static enum certainty has_at_most(const struct invocation *invocation, size_t at, size_t most,
+                                  bool operands, enum reading_width width)
 {
     size_t sure = 0;
     bool unsure = false;
-    for (; at < call->count; at++) {
-        const struct shell_word *word = &call->words[at];
-        const struct argument *argument = &call->arguments[at];
+    for (; at < invocation->count; at++) {
+        const struct shell_word *word = &invocation->words[at];
+        const struct argument *argument = &invocation->arguments[at];
         bool is_operand =
             argument->role == TOKEN_OPERAND && (width == NARROW || !argument->perhaps_value);
         unsure |= word->flags & (WORD_SPLITS | WORD_GLOB);
@@ -131,11 +133,11 @@ static enum certainty paths_hold(struct match *match, const struct clause *claus
     const struct judge *judge = match->judge;
     bool described = false, inside = clause->kind == CLAUSE_INSIDE_WORKSPACE;
     struct targets targets =
-        inside ? (struct targets){0} : call_writes(judge, match->call, &described);
+        inside ? (struct targets){0} : invocation_writes(judge, match->invocation, &described);
     if (!described)
-        targets = call_operands(judge, match->call, match->end);
+        targets = invocation_operands(judge, match->invocation, match->end);
     struct shell_word here = literal_word(".");
-    struct target cwd = target_of(call_folder(judge, match->call), &here, FOLLOW_LAST);
+    struct target cwd = target_of(invocation_folder(judge, match->invocation), &here, FOLLOW_LAST);
     enum certainty holds = inside ? target_is_in_workspace(judge, &cwd) : NO;
     for (size_t i = 0; i < targets.count && holds != (inside ? NO : YES); i++) {
         const struct target *target = &targets.items[i];
@@ -162,58 +164,60 @@ static enum certainty has_shape(const struct judge *judge, const struct clause *
  * the arguments have two readings, `script` must hold in both and `not-script` in either. */
 static enum certainty script_holds(const struct match *match, const struct clause *shapes)
 {
-    const struct call *call = match->call;
-    enum certainty fits = call->unknown_options ? MAYBE : YES;
+    const struct invocation *invocation = match->invocation;
+    enum certainty fits = invocation->unknown_options ? MAYBE : YES;
     bool given = false;
-    for (size_t i = 0; i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
-        if (!option->value.text || !option_is_any(match->judge, call, option, shapes - 1, WIDE))
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
+        if (!option->value.text ||
+            !option_is_any(match->judge, invocation, option, shapes - 1, WIDE))
             continue;
         fits = both(fits, has_shape(match->judge, shapes, &option->value));
         given |= !option->doubtful;
     }
-    for (size_t at = match->end; at < call->count && !given; at++) {
-        if (call->arguments[at].role != TOKEN_OPERAND)
+    for (size_t at = match->end; at < invocation->count && !given; at++) {
+        if (invocation->arguments[at].role != TOKEN_OPERAND)
             continue;
-        fits = both(fits, has_shape(match->judge, shapes, &call->words[at]));
-        given = !call->arguments[at].perhaps_value;
+        fits = both(fits, has_shape(match->judge, shapes, &invocation->words[at]));
+        given = !invocation->arguments[at].perhaps_value;
         /* In "-X -c TEXT", the text is the script whether or not -X takes the -c. */
-        for (size_t i = 0; i < call->option_count && !given; i++)
-            given = call->options[i].value.text == call->words[at].text &&
-                    option_is_any(match->judge, call, &call->options[i], shapes - 1, WIDE);
+        for (size_t i = 0; i < invocation->option_count && !given; i++)
+            given =
+                invocation->options[i].value.text == invocation->words[at].text &&
+                option_is_any(match->judge, invocation, &invocation->options[i], shapes - 1, WIDE);
     }
     if (shapes->kind == CLAUSE_NOT_SCRIPT)
         return opposite(fits);
-    return given || call->unknown_options ? fits : NO;
+    return given || invocation->unknown_options ? fits : NO;
 }
 
 static enum certainty clause_holds(struct match *match, const struct clause *clause)
 {
     const struct judge *judge = match->judge;
-    const struct call *call = match->call;
+    const struct invocation *invocation = match->invocation;
     enum reading_width width = match->rule->kind == STATEMENT_ALLOW ? NARROW : WIDE;
     switch (clause->kind) {
     case CLAUSE_EXACTLY:
-        return has_at_most(call, match->end, 0, width == WIDE && names_an_option(match->rule),
+        return has_at_most(invocation, match->end, 0, width == WIDE && names_an_option(match->rule),
                            width);
     case CLAUSE_OPERANDS:
-        return has_at_most(call, match->end, clause->value, true, width);
+        return has_at_most(invocation, match->end, clause->value, true, width);
     case CLAUSE_SCRIPT:
     case CLAUSE_NOT_SCRIPT:
         return script_holds(match, clause);
     case CLAUSE_WITH:
-        return call_has_any(judge, call, clause, width);
+        return invocation_has_any(judge, invocation, clause, width);
     case CLAUSE_WITHOUT:
-        return opposite(call_has_any(judge, call, clause, other_width(width)));
+        return opposite(invocation_has_any(judge, invocation, clause, other_width(width)));
     case CLAUSE_ONLY:
-        return opposite(
-            call_has_other(judge, call, clause, match->end, other_width(width), &match->other));
+        return opposite(invocation_has_other(judge, invocation, clause, match->end,
+                                             other_width(width), &match->other));
     case CLAUSE_OUTSIDE_WORKSPACE:
     case CLAUSE_INSIDE_WORKSPACE:
     case CLAUSE_WRITING:
         return paths_hold(match, clause);
     default:
-        return pattern_holds(judge, clause, call->words, call->count);
+        return pattern_holds(judge, clause, invocation->words, invocation->count);
     }
 }
 
@@ -221,24 +225,25 @@ static enum certainty rule_holds(struct match *match)
 {
     const struct judge *judge = match->judge;
     const struct statement *rule = match->rule;
-    const struct call *call = match->call;
+    const struct invocation *invocation = match->invocation;
     enum name_source least = rule->kind == STATEMENT_ALLOW ? NAME_TRUSTED : NAME_CLAIMED;
-    if (!rule_is_in_scope(judge, rule, call) || !clause_names(judge, rule->clauses, call, least))
+    if (!rule_is_in_scope(judge, rule, invocation) ||
+        !clause_names(judge, rule->clauses, invocation, least))
         return NO;
-    enum certainty holds = call_starts_with(judge, call, rule, &match->end);
+    enum certainty holds = invocation_starts_with(judge, invocation, rule, &match->end);
     FOR_EACH_CLAUSE (clause, rule) {
         if (!holds)
             return NO;
         holds = both(holds, clause_holds(match, clause));
         match->failed = holds ? NULL : clause;
     }
-    return probe_takes(judge, holds) ? NO : holds;
+    return rule_test_takes(judge, holds) ? NO : holds;
 }
 
 enum certainty rule_matches(const struct judge *judge, const struct statement *rule,
-                            const struct call *call, const struct grants *grants)
+                            const struct invocation *invocation, const struct grants *grants)
 {
-    return rule_holds(&(struct match){judge, call, rule, .grants = grants});
+    return rule_holds(&(struct match){judge, invocation, rule, .grants = grants});
 }
 
 static void take_grants(const struct judge *judge, const struct statement *rule,
@@ -268,15 +273,15 @@ static bool is_nearer(const struct match *match, const struct match *nearest)
                                       : match->end > nearest->end;
 }
 
-void apply_permitting_rules(const struct judge *judge, const struct call *call,
+void apply_permitting_rules(const struct judge *judge, const struct invocation *invocation,
                             struct permission *permission, struct decision *decision)
 {
     struct match nearest = {0};
-    for (size_t i = 0; i < call->candidates.count; i++) {
-        const struct statement *rule = call->candidates.statements[i];
+    for (size_t i = 0; i < invocation->candidates.count; i++) {
+        const struct statement *rule = invocation->candidates.statements[i];
         if (rule->kind > STATEMENT_ASK)
             continue;
-        struct match match = {judge, call, rule, .grants = &decision->child.grants};
+        struct match match = {judge, invocation, rule, .grants = &decision->child.grants};
         enum certainty holds = rule_holds(&match);
         if (holds == YES)
             take_grants(judge, rule, decision);
@@ -296,12 +301,12 @@ void apply_permitting_rules(const struct judge *judge, const struct call *call,
         permission->near_miss = advise_on(&nearest);
 }
 
-void apply_denying_rules(const struct judge *judge, const struct call *call,
+void apply_denying_rules(const struct judge *judge, const struct invocation *invocation,
                          struct decision *decision)
 {
     struct match first = {0};
-    for (size_t i = 0; i < call->candidates.count; i++) {
-        struct match match = {judge, call, call->candidates.statements[i],
+    for (size_t i = 0; i < invocation->candidates.count; i++) {
+        struct match match = {judge, invocation, invocation->candidates.statements[i],
                               .grants = &decision->child.grants};
         enum certainty holds = match.rule->kind == STATEMENT_DENY ? rule_holds(&match) : NO;
         if (holds == MAYBE)
@@ -313,14 +318,16 @@ void apply_denying_rules(const struct judge *judge, const struct call *call,
         decision_raise(decision, VERDICT_DENY, REASON_DENIED, first.rule, first.file);
 }
 
-void collect_marks(const struct judge *judge, const struct call *call, struct slots *marks)
+void collect_marks(const struct judge *judge, const struct invocation *invocation,
+                   struct slots *marks)
 {
-    for (size_t i = 0; i < call->candidates.count; i++) {
-        const struct statement *mark = call->candidates.statements[i];
+    for (size_t i = 0; i < invocation->candidates.count; i++) {
+        const struct statement *mark = invocation->candidates.statements[i];
         if (mark->kind != STATEMENT_MARK && mark->kind != STATEMENT_TRUSTED_MARK)
             continue;
-        const struct word *word = clause_names(
-            judge, mark->clauses, call, mark->kind == STATEMENT_MARK ? NAME_FILE : NAME_TRUSTED);
+        const struct word *word =
+            clause_names(judge, mark->clauses, invocation,
+                         mark->kind == STATEMENT_MARK ? NAME_FILE : NAME_TRUSTED);
         if (word)
             slots_add(marks, word->slot);
     }

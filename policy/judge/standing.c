@@ -94,14 +94,14 @@ static bool is_writable_file(const struct judge *judge, const char *path)
 static struct shell_script read_shell(const struct judge *judge, const struct chain *chain)
 {
     struct arena *arena = judge->arena;
-    const struct call *call = program_call(chain_last(chain));
-    struct shell_invocation invocation = shell_invocation(call->words, call->count);
+    const struct invocation *invocation = program_invocation(chain_last(chain));
+    struct shell_invocation started = shell_invocation(invocation->words, invocation->count);
     struct shell_source source = {.dialect = chain_last(chain)->dialect, judge->session->home};
-    if (invocation.string)
-        source.length = strlen(source.text = invocation.string->text);
-    else if (invocation.script)
+    if (started.string)
+        source.length = strlen(source.text = started.string->text);
+    else if (started.script)
         source.text = path_read_regular_file(
-            arena, path_locate(arena, &judge->viewpoint, invocation.script->text), LARGEST_SCRIPT,
+            arena, path_locate(arena, &judge->viewpoint, started.script->text), LARGEST_SCRIPT,
             &source.length);
     return source.text ? shell_read_on_own_stack(arena, &source)
                        : (struct shell_script){SHELL_LIMIT};
@@ -110,8 +110,8 @@ static struct shell_script read_shell(const struct judge *judge, const struct ch
 static bool shell_reads_writable_file(const struct judge *judge, const struct chain *chain,
                                       char *const *envp)
 {
-    const struct call *call = program_call(chain_last(chain));
-    const struct shell_word *script = shell_invocation(call->words, call->count).script;
+    const struct invocation *invocation = program_invocation(chain_last(chain));
+    const struct shell_word *script = shell_invocation(invocation->words, invocation->count).script;
     if (script && is_writable_file(judge, script->text))
         return true;
     for (const struct shell_command *at = read_shell(judge, chain).commands; at; at = at->next) {
@@ -135,18 +135,20 @@ static bool runs_writable_code(const struct judge *judge, const struct chain *ch
     }
     if (chain_last(chain)->is_shell)
         return shell_reads_writable_file(judge, chain, envp);
-    const struct call *call = program_call(chain_last(chain));
-    for (size_t i = 0; call_has_category(call, "interpreter") && i < call->count; i++)
-        if (call->arguments[i].role == TOKEN_OPERAND)
-            return is_writable_file(judge, call->words[i].text);
+    const struct invocation *invocation = program_invocation(chain_last(chain));
+    for (size_t i = 0; invocation_has_category(invocation, "interpreter") && i < invocation->count;
+         i++)
+        if (invocation->arguments[i].role == TOKEN_OPERAND)
+            return is_writable_file(judge, invocation->words[i].text);
     return false;
 }
 
 /* make, git and their kin run whatever the files of the project that they are in tell them to. */
-static bool obeys_project(const struct judge *judge, const struct call *call)
+static bool obeys_project(const struct judge *judge, const struct invocation *invocation)
 {
-    return call_has_category(call, "project") && !call_has_category(call, "launcher") &&
-           commands_can_write(judge, call_folder(judge, call)->viewpoint.cwd);
+    return invocation_has_category(invocation, "project") &&
+           !invocation_has_category(invocation, "launcher") &&
+           commands_can_write(judge, invocation_folder(judge, invocation)->viewpoint.cwd);
 }
 
 struct standing setup_standing(const struct judge *judge, const struct command *command,
@@ -168,7 +170,7 @@ struct standing setup_standing(const struct judge *judge, const struct command *
         return standing;
     if (runs_writable_code(judge, chain, command->envp))
         return (struct standing){.is_projects = true};
-    if (obeys_project(judge, program_call(chain_subject(judge, chain))))
+    if (obeys_project(judge, program_invocation(chain_subject(judge, chain))))
         return (struct standing){.is_projects = true, .needs_no_rule = true};
     return standing;
 }
@@ -186,11 +188,11 @@ static bool is_launching_shell(const struct judge *judge, const struct chain *ch
 static bool starts_server(const struct judge *judge, const struct chain *chain)
 {
     struct program *last = chain_last(chain);
-    const struct call *call = program_call(last);
+    const struct invocation *invocation = program_invocation(last);
     if (last->is_shell)
         return is_launching_shell(judge, chain);
-    return chain->ends_in_env || call->wraps ||
-           call_has_category(program_call(chain_subject(judge, chain)), "launcher");
+    return chain->ends_in_env || invocation->wraps ||
+           invocation_has_category(program_invocation(chain_subject(judge, chain)), "launcher");
 }
 
 void become_users(const struct judge *judge, const struct command *command,
@@ -211,7 +213,7 @@ void become_users(const struct judge *judge, const struct command *command,
     if (standing->role != ROLE_SERVER)
         return;
     child->flags |= starts_server(judge, chain) ? LINEAGE_STARTS_SERVER : 0;
-    const char *path = chain_subject(judge, chain)->calls->path;
+    const char *path = chain_subject(judge, chain)->invocations->path;
     if (path && !is_in_own_package(judge, path))
         note_installation(judge, path, child);
 }

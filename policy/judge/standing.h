@@ -1,4 +1,4 @@
-/* Whether an exec is part of a hook or an MCP server that the user set up. */
+/* Inner: whether an exec is part of a hook or an MCP server that the user set up. */
 #pragma once
 
 #include "policy/judge/chain.h"

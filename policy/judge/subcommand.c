@@ -1,6 +1,6 @@
 /* Matching the words after a rule's program against the start of the arguments. */
 #include "policy/base/text.h"
-#include "policy/judge/call.h"
+#include "policy/judge/arguments.h"
 
 static enum certainty any_matches(const struct judge *judge, const struct clause *alternatives,
                                   const struct shell_word *argument)
@@ -17,29 +17,29 @@ static const struct clause *words_end(const struct statement *statement)
 }
 
 /* Word for word, skipping only what is declared harmless. */
-static enum certainty match_in_order(const struct judge *judge, const struct call *call,
+static enum certainty match_in_order(const struct judge *judge, const struct invocation *invocation,
                                      const struct statement *statement, size_t *end)
 {
     enum certainty result = YES;
     size_t at = 0;
     for (const struct clause *wanted = &statement->clauses[1], *last = words_end(statement);
          wanted < last && result; at++) {
-        if (at == call->count)
+        if (at == invocation->count)
             return NO;
-        const struct shell_word *argument = &call->words[at];
+        const struct shell_word *argument = &invocation->words[at];
         enum certainty matches = any_matches(judge, wanted, argument);
         /* In "git -c harmless=1 -c k=v", only the second -c is the rule's own. */
-        if (matches == YES && call->arguments[at].harmless && wanted + 1 < last &&
-            at + 1 < call->count && call->arguments[at + 1].role == TOKEN_VALUE &&
+        if (matches == YES && invocation->arguments[at].harmless && wanted + 1 < last &&
+            at + 1 < invocation->count && invocation->arguments[at + 1].role == TOKEN_VALUE &&
             !any_matches(judge, wanted + 1, argument + 1))
             matches = NO;
-        if (matches != YES && call->arguments[at].harmless &&
+        if (matches != YES && invocation->arguments[at].harmless &&
             !statement_clause(statement, CLAUSE_NO_SKIP)) {
             result = both(result, argument->flags & WORD_SPLITS ? MAYBE : YES);
             continue;
         }
         if (matches == MAYBE) {
-            *end = call->count;
+            *end = invocation->count;
             return MAYBE;
         }
         result = both(result, matches);
@@ -58,30 +58,30 @@ static bool is_option(const struct clause *alternatives)
 }
 
 /* As in "deny python3 -m pip": whether the word after an option is that option's value. */
-static bool is_value_of(const struct judge *judge, const struct call *call,
+static bool is_value_of(const struct judge *judge, const struct invocation *invocation,
                         const struct clause *options, const struct clause *value)
 {
-    for (size_t i = 0; i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
         if (option->value.text && any_matches(judge, value, &option->value) == YES &&
-            option_is_any(judge, call, option, options, WIDE))
+            option_is_any(judge, invocation, option, options, WIDE))
             return true;
     }
     return false;
 }
 
 /* `reach[i]` says whether the words so far can end just before argument i. Moves it one word on. */
-static void advance(const struct judge *judge, const struct call *call, const struct clause *wanted,
-                    uint8_t *reach)
+static void advance(const struct judge *judge, const struct invocation *invocation,
+                    const struct clause *wanted, uint8_t *reach)
 {
     enum certainty skipping = NO, matched = NO;
-    for (size_t at = 0; at <= call->count; at++) {
+    for (size_t at = 0; at <= invocation->count; at++) {
         enum certainty here = either(skipping, reach[at]);
         reach[at] = matched;
-        if (at == call->count)
+        if (at == invocation->count)
             break;
-        const struct argument *argument = &call->arguments[at];
-        const struct shell_word *word = &call->words[at];
+        const struct argument *argument = &invocation->arguments[at];
+        const struct shell_word *word = &invocation->words[at];
         bool operand = argument->role == TOKEN_OPERAND;
         matched = here && operand ? both(here, any_matches(judge, wanted, word)) : NO;
         if (here && operand && (word->flags & WORD_SPLITS))
@@ -92,23 +92,23 @@ static void advance(const struct judge *judge, const struct call *call, const st
 }
 
 /* Options are skipped wherever they stand, and those among the rule's words may be anywhere. */
-static enum certainty match_loosely(const struct judge *judge, const struct call *call,
+static enum certainty match_loosely(const struct judge *judge, const struct invocation *invocation,
                                     const struct statement *statement, size_t *end)
 {
     struct arena mark = *judge->arena;
-    uint8_t *reach = arena_alloc(judge->arena, call->count + 1);
+    uint8_t *reach = arena_alloc(judge->arena, invocation->count + 1);
     enum certainty options = YES, best = NO;
     reach[0] = YES;
     for (const struct clause *wanted = &statement->clauses[1], *last = words_end(statement);
          wanted < last && options; wanted++) {
         if (!is_option(wanted))
-            advance(judge, call, wanted, reach);
-        else if (wanted + 1 < last && is_value_of(judge, call, wanted, wanted + 1))
+            advance(judge, invocation, wanted, reach);
+        else if (wanted + 1 < last && is_value_of(judge, invocation, wanted, wanted + 1))
             wanted++;
         else
-            options = both(options, call_has_any(judge, call, wanted, WIDE));
+            options = both(options, invocation_has_any(judge, invocation, wanted, WIDE));
     }
-    for (size_t at = 0; at <= call->count; at++) {
+    for (size_t at = 0; at <= invocation->count; at++) {
         if (reach[at] > best) {
             best = reach[at];
             *end = at;
@@ -118,12 +118,13 @@ static enum certainty match_loosely(const struct judge *judge, const struct call
     return both(options, best);
 }
 
-enum certainty call_starts_with(const struct judge *judge, const struct call *call,
-                                const struct statement *statement, size_t *end)
+enum certainty invocation_starts_with(const struct judge *judge,
+                                      const struct invocation *invocation,
+                                      const struct statement *statement, size_t *end)
 {
     *end = 0;
-    enum certainty in_order = match_in_order(judge, call, statement, end);
+    enum certainty in_order = match_in_order(judge, invocation, statement, end);
     if (in_order == YES || statement->kind == STATEMENT_ALLOW)
         return in_order;
-    return either(in_order, match_loosely(judge, call, statement, end));
+    return either(in_order, match_loosely(judge, invocation, statement, end));
 }

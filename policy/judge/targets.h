@@ -1,7 +1,7 @@
 /* The files that a command or a redirect would read or write, and where they lie. */
 #pragma once
 
-#include "policy/judge/call.h"
+#include "policy/judge/invocation.h"
 
 struct target {
     const char *path;     /* resolved; NULL if it cannot be told */
@@ -22,25 +22,16 @@ struct targets {
 /* operands.c */
 struct target target_of(const struct judge *judge, const struct shell_word *word,
                         enum path_last last);
-/* The judge as it stands after the call's own `chdir` options. */
-const struct judge *call_folder(const struct judge *judge, const struct call *call);
-struct targets call_operands(const struct judge *judge, const struct call *call, size_t from);
-struct targets call_reads(const struct judge *judge, const struct call *call);
-/* `*described` says whether any block names write operands for this call. */
-struct targets call_writes(const struct judge *judge, const struct call *call, bool *described);
+/* The judge as it stands after the invocation's own `chdir` options. */
+const struct judge *invocation_folder(const struct judge *judge,
+                                      const struct invocation *invocation);
 
 /* places.c */
 /* Whether the path is at or beneath one of the items of that kind. */
 bool path_is_listed(const struct judge *judge, const char *path, const struct grants *grants,
                     enum item_kind kind);
-/* Whether a path lies among installed software, where commands cannot write. */
-bool is_system_path(const struct judge *judge, const char *path);
 enum certainty target_is_outside(const struct judge *judge, const struct target *target,
                                  const struct grants *grants);
-enum certainty target_is_in_workspace(const struct judge *judge, const struct target *target);
-enum certainty target_matches(const struct judge *judge, const struct target *target,
-                              const struct clause *paths, bool or_beneath);
-bool target_is_protected(const struct judge *judge, const struct target *target);
 /* The process whose memory or open files the target shows, or 0. /proc/self gives 0. */
 int target_process(const struct target *target);
 

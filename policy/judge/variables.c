@@ -162,12 +162,12 @@ static bool is_granted(const struct judge *judge, const struct variable *variabl
 }
 
 static bool rule_concerns(const struct judge *judge, const struct statement *rule,
-                          const struct call *call, const struct variable *variable)
+                          const struct invocation *invocation, const struct variable *variable)
 {
     struct shell_word value = literal_word(strchr(variable->assignment, '=') + 1);
-    return rule->kind == STATEMENT_DENY_VARIABLE && rule_is_in_scope(judge, rule, call) &&
+    return rule->kind == STATEMENT_DENY_VARIABLE && rule_is_in_scope(judge, rule, invocation) &&
            clause_lists(rule->clauses, variable->name) &&
-           rule_patterns_hold(judge, rule, &value, 1) && !probe_takes(judge, YES);
+           rule_patterns_hold(judge, rule, &value, 1) && !rule_test_takes(judge, YES);
 }
 
 /* Names them all, so that the model need not find them out one refusal at a time. */
@@ -181,15 +181,15 @@ static void refuse(const struct judge *judge, const struct statement *rule, cons
         decision->detail = arena_format(judge->arena, "%s %s", decision->detail, name);
 }
 
-bool apply_variable_rules(const struct judge *judge, const struct call *call, char *const *envp,
-                          struct decision *decision)
+bool apply_variable_rules(const struct judge *judge, const struct invocation *invocation,
+                          char *const *envp, struct decision *decision)
 {
     bool loads_code = false;
     struct variables suspects = find_suspects(judge, envp);
     for (const struct variable *variable = suspects.items; suspects.count--; variable++) {
         for (size_t i = 0; i < variable->rules.count; i++) {
             const struct statement *rule = variable->rules.statements[i];
-            if (!rule_concerns(judge, rule, call, variable))
+            if (!rule_concerns(judge, rule, invocation, variable))
                 continue;
             if (is_users(judge, variable))
                 break;

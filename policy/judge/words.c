@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/judge/call.h"
+#include "policy/judge/arguments.h"
 #include "policy/pattern/glob.h"
 
 const char *anchor_folder(const struct judge *judge, enum anchor anchor)
@@ -80,13 +80,14 @@ bool word_matches_path(const struct judge *judge, const struct word *word, const
 }
 
 const struct word *clause_names(const struct judge *judge, const struct clause *clause,
-                                const struct call *call, enum name_source least)
+                                const struct invocation *invocation, enum name_source least)
 {
     FOR_EACH_WORD (word, clause) {
-        if ((word->form & FORM_PATH) && word_matches_path(judge, word, call->path, false))
+        if ((word->form & FORM_PATH) && word_matches_path(judge, word, invocation->path, false))
             return word;
-        for (size_t i = 0; i < call->name_count && !(word->form & FORM_PATH); i++)
-            if (call->names[i].source >= least && word_matches_name(word, call->names[i].text))
+        for (size_t i = 0; i < invocation->name_count && !(word->form & FORM_PATH); i++)
+            if (invocation->names[i].source >= least &&
+                word_matches_name(word, invocation->names[i].text))
                 return word;
     }
     return NULL;

@@ -10,13 +10,13 @@ void wrapper_choose(const struct judge *judge, struct decision *decision)
 {
     if (!decision_shell_string(decision))
         return;
-    const struct call *call = decision->call;
+    const struct invocation *invocation = decision->invocation;
     const struct statement *first = NULL;
     struct candidates rules = policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_WRAPPER);
     for (size_t i = 0; i < rules.count; i++) {
         const struct statement *rule = rules.statements[i];
-        if (statement_precedes(rule, first) && rule_is_in_scope(judge, rule, call) &&
-            rule_patterns_hold(judge, rule, call->words, call->count) == YES)
+        if (statement_precedes(rule, first) && rule_is_in_scope(judge, rule, invocation) &&
+            rule_patterns_hold(judge, rule, invocation->words, invocation->count) == YES)
             first = rule;
     }
     if (first && statement_clause(first, CLAUSE_LITERALS)->value == WRAPPER_NONE)

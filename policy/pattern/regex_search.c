@@ -34,7 +34,7 @@ static void reach(struct machine *machine, uint32_t place)
 }
 
 /* Starts one more thread and runs them all until they want a character. True if one matched. */
-static bool settle(struct machine *machine, unsigned true_assertions)
+static bool follow_jumps(struct machine *machine, unsigned true_assertions)
 {
     bool matched = false;
     machine->waiting_count = 0;
@@ -99,7 +99,7 @@ static const char *next_start(const uint32_t *code, const char *subject, const c
 static bool run(struct machine *machine, const char *subject, const char *at)
 {
     while (at) {
-        if (settle(machine, assertions_at(subject, at)))
+        if (follow_jumps(machine, assertions_at(subject, at)))
             return true;
         if (!*at)
             break;
@@ -141,8 +141,8 @@ void regex_find_starts(struct arena *scratch, uint32_t *code)
     struct machine machine = new_machine(scratch, code);
     uint32_t *first_bytes = code + CODE_FIRST_BYTES;
     code[CODE_ANCHORED] =
-        !settle(&machine, ALL_ASSERTIONS & ~(1 << OP_BEGIN)) && !machine.waiting_count;
-    if (settle(&machine, ALL_ASSERTIONS))
+        !follow_jumps(&machine, ALL_ASSERTIONS & ~(1 << OP_BEGIN)) && !machine.waiting_count;
+    if (follow_jumps(&machine, ALL_ASSERTIONS))
         byte_set_add(first_bytes, 0, 0x7f);
     /* Stopping at all that is not ASCII keeps the search on the boundaries of characters. */
     byte_set_add(first_bytes, 0x80, 0xff);

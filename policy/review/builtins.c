@@ -211,7 +211,7 @@ static void defer_if_program(struct step *step, const struct shell_word *words, 
 {
     const struct judge *judge = &step->walk->judge;
     const char *search = environment_value(step->own.envp, "PATH");
-    if (step->walk->review->scope == REVIEW_EVERYTHING && search && !judge->probe &&
+    if (step->walk->review->scope == REVIEW_EVERYTHING && search && !judge->rule_test &&
         executable_search(judge->arena, &judge->viewpoint, words[0].text, search))
         walk_defer(step->walk, words, count, "whether this is the function or the program");
 }

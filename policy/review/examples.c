@@ -11,7 +11,7 @@ const char *example_check(struct arena *arena, const struct policy *policy,
     struct session stand_in = *session;
     stand_in.home = session->home ? session->home : "/home/user";
     stand_in.workspace = session->workspace ? session->workspace : "/workspace";
-    struct probe probe = {.rule = image_statement(policy->own, example->statement)};
+    struct rule_test test = {.rule = image_statement(policy->own, example->statement)};
     struct lineage shell = {.flags = LINEAGE_SHELL | LINEAGE_TRANSPARENT,
                             .grants = policy_unit(policy)->for_all,
                             .agent = "/opt/agent/agent",
@@ -22,15 +22,15 @@ const char *example_check(struct arena *arena, const struct policy *policy,
                           &shell,
                           {.cwd = stand_in.workspace},
                           .assume_installed = true,
-                          .probe = &probe};
+                          .rule_test = &test};
     char *envp[] = {arena_format(arena, "HOME=%s", stand_in.home), NULL};
     review_text(&judge, REVIEW_REFUSED, example->text, envp);
     arena_rewind(arena, mark);
-    if (probe.matched == example->must_match)
+    if (test.matched == example->must_match)
         return NULL;
     struct text message = {.arena = arena};
     text_add_visible(&message, arena_format(arena, "%s: the rule on line %u %s: %s",
-                                            example->origin, probe.rule->line,
+                                            example->origin, test.rule->line,
                                             example->must_match ? "does not match its example"
                                                                 : "matches its counterexample",
                                             example->text));

@@ -56,42 +56,43 @@ static struct shell_word *with_placeholders(struct arena *arena, const struct sh
 }
 
 static void change_variables(struct walk *walk, struct situation *situation,
-                             const struct call *call)
+                             const struct invocation *invocation)
 {
     static char *const none[] = {NULL};
-    for (size_t i = 0; i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
-        if (option_means(&walk->judge, call, option, MEANS_CLEAR))
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
+        if (option_means(&walk->judge, invocation, option, MEANS_CLEAR))
             situation->envp = none;
-        else if (option_means(&walk->judge, call, option, MEANS_UNSET) && option->value.text)
+        else if (option_means(&walk->judge, invocation, option, MEANS_UNSET) && option->value.text)
             situation_unset(walk, situation, option->value.text);
-        else if (option_means(&walk->judge, call, option, MEANS_TEXT) && option->value.text)
+        else if (option_means(&walk->judge, invocation, option, MEANS_TEXT) && option->value.text)
             walk_defer(walk, &option->value, 1, "the command in this string");
     }
-    for (size_t i = 0; i < call->own_count; i++)
-        if ((call->wraps->value & WRAPS_ASSIGNMENTS) && call->arguments[i].role == TOKEN_OPERAND)
-            situation_assign(walk, situation, &call->words[i]);
+    for (size_t i = 0; i < invocation->own_count; i++)
+        if ((invocation->wraps->value & WRAPS_ASSIGNMENTS) &&
+            invocation->arguments[i].role == TOKEN_OPERAND)
+            situation_assign(walk, situation, &invocation->words[i]);
 }
 
 /* What the wrapper replaces with its input, or NULL if it appends that. */
-static const char *replacement_mark(const struct judge *judge, const struct call *call)
+static const char *replacement_mark(const struct judge *judge, const struct invocation *invocation)
 {
-    for (size_t i = 0; i < call->option_count; i++) {
-        const struct option *option = &call->options[i];
-        if (option_means(judge, call, option, MEANS_PLACEHOLDER))
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
+        if (option_means(judge, invocation, option, MEANS_PLACEHOLDER))
             return option->value.text && *option->value.text ? option->value.text : "{}";
     }
     return NULL;
 }
 
-static void look_through_wrapper(struct launch launch, const struct call *call)
+static void look_through_wrapper(struct launch launch, const struct invocation *invocation)
 {
     struct walk *walk = launch.step->walk;
-    const struct shell_word *words = call->words + call->own_count;
-    size_t count = call->count - call->own_count;
-    change_variables(walk, &launch.situation, call);
-    if (count && (call->wraps->value & WRAPS_APPENDS)) {
-        const char *mark = replacement_mark(&walk->judge, call);
+    const struct shell_word *words = invocation->words + invocation->own_count;
+    size_t count = invocation->count - invocation->own_count;
+    change_variables(walk, &launch.situation, invocation);
+    if (count && (invocation->wraps->value & WRAPS_APPENDS)) {
+        const char *mark = replacement_mark(&walk->judge, invocation);
         struct shell_word *extended =
             with_placeholders(walk->judge.arena, words, count, mark, NULL);
         if (!mark)
@@ -108,27 +109,28 @@ static bool ends_command(const struct shell_word *word)
 }
 
 /* As in "find DIR -exec COMMAND ;". */
-static void look_through_options(const struct launch *launch, const struct call *call,
+static void look_through_options(const struct launch *launch, const struct invocation *invocation,
                                  const struct clause *runs)
 {
     const struct judge *judge = &launch->step->walk->judge;
     size_t operand = 0;
-    while (operand < call->count && call->arguments[operand].role != TOKEN_OPERAND)
+    while (operand < invocation->count && invocation->arguments[operand].role != TOKEN_OPERAND)
         operand++;
-    for (size_t at = 0; at < call->count; at++) {
-        if (call->words[at].flags || !clause_lists(runs, call->words[at].text))
+    for (size_t at = 0; at < invocation->count; at++) {
+        if (invocation->words[at].flags || !clause_lists(runs, invocation->words[at].text))
             continue;
         struct launch inner = *launch;
-        if (option_means(judge, call, &(struct option){call->words[at].text, at, .declared = true},
+        if (option_means(judge, invocation,
+                         &(struct option){invocation->words[at].text, at, .declared = true},
                          MEANS_ELSEWHERE))
             inner.situation.cwd = NULL;
-        const struct shell_word *start = operand < at ? &call->words[operand] : NULL;
+        const struct shell_word *start = operand < at ? &invocation->words[operand] : NULL;
         size_t first = ++at;
-        while (at < call->count && !ends_command(&call->words[at]))
+        while (at < invocation->count && !ends_command(&invocation->words[at]))
             at++;
         if (at > first)
             run(inner,
-                with_placeholders(judge->arena, call->words + first, at - first, "{}", start),
+                with_placeholders(judge->arena, invocation->words + first, at - first, "{}", start),
                 at - first);
     }
 }
@@ -145,16 +147,16 @@ static const struct shell_word *text_on_input(const struct shell_command *comman
 
 static void look_into_shell(struct launch launch, const struct decision *shell)
 {
-    const struct call *call = shell->call;
+    const struct invocation *invocation = shell->invocation;
     struct walk *outer = launch.step->walk;
-    struct shell_invocation invocation = shell_invocation(call->words, call->count);
-    const struct shell_word *text = invocation.string;
-    if (!text && !invocation.script)
+    struct shell_invocation started = shell_invocation(invocation->words, invocation->count);
+    const struct shell_word *text = started.string;
+    if (!text && !started.script)
         text = text_on_input(launch.step->command);
-    if (invocation.runs_nothing)
+    if (started.runs_nothing)
         return;
     if (!text || (text->flags & WORD_DYNAMIC)) {
-        walk_defer(outer, text ? text : invocation.script, text || invocation.script,
+        walk_defer(outer, text ? text : started.script, text || started.script,
                    "the commands that this shell reads");
         return;
     }
@@ -167,30 +169,31 @@ static void look_into_shell(struct launch launch, const struct decision *shell)
     inner.judge.caller = launch.caller;
     launch.situation.ran = launch.situation.substituted = (struct slots){0};
     walk_text(&inner, &launch.situation, shell->model.text ? shell->model : whole_text(text->text),
-              !invocation.string);
+              !started.string);
     slots_merge(&launch.step->ran, &launch.situation.ran);
 }
 
 static void look_through(struct launch launch, const struct judge *judge,
                          const struct decision *decision)
 {
-    const struct call *call = decision->call;
-    const struct clause *runs = call_clause(call, CLAUSE_RUNS);
+    const struct invocation *invocation = decision->invocation;
+    const struct clause *runs = invocation_clause(invocation, CLAUSE_RUNS);
     struct walk *walk = launch.step->walk;
     bool shell = decision->child.flags & LINEAGE_SHELL;
     /* What a script runs is judged as it runs, and so is all that a new agent starts. */
-    if ((!shell && !runs && !call->wraps) || decision->is_script ||
+    if ((!shell && !runs && !invocation->wraps) || decision->is_script ||
         decision->child.role != ROLE_COMMAND || !walk_enter(walk))
         return;
     launch.caller = &decision->child;
-    launch.situation.cwd = call_folder(judge, call)->viewpoint.cwd;
-    launch.situation.repeats |= runs || (call->wraps && (call->wraps->value & WRAPS_APPENDS));
+    launch.situation.cwd = invocation_folder(judge, invocation)->viewpoint.cwd;
+    launch.situation.repeats |=
+        runs || (invocation->wraps && (invocation->wraps->value & WRAPS_APPENDS));
     if (shell)
         look_into_shell(launch, decision);
     else if (runs)
-        look_through_options(&launch, call, runs);
+        look_through_options(&launch, invocation, runs);
     else
-        look_through_wrapper(launch, call);
+        look_through_wrapper(launch, invocation);
     walk->depth--;
 }
 
@@ -205,7 +208,7 @@ static bool find_file(const struct judge *judge, const struct situation *situati
         command->path = name;
         return *name == '/' || situation->cwd;
     }
-    if (!judge->probe)
+    if (!judge->rule_test)
         command->path = executable_search(judge->arena, &judge->viewpoint, name,
                                           search ? search : DEFAULT_PATH);
     return command->path || judge->assume_installed;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/judge/rules.h"
+#include "policy/judge/invocation.h"
 #include "policy/judge/wrapper.h"
 #include "policy/review/walk.h"
 
@@ -142,7 +142,7 @@ static void walk_command(struct walk *walk, const struct shell_command *command)
         walk_refuse(walk, REASON_PROCESS_SUBSTITUTION, NULL,
                     walk->judge.caller->dialect != SHELL_BASH);
     judge_redirects(&step, &before);
-    situation_settle(walk, command->scope, &before, &step.ran);
+    situation_after(walk, command->scope, &before, &step.ran);
 }
 
 static void refuse_fork_bomb(struct walk *walk, const struct shell_script *script)
@@ -156,7 +156,7 @@ static void refuse_fork_bomb(struct walk *walk, const struct shell_script *scrip
     for (size_t i = 0; bomb && i < rules.count; i++) {
         const struct statement *rule = rules.statements[i];
         if (rule->kind != STATEMENT_DENY_SYNTAX || !rule_is_in_scope(judge, rule, NULL) ||
-            probe_takes(judge, YES))
+            rule_test_takes(judge, YES))
             continue;
         struct decision *decision = decision_refusing(
             judge->arena, REASON_DENIED, arena_format(judge->arena, "the function %s", bomb));
@@ -239,7 +239,7 @@ void walk_text(struct walk *walk, struct situation *situation, struct model_comm
     const char *text = model.string;
     struct shell_source source = {text, strlen(text), judge->caller->dialect,
                                   environment_value(situation->envp, "HOME")};
-    if (policy_setting(&judge->policy, SETTING_MODE) == MODE_DENY && !judge->probe) {
+    if (policy_setting(&judge->policy, SETTING_MODE) == MODE_DENY && !judge->rule_test) {
         walk_report(
             walk, (struct finding){FINDING_SHELL, .decision = decision_in_mode_deny(judge->arena)});
         return;

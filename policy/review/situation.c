@@ -89,8 +89,8 @@ static bool is_own_process(enum shell_scope_kind kind)
            kind != SCOPE_THEN;
 }
 
-void situation_settle(struct walk *walk, struct shell_scope *scope, const struct situation *before,
-                      const struct slots *ran)
+void situation_after(struct walk *walk, struct shell_scope *scope, const struct situation *before,
+                     const struct slots *ran)
 {
     struct situation *now = situation_of(walk, scope);
     bool moved = now->cwd != before->cwd;

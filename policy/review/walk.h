@@ -1,7 +1,7 @@
 /* The state of a review as it follows the commands of some shell text. */
 #pragma once
 
-#include "policy/judge/call.h"
+#include "policy/judge/invocation.h"
 #include "policy/review/review.h"
 
 /* What is known of the shell's state in one scope. */
@@ -66,8 +66,8 @@ void situation_unset(const struct walk *walk, struct situation *situation, const
 /* For NAME or NAME=VALUE, where only run time knows the value or whether it is exported. */
 void defer_variable(struct walk *walk, const struct shell_word *word);
 /* Makes what a command changed unknown to the scopes that may or may not have run it. */
-void situation_settle(struct walk *walk, struct shell_scope *scope, const struct situation *before,
-                      const struct slots *ran);
+void situation_after(struct walk *walk, struct shell_scope *scope, const struct situation *before,
+                     const struct slots *ran);
 
 /* builtins.c */
 void step_run(struct step *step, const struct shell_word *words, size_t count, bool functions);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "policy/base/sys.h"
-#include "policy/judge/rules.h"
+#include "policy/judge/invocation.h"
 #include "shim/approval/exchange.h"
 #include "shim/guard/report.h"
 #include "shim/ring/file.h"
@@ -13,36 +13,32 @@ enum {
 };
 
 /* The name that it was called by, if that is trusted; else any trusted name. */
-static const char *trusted_name(const struct call *call, const char *called)
+static const char *trusted_name(const struct invocation *invocation, const char *called)
 {
     const char *name = NULL;
-    for (size_t i = 0; i < call->name_count; i++)
-        if (call->names[i].source == NAME_TRUSTED && (!name || equal(call->names[i].text, called)))
-            name = call->names[i].text;
+    for (size_t i = 0; i < invocation->name_count; i++)
+        if (invocation->names[i].source == NAME_TRUSTED &&
+            (!name || equal(invocation->names[i].text, called)))
+            name = invocation->names[i].text;
     return name;
 }
 
 static struct link link_of(const struct judge *judge, const struct decision *decision,
                            const struct shell_word *words, size_t count)
 {
-    const struct call *call = decision->subject;
+    const struct invocation *invocation = decision->subject;
     struct link link = {
         .path = decision->path,
         .rule = statement_origin(judge->arena, decision->rule),
         .because = statement_text(decision->rule, CLAUSE_BECAUSE),
-        .trusted_name = trusted_name(call, path_name(words->text)),
+        .trusted_name = trusted_name(invocation, path_name(words->text)),
         .flags = decision->through_env ? LINK_THROUGH_ENV : 0,
+        .narrowness = decision_narrowness(judge, decision),
         .words = words,
         .count = count,
     };
     if (!decision->rule)
         link.because = decision->detail ? "No rule allows it." : "The policy says ask-always.";
-    for (size_t i = 0; i < call->candidates.count; i++) {
-        const struct statement *rule = call->candidates.statements[i];
-        if (rule->kind == STATEMENT_ASK && rule_narrowness(rule) > link.narrowness &&
-            rule_matches(judge, rule, call, &decision->child.grants))
-            link.narrowness = rule_narrowness(rule);
-    }
     return link;
 }
 
@@ -81,7 +77,7 @@ static const char *record_unheard(struct arena *arena, const struct guard *guard
     return id;
 }
 
-/* Settles the decision. Returns what the commands of approved text are to quote. */
+/* Turns the question into a verdict. Returns what the commands of approved text are to quote. */
 static uint64_t ask(struct arena *arena, const struct guard *guard, const struct attempt *attempt,
                     const struct question *question, struct decision *decision)
 {

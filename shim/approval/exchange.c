@@ -8,6 +8,7 @@
 
 #include "policy/base/sys.h"
 #include "shim/process/process.h"
+#include "shim/session/state.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
@@ -23,6 +24,25 @@ struct waiting {
     int stop; /* readable when the command is interrupted; or -1 */
     int64_t deadline;
 };
+
+static bool is_guarded(struct arena *arena, uint32_t pid)
+{
+    struct arena mark = *arena;
+    size_t size;
+    bool guarded = strstr(process_file(arena, pid, "maps", &size), "/libshimgate.so");
+    const char *variables = process_file(arena, pid, "environ", &size);
+    for (const char *at = variables; at < variables + size; at += strlen(at) + 1)
+        guarded |= starts_with(at, SESSION_VARIABLE "=");
+    arena_rewind(arena, mark);
+    return guarded;
+}
+
+uint32_t guarded_ancestor(struct arena *arena, struct process process)
+{
+    for (int i = 0; i < LONGEST_ANCESTRY && process.pid && !is_guarded(arena, process.pid); i++)
+        process = process_find(arena, process.parent);
+    return process.pid;
+}
 
 static int connect_to_approver(struct arena *arena, const char *ring)
 {
@@ -63,7 +83,7 @@ static const char *distrust(struct arena *arena, const struct session *session, 
     /* With hidepid, root's processes cannot be seen. Any other has left its socket to another. */
     if (!approver.pid)
         return peer.uid == 0 && SYS(kill, peer.pid, 0) == -EPERM ? NULL : "has ended";
-    if (process_is_within(arena, approver, first) || process_guarded_ancestor(arena, approver))
+    if (process_is_within(arena, approver, first) || guarded_ancestor(arena, approver))
         return "is itself guarded";
     return NULL;
 }

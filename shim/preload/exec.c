@@ -37,9 +37,9 @@ struct exec {
 static bool borrow_descriptors(struct exec *exec)
 {
     struct rlimit *limit = &exec->descriptors;
-    int probe = sys_open("/", O_PATH, 0);
-    sys_close(probe);
-    if (probe != -EMFILE || exec->has_borrowed || SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, limit))
+    int spare = sys_open("/", O_PATH, 0);
+    sys_close(spare);
+    if (spare != -EMFILE || exec->has_borrowed || SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, limit))
         return false;
     struct rlimit raised = {limit->rlim_cur + SPARE_DESCRIPTORS, limit->rlim_max};
     raised.rlim_cur = raised.rlim_cur < raised.rlim_max ? raised.rlim_cur : raised.rlim_max;

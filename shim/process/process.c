@@ -5,7 +5,6 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/files/path.h"
-#include "shim/session/state.h"
 
 enum {
     LARGEST_FILE = 64 << 20,
@@ -64,23 +63,4 @@ bool process_is_within(struct arena *arena, struct process process, struct proce
     for (int i = 0; i < LONGEST_ANCESTRY && process.pid && !process_is(process, ancestor); i++)
         process = process_find(arena, process.parent);
     return process_is(process, ancestor);
-}
-
-static bool is_guarded(struct arena *arena, uint32_t pid)
-{
-    struct arena mark = *arena;
-    size_t size;
-    bool guarded = strstr(process_file(arena, pid, "maps", &size), "/libshimgate.so");
-    const char *variables = process_file(arena, pid, "environ", &size);
-    for (const char *at = variables; at < variables + size; at += strlen(at) + 1)
-        guarded |= starts_with(at, SESSION_VARIABLE "=");
-    arena_rewind(arena, mark);
-    return guarded;
-}
-
-uint32_t process_guarded_ancestor(struct arena *arena, struct process process)
-{
-    for (int i = 0; i < LONGEST_ANCESTRY && process.pid && !is_guarded(arena, process.pid); i++)
-        process = process_find(arena, process.parent);
-    return process.pid;
 }

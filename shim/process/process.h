@@ -26,9 +26,5 @@ bool process_is(struct process a, struct process b);
 /* Whether `process` is `ancestor`, or descends from it. */
 bool process_is_within(struct arena *arena, struct process process, struct process ancestor);
 
-/* The nearest of a process and its ancestors that can be seen to have the library or a session's
- * variable; or 0. */
-uint32_t process_guarded_ancestor(struct arena *arena, struct process process);
-
 /* /proc/PID/NAME with a NUL added. Empty if it cannot be read. */
 const char *process_file(struct arena *arena, uint32_t pid, const char *name, size_t *size);

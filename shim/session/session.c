@@ -112,7 +112,7 @@ static const char *default_workspace(struct arena *arena, const char *home)
     return !cwd || equal(cwd, "/") || path_beneath(home, cwd) ? NULL : cwd;
 }
 
-static void settle_temp(struct arena *arena, struct session *session, char *const *envp)
+static void choose_temp(struct arena *arena, struct session *session, char *const *envp)
 {
     const char *shared = path_real(arena, "/tmp"), *own = folder_variable(arena, envp, "TMPDIR");
     session->temp = own && !equal(own, "/") ? own : shared;
@@ -170,7 +170,7 @@ static void compile(struct arena *arena, struct session_start *start, struct pol
         session->workspace = path_real(arena, start->compiled.workspace);
 }
 
-static void settle_ring(struct arena *arena, struct session_start *start,
+static void choose_ring(struct arena *arena, struct session_start *start,
                         const struct session_request *request)
 {
     struct session *session = &start->session;
@@ -191,7 +191,7 @@ static void settle_ring(struct arena *arena, struct session_start *start,
 }
 
 /* A policy that was only fallen back on is not the user's to change, so theirs will include it. */
-static void settle_approvals(struct arena *arena, struct session_start *start, char *const *envp)
+static void choose_approvals(struct arena *arena, struct session_start *start, char *const *envp)
 {
     struct session *session = &start->session;
     const char *file = start->policy_file;
@@ -237,13 +237,13 @@ struct session_start session_start(struct arena *arena, const struct session_req
                                 : variable(envp, "SHIMGATE_WORKSPACE");
     compile(arena, &start, source, workspace);
     start.error = start.compiled.error;
-    settle_ring(arena, &start, request);
+    choose_ring(arena, &start, request);
     if (start.error)
         return start;
-    settle_temp(arena, session, envp);
+    choose_temp(arena, session, envp);
     if (!policy_setting(&start.compiled.policy, SETTING_READ_ONLY))
         session->repository = session_repository(arena, session);
-    settle_approvals(arena, &start, envp);
+    choose_approvals(arena, &start, envp);
     session->flags = (start.locked ? SESSION_LOCKED : 0) |
                      (request->is_supervised ? SESSION_SUPERVISED : 0) |
                      (request->is_isolated && !start.locked ? SESSION_ISOLATED : 0) |

@@ -9,7 +9,7 @@
 
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
-#include "tools/shimlog/input/json_entry.h"
+#include "tools/shimlog/chain/json_entry.h"
 #include "tools/shimlog/output/lines.h"
 
 #define REQUIRE(condition) ((condition) ? (void)0 : abort())

@@ -4,7 +4,6 @@
 
 #include "policy/base/text.h"
 #include "policy/judge/explain.h"
-#include "policy/judge/rules.h"
 #include "tools/shimgate/library.h"
 
 struct dry_run *dry_run_open(struct arena *arena, struct session_request request)

@@ -69,25 +69,25 @@ static const char *describe_use(struct arena *arena, const struct statement *rul
 }
 
 /* The uses that rules permit of a program that is refused with no arguments. */
-static char **permitted_uses(const struct judge *judge, struct call *call)
+static char **permitted_uses(const struct judge *judge, struct invocation *invocation)
 {
-    struct candidates *rules = &call->candidates;
+    struct candidates *rules = &invocation->candidates;
     /* A name such as git-upload-pack has already chosen its subcommand. */
-    if (call->count)
+    if (invocation->count)
         return NULL;
-    for (size_t i = 0; i < call->name_count; i++)
-        policy_find_subcommand(judge->arena, &judge->policy, ANCHOR_NONE, call->names[i].text, NULL,
-                               rules);
+    for (size_t i = 0; i < invocation->name_count; i++)
+        policy_find_subcommand(judge->arena, &judge->policy, ANCHOR_NONE, invocation->names[i].text,
+                               NULL, rules);
     for (enum anchor anchor = ANCHOR_NONE; anchor < ANCHOR_COUNT; anchor++)
-        if (after_anchor(judge, anchor, call->path))
+        if (after_anchor(judge, anchor, invocation->path))
             policy_find_subcommand(judge->arena, &judge->policy, anchor,
-                                   after_anchor(judge, anchor, call->path), NULL, rules);
+                                   after_anchor(judge, anchor, invocation->path), NULL, rules);
     char **uses = ARENA_NEW(judge->arena, char *, rules->count + 1);
     for (size_t i = 0, count = 0; i < rules->count; i++) {
         const struct statement *rule = rules->statements[i];
         if (rule->kind > STATEMENT_ASK || statement_clause(rule, CLAUSE_FROM) ||
             statement_clause(rule, CLAUSE_HOLDING) || statement_clause(rule, CLAUSE_IF_ALLOWED) ||
-            !clause_names(judge, rule->clauses, call,
+            !clause_names(judge, rule->clauses, invocation,
                           rule->kind == STATEMENT_ALLOW ? NAME_TRUSTED : NAME_CLAIMED))
             continue;
         const char *use = describe_use(judge->arena, rule);
@@ -108,16 +108,16 @@ static bool examine(const struct judge *judge, struct entry *entry)
     const struct decision *decision = judge_command(judge, &command);
     if (decision->error)
         return false;
-    struct call *call = program_call(program_identify(judge, &command));
-    for (size_t i = 0; i < call->name_count && !entry->category; i++)
-        entry->category = category_of(judge->arena, &judge->policy, call->names[i].text);
+    struct invocation *invocation = program_invocation(program_identify(judge, &command));
+    for (size_t i = 0; i < invocation->name_count && !entry->category; i++)
+        entry->category = category_of(judge->arena, &judge->policy, invocation->names[i].text);
     entry->category = entry->category ? entry->category : NO_CATEGORY;
     entry->verdict = verdict_name(decision->verdict);
     entry->rule = statement_origin(judge->arena, decision->rule);
     describe_file(judge, entry, decision);
     if (decision->verdict != VERDICT_ALLOW && !decision->rule &&
         policy_setting(&judge->policy, SETTING_MODE) != MODE_DENY)
-        entry->only = permitted_uses(judge, call);
+        entry->only = permitted_uses(judge, invocation);
     if (vector_length(entry->only))
         entry->verdict = "partial";
     return true;

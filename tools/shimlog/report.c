@@ -7,7 +7,7 @@
 #include "policy/base/table.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
-#include "tools/shimlog/output/forest.h"
+#include "tools/shimlog/input/forest.h"
 #include "tools/shimlog/output/names.h"
 
 #define EMBED(name, path)                                                                          \

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "tools/shimlog/cli/process.h"
-#include "tools/shimlog/output/forest.h"
+#include "tools/shimlog/input/forest.h"
 #include "tools/shimlog/output/lines.h"
 #include "tools/shimlog/output/names.h"
 

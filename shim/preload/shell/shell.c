@@ -6,7 +6,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "policy/judge/call.h"
+#include "policy/judge/invocation.h"
 #include "shim/admission/shell_text.h"
 #include "shim/guard/report.h"
 #include "shim/preload/current.h"

@@ -27,7 +27,7 @@ enum fate {
 static bool pipe_made;
 static volatile int *child_fate; /* shared with the child that is held; NULL if none is */
 
-static void settle(enum fate fate)
+static void set_fate(enum fate fate)
 {
     pipe_made = false;
     if (!child_fate)
@@ -45,12 +45,12 @@ static void await_fate(void)
         continue;
     if (*child_fate == REFUSED)
         SYS(exit_group, EXIT_REFUSED);
-    settle(RELEASED);
+    set_fate(RELEASED);
 }
 
 static int hook_pipe(int ends[2])
 {
-    settle(RELEASED);
+    set_fate(RELEASED);
     pipe_made = true;
     return BOUND(pipe)(ends);
 }
@@ -58,7 +58,7 @@ static int hook_pipe(int ends[2])
 static pid_t hook_fork(void)
 {
     bool holds = pipe_made;
-    settle(RELEASED);
+    set_fate(RELEASED);
     long page = holds ? SYS(mmap, NULL, sizeof *child_fate, PROT_READ | PROT_WRITE,
                             MAP_SHARED | MAP_ANONYMOUS, -1, 0)
                       : 0;
@@ -71,7 +71,7 @@ static pid_t hook_fork(void)
 
 static int hook_close(int fd)
 {
-    settle(RELEASED);
+    set_fate(RELEASED);
     return BOUND(close)(fd);
 }
 
@@ -85,7 +85,7 @@ static int hook_fcntl(int fd, int command, ...)
                    !shell_may_substitute("fork");
     if (refused)
         spoil_pipe(fd);
-    settle(refused ? REFUSED : RELEASED);
+    set_fate(refused ? REFUSED : RELEASED);
     return BOUND(fcntl)(fd, command, argument);
 }
 

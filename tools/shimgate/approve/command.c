@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "shim/approval/exchange.h"
 #include "shim/session/session.h"
 #include "tools/shimgate/approve/desk.h"
 #include "tools/shimgate/cli.h"
@@ -147,7 +148,7 @@ static int watch_signals(void)
 
 static const char *find_obstacle(struct arena *arena, bool json)
 {
-    uint32_t guarded = process_guarded_ancestor(arena, process_find(arena, (uint32_t)getpid()));
+    uint32_t guarded = guarded_ancestor(arena, process_find(arena, (uint32_t)getpid()));
     if (guarded)
         return arena_format(arena,
                             "a guarded process cannot approve (pid %u is guarded); use a terminal "

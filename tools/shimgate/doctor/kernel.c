@@ -13,13 +13,13 @@
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/doctor/doctor.h"
 
-static bool holds_in_child(bool (*trial)(const struct examination *),
+static bool holds_in_child(bool (*test)(const struct examination *),
                            const struct examination *examination)
 {
     int status = -1;
     pid_t child = fork();
     if (child == 0)
-        _exit(!trial(examination));
+        _exit(!test(examination));
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 

@@ -35,25 +35,25 @@ static const char *name_temporary(struct arena *arena, const char *path)
     return stable ? arena_format(arena, "$TEMP/**/%s", name) : "$TEMP/**";
 }
 
-static const char *trusted_name(const struct call *call)
+static const char *trusted_name(const struct invocation *invocation)
 {
-    for (size_t i = 0; i < call->name_count; i++)
-        if (call->names[i].source == NAME_TRUSTED)
-            return call->names[i].text;
+    for (size_t i = 0; i < invocation->name_count; i++)
+        if (invocation->names[i].source == NAME_TRUSTED)
+            return invocation->names[i].text;
     return NULL;
 }
 
 const char *name_program(const struct judge *judge, struct program *program)
 {
-    const struct call *call = program_call(program);
-    if (trusted_name(call))
-        return rule_literal(judge->arena, trusted_name(call));
-    if (!call->path)
+    const struct invocation *invocation = program_invocation(program);
+    if (trusted_name(invocation))
+        return rule_literal(judge->arena, trusted_name(invocation));
+    if (!invocation->path)
         return NULL;
-    const char *named = name_path(judge, call->path);
+    const char *named = name_path(judge, invocation->path);
     bool anchored = *named == '.' || *named == '~';
-    return !anchored && after_anchor(judge, ANCHOR_TEMP, call->path)
-               ? name_temporary(judge->arena, call->path)
+    return !anchored && after_anchor(judge, ANCHOR_TEMP, invocation->path)
+               ? name_temporary(judge->arena, invocation->path)
                : named;
 }
 
@@ -90,21 +90,21 @@ static bool may_be_subcommand(const char *word, size_t level)
 /* Every level of the subcommand, and the options before and between them, unless an allow rule
  * would skip them all. */
 static void name_leading_words(struct arena *arena, const struct policy *known, const char *name,
-                               const struct call *call, struct use *use)
+                               const struct invocation *invocation, struct use *use)
 {
     const char *category = category_of(arena, known, name);
     struct text words = {.arena = arena};
     size_t at = 0, level = 0;
-    while (at < call->count && call->arguments[at].harmless)
+    while (at < invocation->count && invocation->arguments[at].harmless)
         at++;
-    if (at < call->count && call->arguments[at].role != TOKEN_OPERAND)
+    if (at < invocation->count && invocation->arguments[at].role != TOKEN_OPERAND)
         at = 0;
-    for (; at < call->count; at++) {
-        const struct argument *argument = &call->arguments[at];
-        const char *word = call->words[at].text;
+    for (; at < invocation->count; at++) {
+        const struct argument *argument = &invocation->arguments[at];
+        const char *word = invocation->words[at].text;
         bool operand = argument->role == TOKEN_OPERAND;
         bool is_level = operand && may_be_subcommand(word, level);
-        use->undecided = call->words[at].flags;
+        use->undecided = invocation->words[at].flags;
         if (use->undecided || at >= MOST_LEADING_WORDS ||
             (operand && !is_level && !argument->perhaps_value))
             return;
@@ -118,21 +118,22 @@ static void name_leading_words(struct arena *arena, const struct policy *known, 
             !subcommand_has_levels(arena, known, name, word))
             return;
     }
-    if (!level && (words.length || !call->count))
+    if (!level && (words.length || !invocation->count))
         use->subcommand = text_string(&words);
 }
 
 void name_subcommand(const struct judge *judge, const struct policy *known, struct program *program,
                      struct use *use)
 {
-    const struct call *call = program_call(program);
-    const char *name = trusted_name(call) ? trusted_name(call) : call->names[0].text;
+    const struct invocation *invocation = program_invocation(program);
+    const char *name =
+        trusted_name(invocation) ? trusted_name(invocation) : invocation->names[0].text;
     const char *category = category_of(judge->arena, known, name);
     use->is_client = category && is_one_of(category, "network database infrastructure");
     if (has_subcommands(judge->arena, known, name))
-        name_leading_words(judge->arena, known, name, call, use);
-    else if (same_text(category, "interpreter") && call->count > 1 &&
-             equal(call->words[0].text, "-m") && !call->words[1].flags)
-        use->subcommand =
-            arena_format(judge->arena, "-m %s", rule_literal(judge->arena, call->words[1].text));
+        name_leading_words(judge->arena, known, name, invocation, use);
+    else if (same_text(category, "interpreter") && invocation->count > 1 &&
+             equal(invocation->words[0].text, "-m") && !invocation->words[1].flags)
+        use->subcommand = arena_format(judge->arena, "-m %s",
+                                       rule_literal(judge->arena, invocation->words[1].text));
 }

@@ -10,7 +10,7 @@
 #include "tools/shimgate/rule_text.h"
 
 /* One command being judged: a record's own, or one in its shell string. */
-struct trial {
+struct rerun {
     struct replay *replay;
     struct judge judge;
     const struct event *event;
@@ -37,45 +37,46 @@ static const char *path_as_called(const struct judge *judge, const char *name, c
     return real && equal(real, resolved) ? path : resolved;
 }
 
-static void leave_out(const struct trial *trial, const struct decision *decision)
+static void leave_out(const struct rerun *rerun, const struct decision *decision)
 {
-    struct arena *arena = trial->judge.arena;
+    struct arena *arena = rerun->judge.arena;
     const char *id = statement_text(decision->rule, CLAUSE_ID), *what = decision->detail;
-    if (trial->command.count) {
-        struct finding words = {.words = trial->command.words, .count = trial->command.count};
+    if (rerun->command.count) {
+        struct finding words = {.words = rerun->command.words, .count = rerun->command.count};
         what = explain_command(arena, finding_argv(arena, &words));
     }
-    proposal_leave_out(trial->replay->proposal,
+    proposal_leave_out(rerun->replay->proposal,
                        arena_format(arena, "%s  (%s)", what ? what : "a shell string",
                                     id ? id : reason_name(decision->reason)));
 }
 
 /* Allows the link of the chain that a refusal names, or with no name the first. */
-static struct permit *allow(const struct trial *trial, const char *refused)
+static struct permit *allow(const struct rerun *rerun, const char *refused)
 {
-    const struct judge *judge = &trial->judge;
-    struct chain chain = trial->command.path ? chain_of(judge, &trial->command) : (struct chain){0};
+    const struct judge *judge = &rerun->judge;
+    struct chain chain = rerun->command.path ? chain_of(judge, &rerun->command) : (struct chain){0};
     for (size_t link = 0; link < chain.count && !chain.error; link++) {
         struct program *program = chain.programs[link];
-        const struct call *call = program_call(program);
-        const char *name = program->trusted || !call->path ? call->names[0].text : call->path;
-        struct use use = {name_program(judge, program), .owner = trial->owner};
+        const struct invocation *invocation = program_invocation(program);
+        const char *name =
+            program->trusted || !invocation->path ? invocation->names[0].text : invocation->path;
+        struct use use = {name_program(judge, program), .owner = rerun->owner};
         if ((refused && !equal(name, refused)) || !use.subject || program->needs_no_rule)
             continue;
         if (!link)
-            name_subcommand(judge, trial->replay->known, program, &use);
-        return proposal_allow(trial->replay->proposal, &use);
+            name_subcommand(judge, rerun->replay->known, program, &use);
+        return proposal_allow(rerun->replay->proposal, &use);
     }
     return NULL;
 }
 
 /* A file that is still to be made can be granted only through its folder. */
-static const char *granted_for(const struct trial *trial, const char *path)
+static const char *granted_for(const struct rerun *rerun, const char *path)
 {
-    const struct replay *replay = trial->replay;
-    const char *folder = path_folder(trial->judge.arena, path);
-    bool too_wide = !strchr(folder + 1, '/') || path_beneath(trial->judge.session->home, folder) ||
-                    session_trusts(trial->judge.session, folder);
+    const struct replay *replay = rerun->replay;
+    const char *folder = path_folder(rerun->judge.arena, path);
+    bool too_wide = !strchr(folder + 1, '/') || path_beneath(rerun->judge.session->home, folder) ||
+                    session_trusts(rerun->judge.session, folder);
     for (size_t i = 0; i < replay->forbidden_count; i++) {
         if (path_beneath(replay->forbidden[i], path))
             return NULL;
@@ -84,24 +85,24 @@ static const char *granted_for(const struct trial *trial, const char *path)
     return too_wide ? path : folder;
 }
 
-static void grant_write(const struct trial *trial, const char *path)
+static void grant_write(const struct rerun *rerun, const char *path)
 {
-    const struct judge *judge = &trial->judge;
-    struct proposal *proposal = trial->replay->proposal;
-    const char *granted = *path == '/' ? granted_for(trial, path) : NULL;
+    const struct judge *judge = &rerun->judge;
+    struct proposal *proposal = rerun->replay->proposal;
+    const char *granted = *path == '/' ? granted_for(rerun, path) : NULL;
     if (!granted)
         return;
     /* A grant is void beneath a program that lacks it, and an unknown parent may be one. */
-    bool on_top = trial->event->parent && !trial->owner;
-    proposal_grant(proposal, on_top ? allow(trial, NULL) : NULL,
+    bool on_top = rerun->event->parent && !rerun->owner;
+    proposal_grant(proposal, on_top ? allow(rerun, NULL) : NULL,
                    arena_format(judge->arena, "write %s", name_path(judge, granted)));
 }
 
-static void grant_variable(const struct trial *trial, const char *name)
+static void grant_variable(const struct rerun *rerun, const char *name)
 {
-    struct arena *arena = trial->judge.arena;
+    struct arena *arena = rerun->judge.arena;
     if (*name != '-')
-        proposal_grant(trial->replay->proposal, allow(trial, NULL),
+        proposal_grant(rerun->replay->proposal, allow(rerun, NULL),
                        arena_format(arena, "variable %s", rule_literal(arena, name)));
 }
 
@@ -120,9 +121,9 @@ static bool can_be_lifted(enum reason reason)
            reason == REASON_OUTSIDE_WORKSPACE || reason == REASON_ENVIRONMENT;
 }
 
-static void answer(const struct trial *trial, const struct decision *decision)
+static void answer(const struct rerun *rerun, const struct decision *decision)
 {
-    struct replay *replay = trial->replay;
+    struct replay *replay = rerun->replay;
     enum reason reason = decision->reason;
     const char *detail = decision->detail;
     if (decision->verdict == VERDICT_ALLOW)
@@ -131,22 +132,22 @@ static void answer(const struct trial *trial, const struct decision *decision)
         note_forbidden(replay, detail);
     if (replay->verifying) {
         replay->unexplained += can_be_lifted(reason);
-        leave_out(trial, decision);
+        leave_out(rerun, decision);
     } else if (reason == REASON_PROCESS_SUBSTITUTION) {
         proposal_grant(replay->proposal, NULL, "process-substitution");
     } else if (reason == REASON_NOT_ALLOWED && detail) {
-        allow(trial, detail);
+        allow(rerun, detail);
     } else if (reason == REASON_ENVIRONMENT && detail) {
-        for (const char *name; (name = list_next(trial->judge.arena, &detail, ' '));)
-            grant_variable(trial, name);
+        for (const char *name; (name = list_next(rerun->judge.arena, &detail, ' '));)
+            grant_variable(rerun, name);
     } else if (reason == REASON_OUTSIDE_WORKSPACE && detail && replay->passes) {
         /* Not in the first pass, which finds the files that no grant may cover. */
-        grant_write(trial, detail);
+        grant_write(rerun, detail);
     }
 }
 
 /* The reader refuses a whole string for a command in a branch that never ran. */
-static void replay_string(const struct trial *outer, const struct decision *shell, const char *text)
+static void replay_string(const struct rerun *outer, const struct decision *shell, const char *text)
 {
     struct arena *arena = outer->judge.arena;
     struct judge judge = outer->judge;
@@ -162,13 +163,13 @@ static void replay_string(const struct trial *outer, const struct decision *shel
         bool is_cut = outer->event->record.flags & (RECORD_TRUNCATED | RECORD_MASKED);
         if (decision->verdict == VERDICT_ALLOW || (is_cut && decision->reason == REASON_SYNTAX))
             continue;
-        struct trial trial = {outer->replay, outer->judge, outer->event, outer->event->owner};
-        trial.judge.viewpoint.cwd = each->cwd;
+        struct rerun rerun = {outer->replay, outer->judge, outer->event, outer->event->owner};
+        rerun.judge.viewpoint.cwd = each->cwd;
         if (each->kind != FINDING_SHELL)
-            trial.command = (struct command){NULL, each->words, each->count};
+            rerun.command = (struct command){NULL, each->words, each->count};
         if (each->kind == FINDING_PROGRAM && decision->path)
-            trial.command.path = path_as_called(&trial.judge, each->words->text, decision->path);
-        answer(&trial, decision);
+            rerun.command.path = path_as_called(&rerun.judge, each->words->text, decision->path);
+        answer(&rerun, decision);
     }
 }
 
@@ -192,11 +193,11 @@ static bool inherits_variable(const struct event *event, const char *name)
 }
 
 /* What only the record can tell: the environment, and what a shell did as it ran. */
-static void replay_recorded_refusal(const struct trial *own, const struct decision *replayed)
+static void replay_recorded_refusal(const struct rerun *own, const struct decision *replayed)
 {
     const struct record *record = &own->event->record;
     const struct grants *grants = &replayed->child.grants;
-    struct trial shell = {own->replay, own->judge, own->event, own->event->owner};
+    struct rerun shell = {own->replay, own->judge, own->event, own->event->owner};
     shell.judge.caller = &replayed->child;
     struct decision *recorded = decision_refusing(own->judge.arena, record->reason, record->detail);
     bool by_shell = (replayed->child.flags & LINEAGE_SHELL) && record->detail;
@@ -224,23 +225,23 @@ static const char *kept(struct arena *arena, const char *string, const char *inh
     return string && string != inherited ? arena_string(arena, string) : string;
 }
 
-static void remember(const struct trial *trial, struct event *event,
+static void remember(const struct rerun *rerun, struct event *event,
                      const struct decision *decision)
 {
-    struct arena *arena = trial->replay->proposal->arena;
-    const struct lineage *caller = trial->judge.caller, *child = &decision->child;
+    struct arena *arena = rerun->replay->proposal->arena;
+    const struct lineage *caller = rerun->judge.caller, *child = &decision->child;
     event->lineage = *child;
     event->lineage.agent = kept(arena, child->agent, caller->agent);
     event->lineage.agent_root = kept(arena, child->agent_root, caller->agent_root);
     event->lineage.package = kept(arena, child->package, caller->package);
     event->lineage.baseline = NULL;
     event->refused = decision->verdict != VERDICT_ALLOW && !can_be_lifted(decision->reason);
-    event->owner = trial->owner;
+    event->owner = rerun->owner;
     if ((event->record.flags & RECORD_AGENT) || child->role != ROLE_COMMAND) {
         event->owner = NULL;
     } else if (decision->is_script || !(child->flags & LINEAGE_TRANSPARENT)) {
-        struct chain chain = chain_of(&trial->judge, &trial->command);
-        const char *name = chain.error ? NULL : name_program(&trial->judge, chain.programs[0]);
+        struct chain chain = chain_of(&rerun->judge, &rerun->command);
+        const char *name = chain.error ? NULL : name_program(&rerun->judge, chain.programs[0]);
         /* "ld under cc" outlasts an upgrade, which moves the collect2 between them. */
         if (name && (!event->owner || *name != '/'))
             event->owner = arena_string(arena, name);
@@ -253,13 +254,13 @@ static void replay_event(struct replay *replay, struct arena *scratch, struct ev
     const struct event *parent = event->parent;
     struct lineage stranger = {.flags = LINEAGE_SHELL | LINEAGE_TRANSPARENT,
                                .grants = policy_unit(replay->policy)->for_all};
-    struct trial trial = {replay,
+    struct rerun rerun = {replay,
                           {scratch, *replay->policy, &event->visit->session,
                            parent ? &parent->lineage : &stranger, .viewpoint = {record->cwd},
                            .in_place = event->in_place, .assume_installed = true},
                           event,
                           parent ? parent->owner : NULL};
-    event->lineage = *trial.judge.caller;
+    event->lineage = *rerun.judge.caller;
     /* The user's own hooks and servers need no rule, and what a server starts is a command. */
     if (record->origin == ORIGIN_USER_HOOK || record->origin == ORIGIN_USER_SERVER) {
         event->lineage = (struct lineage){.grants = stranger.grants};
@@ -268,28 +269,28 @@ static void replay_event(struct replay *replay, struct arena *scratch, struct ev
     event->refused = parent && parent->refused;
     if (event->refused || !record->path || !record->argv[0])
         return;
-    const char *path = path_as_called(&trial.judge, record->argv[0], record->path);
-    trial.command = command_from_argv(scratch, path, record->argv, NULL);
+    const char *path = path_as_called(&rerun.judge, record->argv[0], record->path);
+    rerun.command = command_from_argv(scratch, path, record->argv, NULL);
     bool is_agent = record->flags & RECORD_AGENT;
     const struct decision *decision = is_agent && !parent
-                                          ? judge_first_process(&trial.judge, &trial.command)
-                                          : judge_command(&trial.judge, &trial.command);
+                                          ? judge_first_process(&rerun.judge, &rerun.command)
+                                          : judge_command(&rerun.judge, &rerun.command);
     if (decision->error)
         return;
-    remember(&trial, event, decision);
+    remember(&rerun, event, decision);
     if (is_agent && decision->child.role == ROLE_COMMAND && !replay->verifying) {
-        struct permit *permit = allow(&trial, NULL);
+        struct permit *permit = allow(&rerun, NULL);
         if (permit)
             proposal_grant(replay->proposal, permit, "agent");
     }
-    answer(&trial, decision);
+    answer(&rerun, decision);
     if (event->refused)
         return;
-    replay_recorded_refusal(&trial, decision);
+    replay_recorded_refusal(&rerun, decision);
     const struct shell_word *string =
-        shell_invocation(decision->call->words, decision->call->count).string;
+        shell_invocation(decision->invocation->words, decision->invocation->count).string;
     if ((decision->child.flags & LINEAGE_SHELL) && string)
-        replay_string(&trial, decision, string->text);
+        replay_string(&rerun, decision, string->text);
 }
 
 bool replay_knows_agent(const struct replay *replay, const struct event *event)

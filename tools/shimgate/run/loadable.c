@@ -58,7 +58,7 @@ static const char *find_host(struct arena *arena, const char **library)
 }
 
 /* Given a damaged session, the library stops its host before the host's own code runs. */
-static const char *probe(struct arena *arena, const char *host, const char *library)
+static const char *try_loading(struct arena *arena, const char *host, const char *library)
 {
     char *argv[] = {"true", NULL}, *output = arena_alloc(arena, LONGEST_COMPLAINT + 1);
     char *envp[] = {arena_format(arena, "LD_PRELOAD=%s", library), SESSION_VARIABLE "=probe", NULL};
@@ -99,7 +99,7 @@ const char *loadable_library(struct arena *arena, const char **error)
     const char *suited = library, *host = library ? find_host(arena, &suited) : NULL;
     const char *failure =
         !library ? "LD_PRELOAD cannot hold a space, a colon or a dollar sign; move the library"
-        : host   ? probe(arena, host, suited)
+        : host   ? try_loading(arena, host, suited)
                  : NULL;
     *error = failure ? arena_format(arena, "%s does not load: %s", found, failure) : NULL;
     return failure ? NULL : library;

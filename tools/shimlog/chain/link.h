@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/base/text.h"
-#include "tools/shimlog/input/json_entry.h"
+#include "tools/shimlog/chain/json_entry.h"
 
 enum {
     ARCHIVE_VERSION = 1,

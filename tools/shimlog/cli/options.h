@@ -1,7 +1,7 @@
 /* The command line. */
 #pragma once
 
-#include "tools/shimlog/input/filter.h"
+#include "tools/shimlog/cli/filter.h"
 
 struct options {
     struct arena *arena; /* lasts as long as the process */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tools/shimlog/input/when.h"
+#include "tools/shimlog/output/when.h"
 
 const char *name_of(enum vocabulary vocabulary, unsigned number)
 {

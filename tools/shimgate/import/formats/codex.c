@@ -61,10 +61,10 @@ static void add_examples(struct import *import, struct rule *rule, const struct 
 {
     FOR_EACH_ITEM (item, examples) {
         struct example example = {example_command(import, item), must_match};
-        struct rule trial = *rule;
-        trial.examples = &example;
-        trial.example_count = 1;
-        if (!rule_verify(import->arena, &trial))
+        struct rule single = *rule;
+        single.examples = &example;
+        single.example_count = 1;
+        if (!rule_verify(import->arena, &single))
             ARENA_PUSH(import->arena, rule->examples, rule->example_count, example);
         else
             entry_note(import, &rule->entry, "example left out",

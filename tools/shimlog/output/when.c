@@ -1,4 +1,4 @@
-#include "tools/shimlog/input/when.h"
+#include "tools/shimlog/output/when.h"
 
 #include <ctype.h>
 #include <string.h>

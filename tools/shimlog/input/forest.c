@@ -1,4 +1,4 @@
-#include "tools/shimlog/output/forest.h"
+#include "tools/shimlog/input/forest.h"
 
 #include <string.h>
 

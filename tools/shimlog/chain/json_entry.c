@@ -1,10 +1,10 @@
-#include "tools/shimlog/input/json_entry.h"
+#include "tools/shimlog/chain/json_entry.h"
 
 #include <string.h>
 #include <time.h>
 
-#include "tools/shimlog/input/when.h"
 #include "tools/shimlog/output/fields.h"
+#include "tools/shimlog/output/when.h"
 
 /* The first error sticks, so callers need few checks. */
 struct parser {

@@ -1,4 +1,4 @@
-#include "tools/shimlog/input/filter.h"
+#include "tools/shimlog/cli/filter.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -6,8 +6,8 @@
 
 #include "shim/ring/file.h"
 #include "tools/shimlog/cli/process.h"
-#include "tools/shimlog/input/when.h"
 #include "tools/shimlog/output/names.h"
+#include "tools/shimlog/output/when.h"
 
 enum {
     SESSION_DIGITS = 16
