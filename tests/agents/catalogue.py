@@ -1,0 +1,84 @@
+"""What points each agent at the scripted model, and keeps it from asking or calling home."""
+from dataclasses import dataclass, field
+
+from model import PORT
+
+URL = f"http://127.0.0.1:{PORT}"
+PROMPT = "Run the steps."
+
+
+@dataclass
+class Agent:
+    arguments: list  # for one run with no terminal
+    variables: dict
+    files: dict = field(default_factory=dict)  # beneath the home: text, or a dict for JSON
+
+
+NO_REPORTS = {"privacy": {"usageStatisticsEnabled": False}, "telemetry": {"enabled": False}}
+
+AGENTS = {
+    "claude": Agent(
+        ["--dangerously-skip-permissions", "-p", PROMPT],
+        {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", "DISABLE_AUTOUPDATER": "1",
+         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_TELEMETRY": "1"}),
+    "cn": Agent(
+        ["--config", "../home/.continue/config.yaml", "--auto", "-p", PROMPT],
+        {"CONTINUE_TELEMETRY_ENABLED": "0", "CONTINUE_METRICS_ENABLED": "0",
+         "CONTINUE_CLI_ENABLE_TELEMETRY": "0", "CONTINUE_CLI_DISABLE_UPDATE": "1",
+         "CONTINUE_API_BASE": f"{URL}/"},
+        {".continue/config.yaml": {
+            "name": "mock", "version": "1.0.0", "schema": "v1",
+            "models": [{"name": "mock", "provider": "openai", "model": "mock", "apiKey": "dummy",
+                        "apiBase": f"{URL}/v1", "capabilities": ["tool_use"]}]}}),
+    "codex": Agent(
+        ["exec", PROMPT],
+        {"MOCK_API_KEY": "dummy"},
+        {".codex/config.toml": f"""\
+            model = "mock"
+            model_provider = "mock"
+            approval_policy = "never"
+            sandbox_mode = "danger-full-access"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            feedback.enabled = false
+            features.plugins = false
+            [model_providers.mock]
+            name = "mock"
+            base_url = "{URL}/v1"
+            env_key = "MOCK_API_KEY"
+            wire_api = "responses"
+            """}),
+    "copilot": Agent(
+        ["--allow-all", "--no-auto-update", "--disable-builtin-mcps", "-p", PROMPT],
+        {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
+         "COPILOT_MODEL": "mock", "COPILOT_AUTO_UPDATE": "false"}),
+    "gemini": Agent(
+        ["--yolo", "-m", "gemini-2.5-flash", "-p", PROMPT],
+        {"GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_API_KEY": "dummy"},
+        {".gemini/settings.json": {
+            "security": {"auth": {"selectedType": "gemini-api-key"},
+                         "folderTrust": {"enabled": False}},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            **NO_REPORTS}}),
+    "opencode": Agent(
+        ["run", PROMPT],
+        {f"OPENCODE_DISABLE_{name}": "1"
+         for name in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")},
+        {".config/opencode/opencode.json": {
+            "model": "mock/mock", "autoupdate": False, "share": "disabled", "permission": "allow",
+            "provider": {"mock": {"npm": "@ai-sdk/openai-compatible", "models": {"mock": {}},
+                                  "options": {"baseURL": f"{URL}/v1", "apiKey": "dummy"}}}}}),
+    "pi": Agent(
+        ["--provider", "mock", "--model", "mock", "-p", PROMPT],
+        {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"},
+        {".pi/agent/models.json": {"providers": {"mock": {
+            "baseUrl": f"{URL}/v1", "api": "openai-completions", "apiKey": "dummy",
+            "models": [{"id": "mock"}]}}}}),
+    "qwen": Agent(
+        ["--yolo", "-p", PROMPT],
+        {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": "mock"},
+        {".qwen/settings.json": {
+            "security": {"auth": {"selectedType": "openai"}},
+            # Qwen Code can lose a quick command's output if its sleep inhibitor ends just then.
+            "general": {"enableAutoUpdate": False, "preventSystemSleep": False}, **NO_REPORTS}}),
+}
