@@ -38,35 +38,40 @@ static bool narrow(const struct planner *planner, enum item_kind kind, enum rest
     return tightens;
 }
 
-static void add_writable(const struct planner *planner, const char *path)
+static void add_writable(const struct judge *judge, struct confinement *layer, const char *path)
 {
     if (path)
-        ARENA_PUSH(planner->judge->arena, planner->layer->writable, planner->layer->writable_count,
-                   path);
+        ARENA_PUSH(judge->arena, layer->writable, layer->writable_count, path);
+}
+
+void plan_writable(const struct judge *judge, const struct slots *granted,
+                   struct confinement *layer)
+{
+    const struct session *session = judge->session;
+    if (!policy_setting(&judge->policy, SETTING_READ_ONLY))
+        add_writable(judge, layer, session->workspace);
+    layer->temp = session->temp;
+    add_writable(judge, layer, session->temp);
+    add_writable(judge, layer, session->second_temp);
+    const struct word *word;
+    for (unsigned slot = 0;
+         (word = policy_next_item(&judge->policy, granted, ITEM_WRITE, &slot));) {
+        const char *path = judge_word_path(judge, word);
+        add_writable(judge, layer,
+                     path && (word->form & FORM_FOLDER) ? arena_format(judge->arena, "%s/", path)
+                                                        : path);
+    }
 }
 
 static void plan_writes(const struct planner *planner)
 {
     const struct judge *judge = planner->judge;
-    const struct session *session = judge->session;
     planner->layer->writes = narrow(planner, ITEM_WRITE, RESTRICTED_WRITES);
     if (!planner->layer->writes)
         return;
-    if (!policy_setting(&judge->policy, SETTING_READ_ONLY))
-        add_writable(planner, session->workspace);
-    planner->layer->temp = session->temp;
-    add_writable(planner, session->temp);
-    add_writable(planner, session->second_temp);
-    if (!(session->flags & SESSION_SUPERVISED))
-        add_writable(planner, session->ring);
-    const struct word *word;
-    for (unsigned slot = 0;
-         (word = policy_next_item(&judge->policy, &planner->grants->items, ITEM_WRITE, &slot));) {
-        const char *path = judge_word_path(judge, word);
-        add_writable(planner, path && (word->form & FORM_FOLDER)
-                                  ? arena_format(judge->arena, "%s/", path)
-                                  : path);
-    }
+    plan_writable(judge, &planner->grants->items, planner->layer);
+    if (!(judge->session->flags & SESSION_SUPERVISED))
+        add_writable(judge, planner->layer, judge->session->ring);
 }
 
 static void plan_hidden(const struct planner *planner)

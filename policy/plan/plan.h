@@ -27,9 +27,14 @@ struct plan {
     bool lacks_network;  /* and that is the network */
 };
 
-/* `decision` is the judge's, for `command`. The plan takes it over. */
+/* `decision` is the judge's, for `command`, which may be NULL if the judge reads from text. The
+ * plan takes the decision over. */
 struct plan *plan_make(const struct judge *judge, const struct command *command,
                        struct decision *decision, enum program_stage stage);
 
 /* confinement.c: fills in the confinement, and notes it in the child's restriction. */
 void plan_confinement(const struct judge *judge, struct decision *decision, struct plan *plan);
+
+/* confinement.c: adds the places that a command with these grants may write. */
+void plan_writable(const struct judge *judge, const struct slots *granted,
+                   struct confinement *layer);

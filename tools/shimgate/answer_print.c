@@ -4,6 +4,7 @@
 
 #include "policy/judge/explain.h"
 #include "tools/common/json_text.h"
+#include "tools/shimgate/plan_print.h"
 
 enum verdict answer_verdict(const struct dry_run *dry_run, const struct answer *answer)
 {
@@ -52,32 +53,34 @@ void answer_print(const struct dry_run *dry_run, const struct answer *answer)
         printf("%s\n", verdict_name(verdict));
     else
         printf("allow (audit mode; otherwise %s)\n", verdict_name(judged));
+    const char *last_plan = "";
     for (size_t i = 0; i < answer->review.count; i++) {
         const struct finding *finding = &answer->review.findings[i];
+        unsigned indent = 11 + 2 * finding->depth;
+        struct text plan = {.arena = arena};
+        plan_add_lines(&plan, &dry_run->judge, finding->plan, indent);
         printf("  %-5s  %*s%s  (%s)\n",
                is_only_deferred(finding) ? "later" : verdict_name(finding->decision->verdict),
                2 * (int)finding->depth, "", subject_of(arena, finding), grounds_of(arena, finding));
+        if (plan.length && equal(plan.bytes, last_plan))
+            printf("%*ssame plan as above\n", (int)indent, "");
+        else if (plan.length)
+            fputs(last_plan = plan.bytes, stdout);
     }
     if (answer->message)
         printf("%s\n", answer->message);
 }
 
-static void add_member(struct text *json, const char *name, const char *value)
-{
-    text_format(json, ",\"%s\":", name);
-    json_add_string(json, value);
-}
-
 static void add_decision(struct text *json, const struct decision *decision)
 {
     text_format(json, "\"verdict\":\"%s\"", verdict_name(decision->verdict));
-    add_member(json, "reason", reason_name(decision->reason));
-    add_member(json, "rule", statement_origin(json->arena, decision->rule));
-    add_member(json, "id", statement_text(decision->rule, CLAUSE_ID));
-    add_member(json, "detail", decision->detail);
+    json_add_member(json, "reason", reason_name(decision->reason));
+    json_add_member(json, "rule", statement_origin(json->arena, decision->rule));
+    json_add_member(json, "id", statement_text(decision->rule, CLAUSE_ID));
+    json_add_member(json, "detail", decision->detail);
 }
 
-static void add_commands(struct text *json, const struct review *review)
+static void add_commands(struct text *json, const struct judge *judge, const struct review *review)
 {
     static const char *const kinds[] = {"program", "builtin", "shell"};
     text_add(json, ",\"commands\":[");
@@ -87,10 +90,12 @@ static void add_commands(struct text *json, const struct review *review)
             continue;
         text_add(json, json->bytes[json->length - 1] == '[' ? "{" : ",{");
         add_decision(json, finding->decision);
-        add_member(json, "kind", kinds[finding->kind]);
-        add_member(json, "path", finding->decision->path);
+        json_add_member(json, "kind", kinds[finding->kind]);
+        json_add_member(json, "path", finding->decision->path);
         text_add(json, ",\"argv\":");
         json_add_vector(json, finding_argv(json->arena, finding));
+        text_add(json, ",\"plan\":");
+        plan_add_json(json, judge, finding->plan);
         text_add(json, "}");
     }
     text_add(json, "]");
@@ -102,9 +107,9 @@ void answer_add_json(struct text *json, const struct dry_run *dry_run, const str
     bool overruled = answer_verdict(dry_run, answer) != answer->decision->verdict;
     add_decision(json, overruled ? ARENA_NEW(arena, struct decision, 1) : answer->decision);
     if (overruled)
-        add_member(json, "would", verdict_name(answer->decision->verdict));
-    add_member(json, "message", answer->message);
-    add_commands(json, &answer->review);
+        json_add_member(json, "would", verdict_name(answer->decision->verdict));
+    json_add_member(json, "message", answer->message);
+    add_commands(json, &dry_run->judge, &answer->review);
     char **deferred = ARENA_NEW(arena, char *, answer->review.count + 1), **next = deferred;
     for (size_t i = 0; i < answer->review.count; i++) {
         const struct finding *finding = &answer->review.findings[i];

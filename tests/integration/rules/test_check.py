@@ -113,3 +113,46 @@ def test_a_run_of_cd_looks_up_few_paths_for_each(box, start):
     box.bare("strace", "-o", trace, "-e", "readlinkat", box.shimgate, "check", "-c",
              f"cd {start};" + "cd a;" * 500)
     assert 500 <= trace.read_text().count("readlinkat") < 500 * 20
+
+
+PLANNED = """
+    confine writes network
+    hide ~/keys
+    allow {touch,timeout,find}
+    allow {cat,./job}
+        grant network write ~/cache/
+        grant read ~/keys
+    allow ls
+        grant loopback
+        limit time 30 memory 2M
+        isolate
+    allow id
+        grant unconfined
+"""
+
+
+def test_the_plan_in_json(box):
+    box.policy(PLANNED)
+    box.write("job", "#!/bin/sh\n", 0o755)
+    plain = {"writes": [str(box.workspace), str(box.temp)], "reaches": [],
+             "hidden": [f"{box.home}/keys"], "withheld": [], "limits": [], "notes": []}
+    granted = {**plain, "writes": [*plain["writes"], f"{box.home}/cache/"], "reaches": None,
+               "hidden": []}
+    for text, plans in {
+        "touch a; cd .; rm a": [plain, None, None],
+        "timeout 5 cat": [None, granted],
+        "./job": [granted],
+        "find -exec cat {} +": [plain, {**plain, "notes": ["grant-void"]}],
+        "id": [{**plain, "writes": None, "reaches": None, "hidden": []}],
+        "ls": [{**plain, "reaches": ["loopback"], "limits": ["time 30", "memory 2048K"],
+                "notes": ["isolated"]}],
+    }.items():
+        assert [command["plan"] for command in box.check("-c", text)["commands"]] == plans, text
+
+
+def test_the_plan_in_the_listing(box):
+    box.policy(PLANNED)
+    listing = check(box, "--workspace", "/a\x1b", "-c", "touch a; touch b; id").stdout
+    assert [line.strip() for line in listing.splitlines() if "rule at" not in line] == [
+        "allow", f"writes: /a\\x1b, {box.temp}", "reaches: no network", f"hidden: {box.home}/keys",
+        "same plan as above", "writes: anywhere", "reaches: any host"]

@@ -1,0 +1,145 @@
+/* A plan is shown as a table of aspects. To show one more, give it a function and a row. */
+#include "tools/shimgate/plan_print.h"
+
+#include "policy/base/vector.h"
+#include "tools/common/json_text.h"
+
+/* Adds the aspect's words. Returns false if the command is not restricted in it at all. */
+typedef bool aspect_reader(const struct judge *judge, const struct plan *plan,
+                           struct vector *words);
+
+static bool read_writes(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    const struct restriction *in_force = &plan->decision->child.restriction;
+    struct confinement places = {0};
+    plan_writable(judge, &in_force->items, &places);
+    for (size_t i = 0; i < places.writable_count; i++)
+        vector_add(words, places.writable[i]);
+    return in_force->flags & RESTRICTED_WRITES;
+}
+
+static bool read_reaches(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    (void)judge;
+    enum confine_network network = plan->decision->child.restriction.network;
+    if (network == NETWORK_LOOPBACK)
+        vector_add(words, "loopback");
+    return network != NETWORK_OPEN;
+}
+
+static bool read_hidden(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    const struct slots *in_force = &plan->decision->child.restriction.items;
+    const struct word *word;
+    for (unsigned slot = 0; (word = policy_next_item(&judge->policy, in_force, ITEM_HIDE, &slot));)
+        vector_add(words, judge_word_path(judge, word));
+    return true;
+}
+
+static bool read_withheld(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    (void)judge;
+    if (plan->decision->dropped)
+        vector_add_all(words, plan->decision->dropped);
+    return true;
+}
+
+static bool read_limits(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    const char *names = LIMIT_NAMES;
+    for (unsigned limit = 0; limit < LIMIT_COUNT; limit++) {
+        const char *name = list_next(judge->arena, &names, ' ');
+        uint32_t value = limit == LIMIT_TIME ? plan->decision->child.restriction.time_limit
+                         : plan->confines    ? plan->decision->limits[limit]
+                                             : 0;
+        if (value)
+            vector_add(words, arena_format(judge->arena, "%s %u%s", name, value,
+                                           limit == LIMIT_MEMORY ? "K" : ""));
+    }
+    return true;
+}
+
+static bool read_notes(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    (void)judge;
+    if (plan->decision->child.restriction.isolated)
+        vector_add(words, "isolated");
+    if (plan->unguarded)
+        vector_add(words, "unguarded");
+    if (plan->grant_void)
+        vector_add(words, "grant-void");
+    return true;
+}
+
+static const struct aspect {
+    const char *name;
+    aspect_reader *read;
+    const char *if_empty, *if_unrestricted; /* what the listing says; NULL for no line */
+} aspects[] = {
+    {"writes", read_writes, "nowhere", "anywhere"},
+    {"reaches", read_reaches, "no network", "any host"},
+    {"hidden", read_hidden},
+    {"withheld", read_withheld},
+    {"limits", read_limits},
+    {"notes", read_notes},
+};
+
+/* NULL if the command is not restricted. */
+static char **words_of(const struct aspect *aspect, const struct judge *judge,
+                       const struct plan *plan)
+{
+    struct vector words = {judge->arena};
+    return aspect->read(judge, plan, &words) ? vector_end(&words, NULL) : NULL;
+}
+
+/* A shell script stays outside the kernel's confinement, so show what it passes on to its commands.
+ * Those of a shell's string or a wrapper are listed themselves. */
+static const struct plan *plan_to_show(const struct judge *judge, const struct plan *plan)
+{
+    if (!plan || plan->decision->verdict == VERDICT_DENY)
+        return NULL;
+    if (!(plan->decision->child.flags & LINEAGE_TRANSPARENT))
+        return plan;
+    if (!plan->decision->is_script)
+        return NULL;
+    struct decision *command = ARENA_NEW(judge->arena, struct decision, 1);
+    *command = *plan->decision;
+    command->child.flags &= ~(unsigned)LINEAGE_TRANSPARENT;
+    return plan_make(judge, NULL, command, PROGRAM_LOADED);
+}
+
+void plan_add_lines(struct text *lines, const struct judge *judge, const struct plan *plan,
+                    unsigned indent)
+{
+    plan = plan_to_show(judge, plan);
+    for (const struct aspect *aspect = aspects; plan && aspect < aspects + COUNT_OF(aspects);
+         aspect++) {
+        char **words = words_of(aspect, judge, plan);
+        const char *first = !words ? aspect->if_unrestricted : *words ?: aspect->if_empty;
+        if (!first)
+            continue;
+        for (unsigned i = 0; i < indent; i++)
+            text_add_char(lines, ' ');
+        text_format(lines, "%s: ", aspect->name);
+        text_add_visible(lines, first);
+        for (size_t i = 1; i < vector_length(words); i++) {
+            text_add(lines, ", ");
+            text_add_visible(lines, words[i]);
+        }
+        text_add_char(lines, '\n');
+    }
+}
+
+void plan_add_json(struct text *json, const struct judge *judge, const struct plan *plan)
+{
+    plan = plan_to_show(judge, plan);
+    for (size_t i = 0; plan && i < COUNT_OF(aspects); i++) {
+        char **words = words_of(&aspects[i], judge, plan);
+        text_format(json, "%c\"%s\":", i ? ',' : '{', aspects[i].name);
+        if (words)
+            json_add_vector(json, words);
+        else
+            text_add(json, "null");
+    }
+    text_add(json, plan ? "}" : "null");
+}
