@@ -116,6 +116,8 @@ static const char *plain_format(enum reason reason)
                "Tell the user.";
     case REASON_CHANGED:
         return "it changed between the verdict and its start. Run it again, plainly.";
+    case REASON_HIDDEN:
+        return "the policy's `hide` keeps commands from %s. Do without it, or ask the user.";
     case REASON_POLICY:
         return "the policy cannot be used (%s). Tell the user.";
     default:
@@ -147,6 +149,10 @@ static void add_cause(struct text *text, const struct session *session,
     case REASON_OUTSIDE_WORKSPACE:
         add_outside(text, session, detail);
         break;
+    case REASON_DESTINATION:
+        text_format(text, "%s is not a granted destination. Ask the user for `grant connect %s`.",
+                    detail, detail);
+        break;
     case REASON_NEEDS_APPROVAL ... REASON_APPROVER_DIED:
     case REASON_APPROVAL_WITHDRAWN:
         add_approval(text, decision);
@@ -160,7 +166,10 @@ const char *explain_refusal(struct arena *arena, const struct session *session,
                             const struct decision *decision, char *const *argv)
 {
     struct text text = {.arena = arena}, visible = {.arena = arena};
-    if (argv)
+    if (decision->by_kernel)
+        text_format(&text, "shimgate: refused part of what `%s` did, which may be why it failed: ",
+                    explain_command(arena, argv));
+    else if (argv)
         text_format(&text, "shimgate: refused `%s`: ",
                     *argv || !decision->path ? explain_command(arena, argv) : decision->path);
     else

@@ -145,6 +145,7 @@ struct decision {
     const char *place;    /* "file:line" of a process substitution in a script, or NULL */
     const char *deferred; /* what only run time can tell, or NULL */
     const char *path;     /* the program judged, resolved */
+    bool by_kernel;       /* confinement refused one call of a program that was running */
 
     /* The rest describes the command as it would run, whatever the verdict. */
     struct executable loaded;  /* for a script, its interpreter */

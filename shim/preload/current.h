@@ -9,6 +9,9 @@
  */
 void ensure_loaded(void);
 
+/* load.c: the words that this program was started with, unless it has changed them since. */
+char **initial_argv(void);
+
 /* Keeps copies of the two "NAME=value" strings. `process_variable` may be NULL. */
 bool current_keep(const char *session_variable, const char *process_variable);
 

@@ -19,7 +19,7 @@
 extern void *__libc_stack_end __attribute__((weak));
 
 /* The kernel puts argc, argv and envp next to each other, below the auxiliary vector's data. */
-static char **initial_argv(void)
+static char **find_argv(void)
 {
     static char *none[] = {NULL};
     enum {
@@ -32,6 +32,14 @@ static char **initial_argv(void)
     char **argv = environ - 1;
     while ((uintptr_t)argv[-1] != (uintptr_t)(environ - 1 - argv))
         argv--;
+    return argv;
+}
+
+char **initial_argv(void)
+{
+    static char **argv;
+    if (!argv)
+        argv = find_argv();
     return argv;
 }
 
@@ -220,6 +228,9 @@ __attribute__((constructor)) void ensure_loaded(void)
         return;
     loaded = true;
     int saved_errno = errno;
+    /* Under musl they are found from `environ`, which the program may move. */
+    if (loader_is_musl())
+        initial_argv();
     struct load load = {.exec_path = (const char *)getauxval(AT_EXECFN)};
     if (!load.exec_path)
         load.exec_path = "/proc/self/exe";

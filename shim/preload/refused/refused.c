@@ -1,0 +1,117 @@
+#include "shim/preload/refused/refused.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/image/key.h"
+#include "policy/judge/explain.h"
+#include "shim/guard/report.h"
+#include "shim/preload/current.h"
+#include "shim/preload/runtime/scratch.h"
+#include "shim/preload/runtime/symbols.h"
+
+enum {
+    MOST_RECORDS = 64,
+    LONGEST_LINE = 3000
+};
+
+/* Mapped at the first refusal, since most programs never meet one. */
+struct history {
+    _Atomic uint64_t recorded[MOST_RECORDS];
+    _Atomic int owner; /* whose line it is, since a forked child has a copy; 0 while it changes */
+    char line[LONGEST_LINE];
+};
+
+static struct history *_Atomic history;
+
+struct refusal {
+    enum reason reason;
+    const char *detail;
+};
+
+static void write_line(struct arena *arena, void *line)
+{
+    guard_tell(arena, STDERR_FILENO, line);
+}
+
+static void tell_if_failed(int status, void *unused)
+{
+    (void)unused;
+    struct history *own = history;
+    if (!own || !(status & 0xff))
+        return;
+    int pid = (int)SYS(getpid);
+    if (atomic_compare_exchange_strong(&own->owner, &pid, 0))
+        scratch_run(write_line, own->line);
+}
+
+static struct history *open_history(void)
+{
+    struct history *first = history, *made = first ? NULL : sys_map(sizeof *made);
+    if (!made)
+        return first;
+    made->owner = -1;
+    if (!atomic_compare_exchange_strong(&history, &first, made)) {
+        SYS(munmap, made, sizeof *made);
+        return first;
+    }
+#ifdef __GLIBC__
+    /* The latest handler runs first, and many programs have one that closes standard error. */
+    NEXT(on_exit)(tell_if_failed, NULL);
+#endif
+    return made;
+}
+
+static bool is_news(struct history *own, const struct refusal *refusal)
+{
+    uint64_t key = key_add(refusal->reason, refusal->detail, strlen(refusal->detail)) | 1;
+    for (size_t i = 0; i < MOST_RECORDS; i++) {
+        uint64_t seen = 0;
+        if (atomic_compare_exchange_strong(&own->recorded[i], &seen, key))
+            return true;
+        if (seen == key)
+            break;
+    }
+    return false;
+}
+
+static void keep_line(struct history *own, const char *line)
+{
+    if (!atomic_exchange(&own->owner, 0))
+        return;
+    size_t length = strnlen(line, sizeof own->line - 1);
+    memcpy(own->line, line, length);
+    own->line[length] = '\0';
+    own->owner = (int)SYS(getpid);
+}
+
+static void note(struct arena *arena, void *context)
+{
+    const struct refusal *refusal = context;
+    const struct guard *guard = current_guard(arena);
+    struct history *own = open_history();
+    if (!own || guard->error)
+        return;
+    struct attempt attempt = attempt_here(arena, "kernel");
+    attempt.path = path_real(arena, "/proc/self/exe");
+    attempt.argv = initial_argv();
+    struct decision *decision = decision_refusing(arena, refusal->reason, refusal->detail);
+    decision->by_kernel = true;
+    if (is_news(own, refusal)) {
+        struct record record = guard_record_of(arena, guard, &attempt, decision);
+        guard_append(arena, guard, &record);
+    }
+    if (guard_enforces(guard))
+        keep_line(own, explain_refusal(arena, &guard->session, decision, attempt.argv));
+}
+
+void refused_note(enum reason reason, const char *detail)
+{
+    int saved_errno = errno;
+    ensure_loaded();
+    scratch_run(note, &(struct refusal){reason, detail});
+    errno = saved_errno;
+}
