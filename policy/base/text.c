@@ -30,6 +30,17 @@ void text_add_char(struct text *text, char c)
     text_add_bytes(text, &c, 1);
 }
 
+void text_add_literal(struct text *text, const char *literal)
+{
+    struct text quoted = {.arena = text->arena};
+    text_add_quoted(&quoted, literal);
+    /* Unlike a shell, a policy gives a meaning to commas, no-break spaces and curly quotes. */
+    bool special = false;
+    for (const char *at = literal; *at; at++)
+        special |= *at == ',' || (unsigned char)*at > 0x7f;
+    text_format(text, special && equal(quoted.bytes, literal) ? "'%s'" : "%s", quoted.bytes);
+}
+
 char *text_string(struct text *text)
 {
     text_add_bytes(text, "", 0);

@@ -30,6 +30,9 @@ void text_add_visible(struct text *text, const char *string);
 /* Adds one word as a shell or a policy would read it back, quoted only where needed. */
 void text_add_quoted(struct text *text, const char *word);
 
+/* Adds a word that a policy reads back as exactly `literal`, also within braces. */
+void text_add_literal(struct text *text, const char *literal);
+
 /* The text so far; never NULL. */
 char *text_string(struct text *text);
 

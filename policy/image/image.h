@@ -230,6 +230,7 @@ enum item_kind {
     ITEM_PASS,
     ITEM_HIDE,
     ITEM_TRUST,
+    ITEM_WITHDRAWN, /* the slot of a saved grant that has been deleted */
 };
 
 struct item {
@@ -324,5 +325,5 @@ struct image {
     uint32_t unit_count, bucket_count, statement_count, item_count, disabled_count;
     image_ref units, buckets, statements, items;
     image_ref lists;    /* the text of the presets' `list` lines, less the keyword */
-    image_ref disabled; /* numbers of preset statements */
+    image_ref disabled; /* the statement_reference of each that another image holds */
 };

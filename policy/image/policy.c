@@ -41,14 +41,13 @@ static void add_if_active(struct arena *arena, const struct policy *policy,
 {
     if (!statement)
         return;
-    if (statement->preset != NOT_A_PRESET) {
-        if (!(policy_unit(policy)->presets >> statement->preset & 1))
+    if (statement->preset != NOT_A_PRESET &&
+        !(policy_unit(policy)->presets >> statement->preset & 1))
+        return;
+    const uint32_t *disabled = follow(&policy->own->disabled);
+    for (size_t i = 0; i < policy->own->disabled_count; i++)
+        if (disabled[i] == statement_reference(statement))
             return;
-        const uint32_t *disabled = follow(&policy->own->disabled);
-        for (size_t i = 0; i < policy->own->disabled_count; i++)
-            if (disabled[i] == statement->number)
-                return;
-    }
     ARENA_PUSH(arena, found->statements, found->count, statement);
 }
 
@@ -68,13 +67,15 @@ static void look_up(struct arena *arena, const struct policy *policy, const stru
 {
     for (const image_ref *ref = image_find(image, hash); ref && *ref; ref++)
         add_if_active(arena, policy, follow(ref), found);
+    if (image == policy->own && policy->earlier)
+        look_up(arena, policy, policy->earlier, hash, found);
 }
 
 void policy_find(struct arena *arena, const struct policy *policy, enum key_space space,
                  enum anchor anchor, const char *subject, size_t length, struct candidates *found)
 {
     uint32_t hash = key_start(space, anchor);
-    uint64_t own = policy->own->prefix_lengths[space];
+    uint64_t own = policy->own->prefix_lengths[space] | policy_first(policy)->prefix_lengths[space];
     uint64_t presets = policy->presets->prefix_lengths[space];
     for (size_t i = 0;; i++, own >>= 1, presets >>= 1) {
         if (own & 1)
@@ -135,7 +136,7 @@ uint32_t statement_reference(const struct statement *statement)
 
 const struct statement *policy_statement(const struct policy *policy, uint32_t reference)
 {
-    const struct image *image = reference & 1 ? policy->own : policy->presets;
+    const struct image *image = reference & 1 ? policy_first(policy) : policy->presets;
     uint32_t number = reference / 2 - 1;
     return number < image->statement_count ? image_statement(image, number) : NULL;
 }
@@ -143,6 +144,8 @@ const struct statement *policy_statement(const struct policy *policy, uint32_t r
 struct candidates policy_statements(struct arena *arena, const struct policy *policy)
 {
     struct candidates all = {0};
+    for (size_t i = 0; policy->earlier && i < policy->earlier->statement_count; i++)
+        add_if_active(arena, policy, image_statement(policy->earlier, i), &all);
     for (size_t i = 0; i < policy->own->statement_count; i++)
         add_if_active(arena, policy, image_statement(policy->own, i), &all);
     for (size_t i = 0; i < policy->presets->statement_count; i++)

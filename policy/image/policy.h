@@ -6,7 +6,16 @@
 
 struct policy {
     const struct image *own, *presets;
+    /* Once rules are added to a running agent, `own` has those and the settings and items, and this
+     * has the statements that it began with. Otherwise NULL. */
+    const struct image *earlier;
 };
+
+/* The user's image as it was compiled, before anything was added. */
+static inline const struct image *policy_first(const struct policy *policy)
+{
+    return policy->earlier ?: policy->own;
+}
 
 /* Generated at build time from policy/presets/. */
 const struct image *builtin_presets(void);

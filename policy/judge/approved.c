@@ -37,9 +37,9 @@ static bool answers(const struct judge *judge, const struct statement *approval,
     return true;
 }
 
-static void apply(const struct judge *judge, const struct candidates *rules,
-                  struct decision *decision)
+void apply_approved_rules(const struct judge *judge, struct decision *decision)
 {
+    const struct candidates *rules = &decision->subject->candidates;
     bool vouches = decision->through_env && decision->verdict != VERDICT_DENY &&
                    policy_setting(&judge->policy, SETTING_ON_MISS_ASK);
     for (size_t i = 0; (vouches || decision->verdict == VERDICT_ASK) && i < rules->count; i++) {
@@ -52,12 +52,6 @@ static void apply(const struct judge *judge, const struct candidates *rules,
         decision->child.flags |= vouches ? LINEAGE_VOUCHED : 0;
         return;
     }
-}
-
-void apply_approved_rules(const struct judge *judge, struct decision *decision)
-{
-    apply(judge, &decision->subject->candidates, decision);
-    apply(judge, &judge->saved, decision);
 }
 
 size_t decision_narrowness(const struct judge *judge, const struct decision *decision)

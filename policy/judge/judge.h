@@ -27,10 +27,12 @@ struct session {
     const char *ring;            /* NULL if there is no place for one */
     uint64_t ring_size;
     const char *library, *library_abi;
-    const char *policy_file; /* where allow-always saves rules; NULL if nowhere */
-    const char *policy_base; /* what that file must include, if it has to be made; or NULL */
-    uint32_t first_pid;      /* the process that began the session, */
-    uint64_t first_start;    /* and when it started, in clock ticks */
+    const char *policy_file;     /* where allow-always saves rules; NULL if nowhere */
+    const char *policy_base;     /* what that file must include, if it has to be made; or NULL */
+    const char *workspace_rules; /* where `shimgate allow` saves them; NULL if nowhere */
+    uint64_t saved_before;       /* the size of the list of saved rules as the session began */
+    uint32_t first_pid;          /* the process that began the session, */
+    uint64_t first_start;        /* and when it started, in clock ticks */
 };
 
 enum role {
@@ -112,11 +114,10 @@ struct judge {
     const struct session *session;
     const struct lineage *caller;
     struct viewpoint viewpoint;
-    bool in_place;           /* the caller replaces itself, with no fork */
-    bool from_text;          /* the command is read, not about to run */
-    bool assume_installed;   /* a missing program counts as one in a trusted directory */
-    struct slots fed;        /* marks of what feeds the command, for `fed-by` */
-    struct candidates saved; /* rules that allow-always has added since the policy was read */
+    bool in_place;         /* the caller replaces itself, with no fork */
+    bool from_text;        /* the command is read, not about to run */
+    bool assume_installed; /* a missing program counts as one in a trusted directory */
+    struct slots fed;      /* marks of what feeds the command, for `fed-by` */
     struct rule_test *rule_test;
 };
 

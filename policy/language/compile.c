@@ -15,10 +15,23 @@ enum {
     BASE_PRESET = 0
 };
 
+static bool layer_admits(struct draft *draft, struct policy_source *source)
+{
+    const struct policy_layer *layer = draft->layer;
+    if (!layer || !layer->admits)
+        return true;
+    source->text =
+        path_read_regular_file(draft->arena, source->name, POLICY_SIZE_LIMIT, &source->length);
+    return layer->admits(layer->context, source) ||
+           draft_fail(draft, "%s is not a readable file of at most 16 MiB", source->name);
+}
+
 /* False if the file is not to be read: it is missing, includes itself or was read before. */
 static bool open_file(struct draft *draft, struct policy_source *source, const char **real)
 {
     struct compiled_policy *result = &draft->result;
+    if (!layer_admits(draft, source))
+        return false;
     *real = path_real(draft->arena, source->name);
     for (const struct reading *outer = draft->reading; outer; outer = outer->includer)
         if (outer->real && equal(outer->real, *real))
@@ -26,9 +39,10 @@ static bool open_file(struct draft *draft, struct policy_source *source, const c
     for (size_t i = 0; i < result->file_count; i++)
         if (equal(result->files[i], *real))
             return false;
-    int error;
-    source->text =
-        path_read_file(draft->arena, source->name, POLICY_SIZE_LIMIT, &source->length, &error);
+    int error = 0;
+    source->text = source->text
+                       ?: path_read_file(draft->arena, source->name, POLICY_SIZE_LIMIT,
+                                         &source->length, &error);
     if (!source->text)
         return draft_fail(
             draft, draft->reading ? "cannot include %s: %s" : "%s: cannot read the policy: %s",
@@ -37,7 +51,7 @@ static bool open_file(struct draft *draft, struct policy_source *source, const c
     return true;
 }
 
-static void read_source(struct draft *draft, struct policy_source source)
+void draft_read_source(struct draft *draft, struct policy_source source)
 {
     struct reading *file = ARENA_NEW(draft->arena, struct reading, 1);
     file->includer = draft->reading;
@@ -48,6 +62,7 @@ static void read_source(struct draft *draft, struct policy_source source)
     if (draft->result.error || (!source.text && !open_file(draft, &source, &file->real)))
         return;
     file->lexer = lexer_over(draft->arena, source.text, source.length);
+    file->lexer.next_line += source.lines_before;
     draft->reading = file;
     while (!draft->result.error && lexer_next_line(&file->lexer))
         draft_read_line(draft);
@@ -133,7 +148,7 @@ static void include(struct draft *draft, const struct token *token)
     else if (draft->options->no_files)
         draft_fail(draft, "only presets can be included here");
     else
-        read_source(draft, (struct policy_source){.name = draft_setting_path(draft, token)});
+        draft_read_source(draft, (struct policy_source){.name = draft_setting_path(draft, token)});
 }
 
 void read_include(struct draft *draft)
@@ -155,6 +170,21 @@ static bool id_matches(const struct draft_word *wanted, const char *id, struct t
                                     : equal(wanted->text, id);
 }
 
+/* For rules in an image that is already compiled. Returns whether any has the id. */
+static bool disable_in(struct draft *draft, const struct image *image,
+                       const struct draft_word *wanted, struct text *known)
+{
+    size_t before = draft->disabled_count;
+    for (uint32_t i = 0; image && i < image->statement_count; i++) {
+        const struct statement *rule = image_statement(image, i);
+        if (rule && (rule->preset == NOT_A_PRESET || draft->unit->presets >> rule->preset & 1) &&
+            id_matches(wanted, statement_text(rule, CLAUSE_ID), known))
+            ARENA_PUSH(draft->arena, draft->disabled, draft->disabled_count,
+                       statement_reference(rule));
+    }
+    return draft->disabled_count > before;
+}
+
 static void apply_disable(struct draft *draft, const struct placed_word *disable)
 {
     struct text known = {.arena = draft->arena};
@@ -166,17 +196,16 @@ static void apply_disable(struct draft *draft, const struct placed_word *disable
                 id_matches(&disable->word, own->clauses[c].words[0].text, &known))
                 found = own->disabled = true;
     }
-    for (uint32_t i = 0; draft->presets && i < draft->presets->statement_count; i++) {
-        const struct statement *rule = image_statement(draft->presets, i);
-        if ((draft->unit->presets >> rule->preset & 1) &&
-            id_matches(&disable->word, statement_text(rule, CLAUSE_ID), &known)) {
-            ARENA_PUSH(draft->arena, draft->disabled, draft->disabled_count, i);
-            found = true;
-        }
-    }
+    found |= disable_in(draft, draft->presets, &disable->word, &known);
+    found |= disable_in(draft, draft->earlier, &disable->word, &known);
     struct reading place = {.name = disable->file, .lexer.line = disable->line};
     draft->reading = &place;
-    if (!found)
+    if (!found && disable->in_layer)
+        draft_note(
+            draft, disable->file, disable->line, "ignored",
+            arena_format(draft->arena, "no rule of this policy has the id %s", disable->word.text),
+            "Remove it");
+    else if (!found && !draft->earlier)
         draft_fail_unknown(draft, "rule id", disable->word.text, text_string(&known));
     draft->reading = NULL;
 }
@@ -194,9 +223,8 @@ static struct draft *new_draft(struct arena *arena, const struct compile_options
     return draft;
 }
 
-struct compiled_policy policy_compile(struct arena *arena, const struct image *presets,
-                                      const struct policy_source *source,
-                                      const struct compile_options *options)
+struct draft *draft_start(struct arena *arena, const struct image *presets,
+                          const struct compile_options *options)
 {
     struct draft *draft = new_draft(arena, options, presets->unit_count, 1);
     const struct unit *units = follow(&presets->units);
@@ -204,12 +232,15 @@ struct compiled_policy policy_compile(struct arena *arena, const struct image *p
         draft->preset_names[i] = follow(&units[i].name);
     draft->presets = presets;
     draft->preset = NOT_A_PRESET;
-    apply_preset(draft, BASE_PRESET, MOST_INCLUDE_DEPTH + 1);
-    read_source(draft, *source);
+    return draft;
+}
+
+void draft_finish(struct draft *draft)
+{
     for (size_t i = 0; i < draft->disable_count && !draft->result.error; i++)
         apply_disable(draft, &draft->disables[i]);
     if (draft->result.error)
-        return draft->result;
+        return;
 
     draft_note_unconfined(draft);
     size_t kept = 0;
@@ -219,8 +250,22 @@ struct compiled_policy policy_compile(struct arena *arena, const struct image *p
             examples[kept++] = examples[i];
     draft->result.example_count = kept;
     struct image *own = draft_emit(draft);
-    own->presets_stamp = presets->presets_stamp;
-    draft->result.policy = (struct policy){own, presets};
+    own->presets_stamp = draft->presets->presets_stamp;
+    draft->result.policy = (struct policy){own, draft->presets};
+}
+
+struct compiled_policy policy_compile(struct arena *arena, const struct image *presets,
+                                      const struct policy_source *source,
+                                      const struct compile_options *options)
+{
+    struct draft *draft = draft_start(arena, presets, options);
+    apply_preset(draft, BASE_PRESET, MOST_INCLUDE_DEPTH + 1);
+    draft_read_source(draft, *source);
+    for (size_t i = 0; i < options->layer_count; i++) {
+        draft->layer = &options->layers[i];
+        draft_read_source(draft, draft->layer->source);
+    }
+    draft_finish(draft);
     return draft->result;
 }
 
@@ -234,12 +279,12 @@ struct compiled_policy policy_compile_presets(struct arena *arena,
     draft->pass = PASS_LISTS;
     for (size_t i = 0; i < count; i++) {
         draft->preset_names[i] = sources[i].name;
-        read_source(draft, sources[i]);
+        draft_read_source(draft, sources[i]);
     }
     draft->pass = PASS_ALL_BUT_LISTS;
     for (; draft->preset < count && !draft->result.error; draft->preset++) {
         draft->unit = &draft->units[draft->preset];
-        read_source(draft, sources[draft->preset]);
+        draft_read_source(draft, sources[draft->preset]);
     }
     if (draft->disable_count || draft->result.workspace || draft->result.log_file)
         draft_fail(draft, "a preset cannot disable a rule, or name a workspace or a log");

@@ -11,6 +11,17 @@ struct policy_source {
     const char *name; /* for messages, and what relative includes start from */
     const char *text; /* NULL: read the file `name` */
     size_t length;
+    unsigned lines_before; /* where `text` is a part of the file */
+};
+
+/* Text that is read after the policy, and adds to it. It cannot name the workspace or the log, or
+ * lock the policy. It may disable an id that no rule has, since it serves more than one policy. */
+struct policy_layer {
+    struct policy_source source;
+    /* If set, this sees each file before any line of it is read, and can stop the compiler. The
+     * text is NULL for anything but a readable, regular file. */
+    bool (*admits)(void *context, const struct policy_source *file);
+    void *context;
 };
 
 struct compile_options {
@@ -18,6 +29,8 @@ struct compile_options {
     bool workspace_is_named;      /* so the policy's own `workspace` does not count */
     bool only_lock;               /* pass over every line but `locked` and `include` */
     bool no_files;                /* refuse to include files, for text that is not the user's */
+    const struct policy_layer *layers;
+    size_t layer_count;
 };
 
 struct policy_example {
@@ -49,6 +62,17 @@ struct compiled_policy {
 struct compiled_policy policy_compile(struct arena *arena, const struct image *presets,
                                       const struct policy_source *source,
                                       const struct compile_options *options);
+
+struct policy_addition {
+    struct policy_source source;
+    bool is_withdrawn; /* it has no effect, but keeps its slots */
+};
+
+/* `policy`, which must outlive the result, with more rules. The slots of `policy` keep their
+ * meaning, and so do those of the additions for as long as more are only appended. */
+struct compiled_policy policy_extend(struct arena *arena, const struct policy *policy,
+                                     const struct policy_addition *additions, size_t count,
+                                     const struct compile_options *options);
 
 /* Compiles the presets, named "@name", into one image: `policy.presets`. */
 struct compiled_policy policy_compile_presets(struct arena *arena,

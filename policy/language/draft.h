@@ -39,6 +39,7 @@ struct placed_word {
     struct draft_word word;
     const char *file;
     unsigned line;
+    bool in_layer;
 };
 
 struct draft_list {
@@ -89,6 +90,7 @@ struct draft {
     const struct compile_options *options;
     struct compiled_policy result;
     struct reading *reading;
+    const struct policy_layer *layer; /* the one being read, or NULL */
     enum pass pass;
 
     struct draft_list *lists, *preset_lists;
@@ -100,6 +102,7 @@ struct draft {
     size_t preset_count;
     const struct image *presets; /* NULL while they are themselves compiled */
     unsigned preset;             /* the one being compiled, or NOT_A_PRESET */
+    const struct image *earlier; /* the image that is being extended, or NULL */
 
     struct unit *units, *unit;
     size_t unit_count;
@@ -113,6 +116,12 @@ struct draft {
     uint32_t *disabled;
     size_t statement_count, mark_count, item_count, disable_count, disabled_count;
 };
+
+/* compile.c: the steps of compiling a user's policy. The last leaves it in `result`. */
+struct draft *draft_start(struct arena *arena, const struct image *presets,
+                          const struct compile_options *options);
+void draft_read_source(struct draft *draft, struct policy_source source);
+void draft_finish(struct draft *draft);
 
 /* Records the first error, at the current line. Always returns false. */
 bool draft_fail(struct draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -163,7 +163,8 @@ struct image *draft_emit(struct draft *draft)
     for (uint32_t i = 0; i < draft->statement_count; i++) {
         if (draft->statements[i]->disabled)
             continue;
-        places[i] = emit_statement(&emitter, draft->statements[i], i);
+        places[i] = emit_statement(&emitter, draft->statements[i],
+                                   i + (draft->earlier ? draft->earlier->statement_count : 0));
         refer(&emitter, list + i * sizeof(image_ref), places[i]);
     }
     if (draft->list_lines.length)

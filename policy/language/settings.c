@@ -78,8 +78,17 @@ static void check_change(struct draft *draft, unsigned setting)
                    "Remove one of the two");
 }
 
+static void refuse_in_layer(struct draft *draft)
+{
+    if (draft->layer)
+        draft_fail(draft, "this `%s` belongs in the main policy, and not in a workspace's",
+                   draft->reading->keyword->name);
+}
+
 static void set(struct draft *draft, unsigned setting, uint32_t value)
 {
+    if (setting == SETTING_LOCKED)
+        refuse_in_layer(draft);
     if (draft->unit->settings[setting] != value)
         check_change(draft, setting);
     draft_set(draft, setting, value, this_line(draft));
@@ -90,6 +99,7 @@ static void set_path(struct draft *draft, unsigned setting, const struct token *
     const char **field =
         setting == SETTING_WORKSPACE ? &draft->result.workspace : &draft->result.log_file;
     const char *path = draft_setting_path(draft, token);
+    refuse_in_layer(draft);
     if (*field && !equal(*field, path))
         check_change(draft, setting);
     if (claim(draft, setting, this_line(draft)))
@@ -231,8 +241,9 @@ void read_disable(struct draft *draft)
     const struct reading *line = draft->reading;
     struct draft_clause ids = draft_line_words(draft, CLAUSE_SUBJECT, USE_ARGUMENT, "ID...");
     for (size_t i = 0; i < ids.count; i++)
-        ARENA_PUSH(draft->arena, draft->disables, draft->disable_count,
-                   ((struct placed_word){ids.words[i], line->name, line->lexer.line}));
+        ARENA_PUSH(
+            draft->arena, draft->disables, draft->disable_count,
+            ((struct placed_word){ids.words[i], line->name, line->lexer.line, draft->layer}));
 }
 
 void read_agent(struct draft *draft)

@@ -16,7 +16,7 @@ struct confinement {
     const char *temp;    /* the one of them that is made again, in private, if it has gone */
     const char **hidden; /* absolute; no file at or beneath them can be read */
     size_t hidden_count;
-    const char *readable[4]; /* the guard's own files, which stay readable beneath those; or NULL */
+    const char *readable[5]; /* the guard's own files, which stay readable beneath those; or NULL */
     enum confine_network network;
     uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
     unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */

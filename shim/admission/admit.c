@@ -229,6 +229,7 @@ static struct admission *fail(struct admission *admission, int error)
 struct admission *admit(struct arena *arena, const struct guard *guard,
                         const struct attempt *attempt)
 {
+    guard = guard_current(arena, guard);
     struct admission *admission = ARENA_NEW(arena, struct admission, 1);
     struct job job = {arena, guard, attempt, admission};
     if (guard->error)
@@ -255,7 +256,7 @@ struct admission *admit(struct arena *arena, const struct guard *guard,
     if (admission->outcome == REFUSED)
         return admission;
     if (attempt->caller != CALLER_LOAD)
-        snapshot_restore(arena, guard->snapshot, guard->policy.own);
+        snapshot_restore(arena, guard->snapshot, policy_first(&guard->policy));
     bool changes_caller =
         admission->outcome == SANDBOXED || (!job.is_put_off && admission->plan->confines);
     if (attempt->caller == CALLER_EXEC && changes_caller &&

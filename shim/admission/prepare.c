@@ -5,9 +5,9 @@
 #include "policy/base/vector.h"
 #include "policy/plan/library.h"
 #include "shim/admission/job.h"
-#include "shim/approval/saved.h"
 #include "shim/confine/confine.h"
 #include "shim/guard/environment.h"
+#include "shim/session/saved.h"
 #include "shim/session/snapshot.h"
 
 void job_overrule(struct job *job, enum reason reason, const char *detail)
@@ -165,10 +165,10 @@ static void prepare_child(struct job *job, struct plan *plan)
         (attempt->caller != CALLER_SUPERVISOR || attempt->by_library))
         plan->lacks_network = plan->grant_void = true;
     if (plan->confinement.hidden_count) {
-        const char *readable[] = {session->library,
-                                  library_path(job->arena, session, OTHER_LIBC_ABI),
-                                  snapshot_file(job->guard->snapshot),
-                                  session->flags & SESSION_SUPERVISED ? NULL : session->ring};
+        const char *readable[] = {
+            session->library, library_path(job->arena, session, OTHER_LIBC_ABI),
+            snapshot_file(job->guard->snapshot), saved_list_path(job->arena, session),
+            session->flags & SESSION_SUPERVISED ? NULL : session->ring};
         memcpy(plan->confinement.readable, readable, sizeof readable);
     }
     if (attempt->caller != CALLER_LOAD)
@@ -184,9 +184,6 @@ void job_prepare(struct job *job)
         return;
     struct judge judge = guard_judge(job->arena, guard, attempt);
     struct plan *plan = plan_attempt(&judge, attempt);
-    if (plan->decision->verdict == VERDICT_ASK &&
-        (judge.saved = saved_rules(job->arena, &guard->session)).count)
-        plan = plan_attempt(&judge, attempt);
     admission->plan = plan;
     admission->decision = plan->decision;
     if (plan->decision->error)

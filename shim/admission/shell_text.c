@@ -2,7 +2,6 @@
 
 #include "policy/base/text.h"
 #include "shim/approval/ask.h"
-#include "shim/approval/saved.h"
 #include "shim/guard/report.h"
 
 enum {
@@ -60,6 +59,7 @@ static bool asks(const struct finding *outcome)
 const char *admit_shell_text(struct arena *arena, const struct guard *guard,
                              const struct attempt *attempt, struct review *review)
 {
+    guard = guard_current(arena, guard);
     struct judge judge = guard_judge(arena, guard, attempt);
     struct shell_invocation invocation = own_invocation(&judge, attempt->argv);
     *review = (struct review){0};
@@ -74,10 +74,6 @@ const char *admit_shell_text(struct arena *arena, const struct guard *guard,
     shell.via = "shell-reader";
     shell.model = review->model;
     const struct finding *outcome = review_outcome(review);
-    if (asks(outcome) && (judge.saved = saved_rules(arena, &guard->session)).count) {
-        *review = review_text(&judge, review->scope, text, attempt->envp);
-        outcome = review_outcome(review);
-    }
     if (asks(outcome) && guard_enforces(guard))
         outcome = ask_about_text(&judge, guard, &shell, text, review);
     if (guard_enforces(guard))

@@ -83,6 +83,8 @@ static char **gather_warnings(struct arena *arena, const struct session_start *s
         const struct policy_note *note = &start->compiled.notes[i];
         warn(&warnings, arena_format(arena, "%s:%u: %s", note->file, note->line, note->problem));
     }
+    for (size_t i = 0; i < start->ignored_count; i++)
+        warn(&warnings, start->ignored[i]);
     if (lacking)
         warn(&warnings, lacking);
     /* With `log required`, the agent's own refusal says as much. */

@@ -22,6 +22,11 @@ struct guard {
 struct guard *guard_open(struct arena *arena, const char *session_variable,
                          const char *process_variable);
 
+/* `guard` with the rules that people have saved since its session began: itself if there are none,
+ * or else a copy in the arena. It takes one system call unless something has changed, or a rule has
+ * been saved and `guard` is the agent's or the keeper's. Safe in any thread, and after vfork. */
+const struct guard *guard_current(struct arena *arena, const struct guard *guard);
+
 struct judge guard_judge(struct arena *arena, const struct guard *guard,
                          const struct attempt *attempt);
 

@@ -12,6 +12,8 @@
 #include "policy/review/examples.h"
 #include "shim/process/process.h"
 #include "shim/ring/path.h"
+#include "shim/session/saved.h"
+#include "shim/session/workspace.h"
 
 static const char *variable(char *const *envp, const char *name)
 {
@@ -156,8 +158,9 @@ static uint64_t new_id(void)
     return (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec ^ (uint64_t)SYS(getpid) << 40;
 }
 
-static void compile(struct arena *arena, struct session_start *start, struct policy_source source,
-                    const char *named_workspace)
+/* Returns the options that it used. */
+static struct compile_options compile(struct arena *arena, struct session_start *start,
+                                      struct policy_source source, const char *named_workspace)
 {
     struct session *session = &start->session;
     session->workspace = named_workspace ? path_real(arena, named_workspace)
@@ -168,6 +171,7 @@ static void compile(struct arena *arena, struct session_start *start, struct pol
     start->compiled = policy_compile(arena, builtin_presets(), &source, &options);
     if (!named_workspace && start->compiled.workspace)
         session->workspace = path_real(arena, start->compiled.workspace);
+    return options;
 }
 
 static void choose_ring(struct arena *arena, struct session_start *start,
@@ -235,12 +239,17 @@ struct session_start session_start(struct arena *arena, const struct session_req
     const char *workspace = request->workspace && !start.locked
                                 ? request->workspace
                                 : variable(envp, "SHIMGATE_WORKSPACE");
-    compile(arena, &start, source, workspace);
+    struct compile_options options = compile(arena, &start, source, workspace);
     start.error = start.compiled.error;
     choose_ring(arena, &start, request);
     if (start.error)
         return start;
     choose_temp(arena, session, envp);
+    session->saved_before = saved_list_size(arena, session->ring);
+    if (!request->policy_text && !(request->inspecting && request->policy))
+        workspace_add_layers(arena, &start, request, &source, options);
+    if (start.error)
+        return start;
     if (!policy_setting(&start.compiled.policy, SETTING_READ_ONLY))
         session->repository = session_repository(arena, session);
     choose_approvals(arena, &start, envp);

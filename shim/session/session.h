@@ -13,7 +13,8 @@ struct session_request {
     const char *policy_text; /* judge by this text, called `policy`, whatever else is in force */
     const char *library;
     char *const *envp;
-    bool inspecting; /* `policy` beats a locked one, and the caller runs the examples */
+    char *const *added_folders; /* resolved, and ended by NULL */
+    bool inspecting;            /* `policy` beats a locked one, and the caller runs the examples */
     bool is_supervised;
     bool is_isolated;   /* by `run --isolate`; a locked policy does not take the caller's word */
     bool is_privileged; /* setuid: there is no ring unless the policy names one */
@@ -27,6 +28,10 @@ struct session_start {
     struct settings settings;
     const char *policy_file; /* NULL for the built-in default */
     bool locked;
+    const char *no_rules; /* why the workspace can have no rules of its own, or NULL */
+    const char *
+        *ignored; /* a sentence for each thing that was found or given, and does not count */
+    size_t ignored_count;
 };
 
 /* Writes nothing. */

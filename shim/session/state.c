@@ -62,6 +62,8 @@ static const struct field session_fields[] = {
     SESSION_FIELD("setup", session.setup),
     SESSION_FIELD("file", session.policy_file),
     SESSION_FIELD("base", session.policy_base),
+    SESSION_FIELD("rules", session.workspace_rules),
+    SESSION_FIELD("saved", session.saved_before),
     SESSION_FIELD("first", session.first_pid),
     SESSION_FIELD("start", session.first_start),
     SESSION_FIELD("policy", policy),

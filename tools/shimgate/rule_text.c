@@ -5,13 +5,8 @@
 const char *rule_literal(struct arena *arena, const char *literal)
 {
     struct text quoted = {.arena = arena};
-    text_add_quoted(&quoted, literal);
-    /* Unlike a shell, a policy gives a meaning to commas, no-break spaces and curly quotes. */
-    bool special = false;
-    for (const char *at = literal; *at; at++)
-        special |= *at == ',' || (unsigned char)*at > 0x7f;
-    return special && equal(quoted.bytes, literal) ? arena_format(arena, "'%s'", literal)
-                                                   : quoted.bytes;
+    text_add_literal(&quoted, literal);
+    return quoted.bytes;
 }
 
 const char *rule_word(struct arena *arena, const struct word *word)

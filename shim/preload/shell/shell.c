@@ -57,6 +57,11 @@ static void answer(struct arena *arena, void *context)
     struct attempt attempt = shell_attempt(arena, question->via);
     struct judge judge = guard_judge(arena, shell.guard, &attempt);
     const struct decision *decision = question->judging(&judge, question->context);
+    /* A shell opens many files, so it looks for saved rules only before it refuses one. */
+    if (decision && decision->verdict != VERDICT_ALLOW) {
+        judge = guard_judge(arena, guard_current(arena, shell.guard), &attempt);
+        decision = judge.policy.earlier ? question->judging(&judge, question->context) : decision;
+    }
     const char *refusal = decision && decision->verdict != VERDICT_ALLOW
                               ? guard_refuse(arena, shell.guard, &attempt, decision, NULL)
                               : NULL;
@@ -85,10 +90,18 @@ static struct decision *take_script_grants(const struct judge *judge, const void
     return NULL;
 }
 
+static void add_saved_grants(struct arena *arena, void *flags)
+{
+    *(uint64_t *)flags |= guard_current(arena, shell.guard)->process.lineage.grants.flags;
+}
+
 bool shell_takes_grant(enum grant_flag grant, const char *via)
 {
     unsigned *uses = grant == GRANT_NETWORK ? &shell.connections : &shell.substitutions;
-    if (shell.guard->process.lineage.grants.flags & grant)
+    uint64_t granted = shell.guard->process.lineage.grants.flags;
+    if (!(granted & grant))
+        scratch_run(add_saved_grants, &granted);
+    if (granted & grant)
         return true;
     if (shell.unread_script)
         shell_permits(via, take_script_grants, shell.unread_script);

@@ -1,7 +1,6 @@
 /* shimgate approve: waits for requests, and for a person's answers to them. */
 #include <errno.h>
 #include <poll.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +14,7 @@
 #include "shim/session/session.h"
 #include "tools/shimgate/approve/desk.h"
 #include "tools/shimgate/cli.h"
+#include "tools/shimgate/propose/save.h"
 #include "tools/shimgate/rule_text.h"
 
 enum {
@@ -121,15 +121,6 @@ static int serve(struct arena *arena, struct desk *desk, int signals)
         lingers = true;
     }
     return 0;
-}
-
-static const char *own_name(struct arena *arena)
-{
-    const struct passwd *entry = getpwuid(geteuid());
-    const char *name =
-        entry ? arena_string(arena, entry->pw_name) : arena_format(arena, "%u", geteuid());
-    const char *invoker = geteuid() == 0 ? getenv("SUDO_USER") : NULL;
-    return invoker && *invoker ? arena_format(arena, "%s via %s", invoker, name) : name;
 }
 
 static int watch_signals(void)

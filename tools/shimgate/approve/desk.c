@@ -5,11 +5,13 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "policy/base/vector.h"
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
-#include "tools/shimgate/approve/owner.h"
-#include "tools/shimgate/approve/save.h"
+#include "tools/shimgate/approve/proposal.h"
 #include "tools/shimgate/cli.h"
+#include "tools/shimgate/propose/owner.h"
+#include "tools/shimgate/propose/save.h"
 #include "tools/shimgate/rule_text.h"
 
 enum {
@@ -80,14 +82,32 @@ static void dismiss(struct desk *desk, struct request *request, enum reason reas
     }
 }
 
+static const char *save_list(const struct desk *desk, struct request *request,
+                             const struct standing_rules *list, const char *user)
+{
+    struct arena *arena = &request->arena;
+    const char *base = request->question.policy_base;
+    struct vector rules = {arena};
+    for (size_t i = 0; i < list->count; i++)
+        vector_add(&rules, standing_rule_text(arena, &list->rules[i], "", "\n"));
+    struct saving saving = {arena,
+                            request->question.policy_file,
+                            base ? arena_format(arena, "include %s\n", rule_literal(arena, base))
+                                 : NULL,
+                            .uid = request->peer.uid,
+                            .gid = request->peer.gid,
+                            .user = user,
+                            .ring = desk->ring};
+    return save_rules(&saving, vector_end(&rules, NULL));
+}
+
 /* Returns what to tell the person, and lowers the answer if nothing was saved. */
 static const char *save(const struct desk *desk, struct request *request, const char *user,
                         enum answer *answer)
 {
     struct arena *arena = &request->arena;
     struct standing_rules list = propose_rules(arena, &request->question);
-    const char *problem =
-        list.count ? save_rules(request, &list, desk->listener.folder, user) : list.shortfall;
+    const char *problem = list.count ? save_list(desk, request, &list, user) : list.shortfall;
     if (problem) {
         *answer = ANSWER_ONCE;
         return arena_format(arena, "allowed once only: %s", problem);

@@ -9,7 +9,7 @@
 
 #include "shim/approval/question.h"
 #include "shim/ring/path.h"
-#include "tools/shimgate/approve/owner.h"
+#include "tools/shimgate/propose/owner.h"
 
 static const char *open_folder(struct arena *arena, struct listener *listener, const char *ring)
 {

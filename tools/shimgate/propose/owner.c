@@ -1,4 +1,4 @@
-#include "tools/shimgate/approve/owner.h"
+#include "tools/shimgate/propose/owner.h"
 
 #include <sys/fsuid.h>
 #include <sys/stat.h>

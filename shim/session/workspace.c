@@ -1,0 +1,185 @@
+#include "shim/session/workspace.h"
+
+#include <string.h>
+
+#include "policy/base/digest.h"
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+
+enum {
+    LONGEST_NAME = 100
+};
+
+struct workspace_files workspace_files(struct arena *arena, char *const *envp,
+                                       const char *workspace)
+{
+    const char *user = session_user_policy(arena, envp);
+    if (!user || !workspace)
+        return (struct workspace_files){0};
+    const char *name = path_name(workspace);
+    name = *name && strlen(name) < LONGEST_NAME && !strchr(name, '\n') ? name : "workspace";
+    const char *stem =
+        arena_format(arena, "%s/workspaces/%s-%s", path_real(arena, path_folder(arena, user)), name,
+                     digest_text(arena, workspace, strlen(workspace)));
+    return (struct workspace_files){path_join(arena, workspace, PROJECT_POLICY),
+                                    arena_format(arena, "%s.policy", stem),
+                                    arena_format(arena, "%s.trust", stem)};
+}
+
+const char *workspace_trust_line(struct arena *arena, const char *workspace,
+                                 const struct policy_source *file)
+{
+    /* The whole digest, since whoever wrote the file could search for two texts with a short one.
+     */
+    struct digest digest = digest_of(file->text, file->length);
+    const unsigned char *bytes = (const unsigned char *)digest.words;
+    struct text line = {.arena = arena};
+    for (size_t i = 0; i < sizeof digest; i++)
+        text_format(&line, "%x%x", bytes[i] >> 4U, bytes[i] & 15U);
+    const char *rest = path_beneath(file->name, workspace);
+    text_add_char(&line, ' ');
+    text_add_visible(&line, rest && *rest ? rest + 1 : file->name);
+    return line.bytes;
+}
+
+struct layers {
+    struct arena *arena;
+    struct session_start *start;
+    struct policy_layer items[3];
+    size_t count;
+    const char *record;  /* of trust */
+    const char *changed; /* the file that no longer reads as it did */
+};
+
+static bool is_present(const char *path)
+{
+    struct statx status;
+    return path && sys_stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &status) == 0;
+}
+
+static void ignore(struct layers *layers, const char *what, const char *why)
+{
+    ARENA_PUSH(layers->arena, layers->start->ignored, layers->start->ignored_count,
+               arena_format(layers->arena, "%s is ignored, because %s", what, why));
+}
+
+static bool is_trusted(void *context, const struct policy_source *file)
+{
+    struct layers *layers = context;
+    const char *workspace = layers->start->session.workspace;
+    const char *line = file->text ? workspace_trust_line(layers->arena, workspace, file) : NULL;
+    if (!layers->changed && !(line && list_has(layers->record, line, strlen(line))))
+        layers->changed = file->name;
+    return !layers->changed;
+}
+
+static bool was_read(struct arena *arena, const struct compiled_policy *compiled, const char *path)
+{
+    path = path_real(arena, path);
+    for (size_t i = 0; i < compiled->file_count; i++)
+        if (equal(compiled->files[i], path))
+            return true;
+    return false;
+}
+
+static void add_project(struct layers *layers, const struct workspace_files *files)
+{
+    if (!is_present(files->project) ||
+        was_read(layers->arena, &layers->start->compiled, files->project))
+        return;
+    layers->record =
+        path_read_regular_file(layers->arena, files->trust, POLICY_SIZE_LIMIT, &(size_t){0});
+    if (layers->record && starts_with(layers->record, TRUST_HEADER "\n"))
+        layers->items[layers->count++] =
+            (struct policy_layer){{files->project}, is_trusted, layers};
+    else
+        ignore(layers, files->project,
+               layers->record ? "its record of trust is damaged or of a later version; run "
+                                "`shimgate trust` again"
+                              : "it has not been trusted; `shimgate trust` shows it and asks");
+}
+
+static void add_files(struct layers *layers, const struct workspace_files *files)
+{
+    struct session_start *start = layers->start;
+    struct judge judge = {layers->arena, start->compiled.policy, &start->session,
+                          &(struct lineage){0}};
+    if (commands_can_write(&judge, files->rules)) {
+        start->no_rules = arena_format(layers->arena, "commands can write in %s",
+                                       path_folder(layers->arena, files->rules));
+        return;
+    }
+    add_project(layers, files);
+    if (is_present(files->rules))
+        layers->items[layers->count++] = (struct policy_layer){{files->rules}};
+    start->session.workspace_rules = files->rules;
+}
+
+static void add_folders(struct layers *layers, char *const *folders, char *const *envp)
+{
+    struct arena *arena = layers->arena;
+    const char *user = session_user_policy(arena, envp);
+    const char *config = user ? path_real(arena, path_folder(arena, user)) : NULL;
+    struct text text = {.arena = arena};
+    for (; *folders; folders++) {
+        if (path_beneath(config, *folders) || path_beneath(*folders, config))
+            layers->start->error =
+                arena_format(arena, "--add-dir %s would let commands rewrite the policies in %s",
+                             *folders, config);
+        text_add(&text, "grant-all write ");
+        text_add_literal(&text, *folders);
+        text_add_char(&text, '\n');
+    }
+    layers->items[layers->count++] = (struct policy_layer){{"--add-dir", text.bytes, text.length}};
+}
+
+static void compile_layers(struct layers *layers, const struct policy_source *source,
+                           struct compile_options options)
+{
+    options.layers = layers->items;
+    options.layer_count = layers->count;
+    struct compiled_policy compiled =
+        policy_compile(layers->arena, builtin_presets(), source, &options);
+    if (layers->changed) {
+        ignore(
+            layers, layers->items->source.name,
+            arena_format(layers->arena,
+                         "%s has changed since it was trusted; `shimgate trust` shows it again",
+                         layers->changed == layers->items->source.name ? "it" : layers->changed));
+        options.layers++;
+        options.layer_count--;
+        compiled = policy_compile(layers->arena, builtin_presets(), source, &options);
+    }
+    layers->start->error = compiled.error;
+    if (!compiled.error)
+        layers->start->compiled = compiled;
+}
+
+void workspace_add_layers(struct arena *arena, struct session_start *start,
+                          const struct session_request *request, const struct policy_source *source,
+                          struct compile_options options)
+{
+    struct layers layers = {arena, start};
+    const char *workspace = start->session.workspace;
+    struct workspace_files files = workspace_files(arena, request->envp, workspace);
+    bool is_locked = start->locked || policy_setting(&start->compiled.policy, SETTING_LOCKED);
+    start->no_rules = is_locked      ? "the policy is locked"
+                      : !workspace   ? "there is no workspace in / or the home folder"
+                      : !files.rules ? "there is no home folder"
+                                     : NULL;
+    if (!start->no_rules)
+        add_files(&layers, &files);
+    /* Under /etc/ld.so.preload every program begins a session, and each would print this. */
+    bool is_told = start->no_rules && !(is_locked && is_present("/etc/ld.so.preload"));
+    const char *unused[] = {workspace ? path_join(arena, workspace, PROJECT_POLICY) : NULL,
+                            files.rules};
+    for (size_t i = 0; is_told && i < COUNT_OF(unused); i++)
+        if (is_present(unused[i]) && !was_read(arena, &start->compiled, unused[i]))
+            ignore(&layers, unused[i], start->no_rules);
+    if (vector_length(request->added_folders) && is_locked)
+        ignore(&layers, "--add-dir", start->no_rules);
+    else if (vector_length(request->added_folders))
+        add_folders(&layers, request->added_folders, request->envp);
+    if (layers.count && !start->error)
+        compile_layers(&layers, source, options);
+}

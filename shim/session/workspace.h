@@ -1,0 +1,27 @@
+/* What one workspace adds to the policy: the project's committed file, once a person has trusted
+ * it, the user's own rules for it, and the folders of --add-dir. */
+#pragma once
+
+#include "shim/session/session.h"
+
+#define PROJECT_POLICY ".shimgate.policy"
+#define TRUST_HEADER "shimgate-trust 1"
+
+/* The rules and the record of trust lie beside the user's policy, under a name made from the
+ * workspace's path. All are NULL if there is no workspace or no home. */
+struct workspace_files {
+    const char *project, *rules, *trust;
+};
+
+struct workspace_files workspace_files(struct arena *arena, char *const *envp,
+                                       const char *workspace);
+
+/* A record of trust is TRUST_HEADER, then this line for each file that the project's policy reads.
+ */
+const char *workspace_trust_line(struct arena *arena, const char *workspace,
+                                 const struct policy_source *file);
+
+/* Compiles `source` again with what the workspace adds, if anything. */
+void workspace_add_layers(struct arena *arena, struct session_start *start,
+                          const struct session_request *request, const struct policy_source *source,
+                          struct compile_options options);

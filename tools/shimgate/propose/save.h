@@ -1,0 +1,27 @@
+/* Saving rules in a policy file, and telling the agents that are running under it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/base/arena.h"
+
+struct saving {
+    struct arena *arena;
+    const char *path;
+    const char *opening; /* what the file starts with if it has to be made; NULL if it must exist */
+    bool is_workspaces;  /* it adds to another policy */
+    uid_t uid;           /* whose it is if it has to be made */
+    gid_t gid;
+    const char *user; /* who agreed */
+    const char *ring; /* NULL if running agents are not to hear of it */
+};
+
+/* Each rule is whole lines, of which all but the first are indented. The file is replaced whole or
+ * not at all. Returns what went wrong, or NULL. */
+const char *save_rules(const struct saving *saving, char *const *rules);
+
+/* Replaces a file of the caller's own in the same way, and makes its folders. Returns an errno. */
+int save_file(struct arena *arena, const char *path, const char *text);
+
+/* The person at this terminal. */
+const char *own_name(struct arena *arena);
