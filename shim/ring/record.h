@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "policy/base/text.h"
 #include "policy/judge/verdict.h"
 
 enum record_type {
@@ -52,3 +53,11 @@ struct record {
     const char *command; /* the model's own, in a record of the shell that runs it */
     char *const *argv;   /* NULL-terminated */
 };
+
+#define VIA_KERNEL "kernel"
+
+/* Whether it is about one call of a running program, and so starts nothing. */
+static inline bool record_is_kernels(const struct record *record)
+{
+    return record->via && equal(record->via, VIA_KERNEL);
+}

@@ -6,6 +6,7 @@
 #include "policy/base/text.h"
 #include "tools/common/process_table.h"
 #include "tools/common/ring_reader.h"
+#include "tools/common/tool.h"
 
 struct builder {
     struct arena *arena;
@@ -27,7 +28,7 @@ static struct visit *visit_of(struct builder *builder, struct event *event)
     return visit;
 }
 
-static void add(struct builder *builder, const struct record *record)
+static struct event *add(struct builder *builder, const struct record *record)
 {
     struct event *event = ARENA_NEW(builder->arena, struct event, 1);
     event->record = record_copy(builder->arena, *record);
@@ -36,12 +37,28 @@ static void add(struct builder *builder, const struct record *record)
     if (record->ppid)
         event->parent = *process_table_slot(&builder->latest, record->session, record->ppid);
     if (!record->pid)
-        return;
+        return event;
     void **slot = process_table_slot(&builder->latest, record->session, record->pid);
     const struct event *earlier = *slot;
     event->in_place = earlier && earlier->record.ppid == record->ppid;
     event->parent = event->in_place ? earlier : event->parent;
     *slot = event;
+    return event;
+}
+
+/* A forked process has no start of its own, and runs under its parent's rule. */
+static void add_kernel_refusal(struct builder *builder, const struct record *record)
+{
+    struct event *event = NULL;
+    const uint32_t processes[] = {record->pid, record->ppid};
+    for (size_t i = 0; i < COUNT_OF(processes) && !event; i++) {
+        event = *process_table_slot(&builder->latest, record->session, processes[i]);
+        if (event && !same_text(event->record.path, record->path) && i)
+            event = NULL;
+    }
+    event = event ? event : add(builder, record);
+    ARENA_PUSH(builder->arena, event->refusals, event->refusal_count,
+               record_copy(builder->arena, *record));
 }
 
 static bool is_chosen(uint64_t id, const char *prefix)
@@ -75,7 +92,10 @@ int history_read(struct arena *arena, struct history *history, const char *ring,
             record->reason != REASON_PROCESS_SUBSTITUTION)
             continue;
         history->truncated += !!(record->flags & RECORD_TRUNCATED);
-        add(&builder, record);
+        if (!record_is_kernels(record))
+            add(&builder, record);
+        else if (record->detail)
+            add_kernel_refusal(&builder, record);
     }
     ring_reader_close(reader);
     return 0;

@@ -15,7 +15,9 @@ struct event {
     struct visit *visit;
     /* NULL where a process that left no record, such as a subshell, lies between. */
     const struct event *parent;
-    bool in_place; /* it replaced its parent */
+    bool in_place;           /* it replaced its parent */
+    struct record *refusals; /* what confinement would have refused it as it ran */
+    size_t refusal_count;
 
     /* What the latest replay made of it. */
     struct lineage lineage;

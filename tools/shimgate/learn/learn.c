@@ -55,6 +55,11 @@ static void note_settings(const struct replay *replay, const struct history *his
     for (size_t i = 0; i < history->count; i++) {
         const struct record *record = &history->events[i]->record;
         proposal->confines |= record->reason == REASON_OUTSIDE_WORKSPACE;
+        for (size_t at = 0; at < history->events[i]->refusal_count; at++) {
+            enum reason reason = history->events[i]->refusals[at].reason;
+            proposal->confines |= reason == REASON_OUTSIDE_WORKSPACE;
+            proposal->confines_network |= reason == REASON_DESTINATION;
+        }
         proposal->has_agents |= (record->rule && starts_with(record->rule, "@agents")) ||
                                 replay_knows_agent(replay, history->events[i]);
     }

@@ -27,7 +27,7 @@ struct proposal {
     struct phrase *grants_for_all, *left_out;
     const char *open_clients;               /* those that proposal_text warned of, or NULL */
     struct phrase *all_owners, *all_grants; /* counted against the language's limits */
-    bool confines, has_agents;
+    bool confines, confines_network, has_agents;
     size_t changes;
 };
 

@@ -146,10 +146,12 @@ const char *proposal_text(struct proposal *proposal)
              "version 1\n"
              "include @danger\n");
     text_add(&text, proposal->has_agents ? "include @agents\n" : "");
-    text_add(&text, proposal->confines
-                        ? "confine writes\n"
-                        : "# Nothing in the run shows whether it would pass confined.\n"
-                          "#confine writes\n");
+    if (proposal->confines || proposal->confines_network)
+        text_format(&text, "confine%s%s\n", proposal->confines ? " writes" : "",
+                    proposal->confines_network ? " network" : "");
+    else
+        text_add(&text, "# Nothing in the run shows whether it would pass confined.\n"
+                        "#confine writes\n");
     add_each(&text, &proposal->grants_for_all, "grant-all ", "\n");
     text_add(&text, "\n");
     struct group *groups = NULL;

@@ -70,32 +70,15 @@ static struct permit *allow(const struct rerun *rerun, const char *refused)
     return NULL;
 }
 
-/* A file that is still to be made can be granted only through its folder. */
-static const char *granted_for(const struct rerun *rerun, const char *path)
+/* Returns whether there is a grant for it. */
+static bool grant_access(const struct rerun *rerun, enum reason reason, const char *detail)
 {
-    const struct replay *replay = rerun->replay;
-    const char *folder = path_folder(rerun->judge.arena, path);
-    bool too_wide = !strchr(folder + 1, '/') || path_beneath(rerun->judge.session->home, folder) ||
-                    session_trusts(rerun->judge.session, folder);
-    for (size_t i = 0; i < replay->forbidden_count; i++) {
-        if (path_beneath(replay->forbidden[i], path))
-            return NULL;
-        too_wide |= path_beneath(replay->forbidden[i], folder) != NULL;
-    }
-    return too_wide ? path : folder;
-}
-
-static void grant_write(const struct rerun *rerun, const char *path)
-{
-    const struct judge *judge = &rerun->judge;
-    struct proposal *proposal = rerun->replay->proposal;
-    const char *granted = *path == '/' ? granted_for(rerun, path) : NULL;
-    if (!granted)
-        return;
+    const char *grant = narrowest_grant(&rerun->judge, reason, detail, rerun->replay->forbidden);
     /* A grant is void beneath a program that lacks it, and an unknown parent may be one. */
     bool on_top = rerun->event->parent && !rerun->owner;
-    proposal_grant(proposal, on_top ? allow(rerun, NULL) : NULL,
-                   arena_format(judge->arena, "write %s", name_path(judge, granted)));
+    if (grant && !rerun->replay->verifying)
+        proposal_grant(rerun->replay->proposal, on_top ? allow(rerun, NULL) : NULL, grant);
+    return grant;
 }
 
 static void grant_variable(const struct rerun *rerun, const char *name)
@@ -109,10 +92,10 @@ static void grant_variable(const struct rerun *rerun, const char *name)
 static void note_forbidden(struct replay *replay, const char *path)
 {
     struct arena *arena = replay->proposal->arena;
-    for (size_t i = 0; i < replay->forbidden_count; i++)
-        if (equal(replay->forbidden[i], path))
+    for (size_t i = 0; i < replay->forbidden.count; i++)
+        if (equal(replay->forbidden.paths[i], path))
             return;
-    ARENA_PUSH(arena, replay->forbidden, replay->forbidden_count, arena_string(arena, path));
+    ARENA_PUSH(arena, replay->forbidden.paths, replay->forbidden.count, arena_string(arena, path));
 }
 
 static bool can_be_lifted(enum reason reason)
@@ -142,7 +125,7 @@ static void answer(const struct rerun *rerun, const struct decision *decision)
             grant_variable(rerun, name);
     } else if (reason == REASON_OUTSIDE_WORKSPACE && detail && replay->passes) {
         /* Not in the first pass, which finds the files that no grant may cover. */
-        grant_write(rerun, detail);
+        grant_access(rerun, reason, detail);
     }
 }
 
@@ -220,6 +203,24 @@ static void replay_recorded_refusal(const struct rerun *own, const struct decisi
     }
 }
 
+/* What confinement would have refused the program as it ran. */
+static void replay_kernel_refusal(const struct rerun *own, const struct decision *replayed,
+                                  const struct record *record)
+{
+    struct judge program = own->judge;
+    program.caller = &replayed->child;
+    if (record->reason == REASON_OUTSIDE_WORKSPACE) {
+        struct shell_word target = literal_word(record->detail);
+        struct decision *write = judge_redirect(&program, &target, false, true);
+        /* The record's own spelling tells a new folder from a file. */
+        write->detail = write->reason == record->reason ? record->detail : write->detail;
+        answer(own, write);
+    } else if (!grant_access(own, record->reason, record->detail) && own->replay->verifying) {
+        own->replay->unexplained++;
+        leave_out(own, decision_refusing(program.arena, record->reason, record->detail));
+    }
+}
+
 static const char *kept(struct arena *arena, const char *string, const char *inherited)
 {
     return string && string != inherited ? arena_string(arena, string) : string;
@@ -286,7 +287,10 @@ static void replay_event(struct replay *replay, struct arena *scratch, struct ev
     answer(&rerun, decision);
     if (event->refused)
         return;
-    replay_recorded_refusal(&rerun, decision);
+    if (!record_is_kernels(record))
+        replay_recorded_refusal(&rerun, decision);
+    for (size_t i = 0; i < event->refusal_count; i++)
+        replay_kernel_refusal(&rerun, decision, &event->refusals[i]);
     const struct shell_word *string =
         shell_invocation(decision->invocation->words, decision->invocation->count).string;
     if ((decision->child.flags & LINEAGE_SHELL) && string)

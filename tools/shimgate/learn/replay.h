@@ -1,6 +1,7 @@
 /* Judges a history against a proposal, and amends the proposal wherever it refuses. */
 #pragma once
 
+#include "tools/shimgate/learn/grant.h"
 #include "tools/shimgate/learn/history.h"
 #include "tools/shimgate/learn/proposal.h"
 
@@ -13,8 +14,7 @@ struct replay {
     size_t unexplained; /* refusals in that pass that a rule should have lifted */
 
     unsigned passes;
-    const char **forbidden; /* files that @danger kept a command from */
-    size_t forbidden_count;
+    struct forbidden forbidden; /* files that @danger kept a command from */
 };
 
 void replay_history(struct replay *replay, const struct history *history);

@@ -51,7 +51,8 @@ static void add_record(struct forest *forest, const struct log_entry *entry, boo
 {
     const struct record *record = &entry->record;
     bool runs = (record->type == RECORD_DECISION || record->type == RECORD_START) &&
-                (!is_refusal(record) || !(record->flags & RECORD_ENFORCED));
+                (!is_refusal(record) || !(record->flags & RECORD_ENFORCED)) &&
+                !record_is_kernels(record);
     void **process = process_table_slot(&forest->running, record->session, record->pid);
     bool same = record->pid && continues(*process, record, runs);
     struct node *node = add_node(forest, same ? *process : parent_of(forest, record),

@@ -159,7 +159,7 @@ void add_remarks(struct text *text, const struct record *record)
     for (size_t i = 0; i < COUNT_OF(warnings); i++)
         if (record->flags & warnings[i].flag)
             add_remark(text, start, "", warnings[i].words);
-    add_remark(text, start, "", record->detail);
+    add_remark(text, start, record_is_kernels(record) ? "by the kernel: " : "", record->detail);
     if (runs_under_another_name(record))
         add_remark(text, start, "file ", record->path);
     if (record->verdict != VERDICT_ALLOW)
