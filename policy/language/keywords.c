@@ -125,6 +125,10 @@ static const struct keyword *find_keyword(struct draft *draft, const char *word)
     char *name = arena_string(draft->arena, word);
     for (char *at = name; *at; at++)
         *at = (char)(*at >= 'A' && *at <= 'Z' ? *at | 0x20 : *at);
+    /* A running agent asks only whether the policy is locked, and other mistakes are not its own.
+     */
+    if (draft->options->only_lock && !is_one_of(name, "locked include"))
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (equal(name, keywords[i].name))
             return &keywords[i];
@@ -153,12 +157,11 @@ void draft_read_line(struct draft *draft)
 {
     struct reading *line = draft->reading;
     struct token token;
-    if (!lexer_next_word(&line->lexer, &token) ||
-        !(line->keyword = find_keyword(draft, token.plain)))
+    if (!lexer_next_word(&line->lexer, &token))
         return;
-    line_reader *read = line->keyword->read;
-    if (draft->pass == (read == read_list ? PASS_ALL_BUT_LISTS : PASS_LISTS) ||
-        (draft->options->only_lock && !is_one_of(line->keyword->name, "locked include"))) {
+    line->keyword = find_keyword(draft, token.plain);
+    line_reader *read = line->keyword ? line->keyword->read : NULL;
+    if (!read || draft->pass == (read == read_list ? PASS_ALL_BUT_LISTS : PASS_LISTS)) {
         lexer_rest(&line->lexer);
         return;
     }
