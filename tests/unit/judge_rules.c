@@ -3,39 +3,14 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/judge/judge.h"
-#include "policy/language/compile.h"
+#include "tests/unit/planning.h"
 #include "tests/unit/scratch.h"
 
 TestSuite(judge_rules, .init = scratch_enter, .fini = scratch_leave);
 
-static struct arena *const arena = &scratch_arena;
-static const struct session session = {
-    .home = "/none/home", .workspace = "/none/work", .temp = "/none/temp"};
-
-/* In a command, spaces part the words, and " > " leads to what that program starts. */
 static const struct decision *decide(const char *policy, const char *commands)
 {
-    struct compiled_policy compiled = policy_compile(
-        arena, builtin_presets(), &(struct policy_source){"p", policy, strlen(policy)},
-        &(struct compile_options){session.home, session.workspace});
-    cr_assert_null(compiled.error, "%s", compiled.error);
-    struct judge judge = {arena,
-                          compiled.policy,
-                          &session,
-                          &(struct lineage){.role = ROLE_AGENT},
-                          {.cwd = session.workspace},
-                          .assume_installed = true};
-    const struct decision *decision = NULL;
-    while (commands) {
-        char **argv = ARENA_NEW(arena, char *, strlen(commands) + 1), **next = argv;
-        for (char *word; (word = list_next(arena, &commands, ' ')) && !equal(word, ">");)
-            *next++ = word;
-        struct command command = command_from_argv(arena, NULL, argv, NULL);
-        decision = judge_command(&judge, &command);
-        judge.caller = &decision->child;
-    }
-    return decision;
+    return plan_commands(policy, commands)->decision;
 }
 
 #define TOOL "program t\ntakes -o --output\nflags -v\n"

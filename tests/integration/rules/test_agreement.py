@@ -64,3 +64,22 @@ def test_check_agrees_with_the_preload(box, seed):
         assert ("shimgate: refused" in as_input.stderr) == (answer["verdict"] == "deny"), text
     assert verdicts == {"allow", "deny"}
     assert sorted(os.listdir(box.outside)) == ["link", "sub"]
+
+
+@pytest.mark.parametrize("setting, reason", [("unguarded allow", None),
+                                             ("unguarded deny", "not-allowed")])
+def test_check_agrees_about_a_static_program(box, compile_c, setting, reason):
+    argv = [compile_c("attempt", "-static"), "write", "marker"]
+    box.policy(f"{setting}\nallow {argv[0]}\n")
+    answer, result = box.check("--strict", "--", *argv), box.guarded("env", *argv)
+    assert (answer["reason"], box.marker.exists()) == (reason or "allowed", not reason)
+    assert not reason or answer["message"] in result.stderr
+
+
+def test_check_agrees_about_a_sandbox_beneath_find(box):
+    box.policy("confine writes\nallow find\nallow touch\nisolate\n")
+    argv = ["find", ".", "-maxdepth", "0", "-exec", "touch", "marker", ";"]
+    assert box.check("--", *argv)["reason"] == "confinement"
+    box.guarded("env", *argv)
+    assert box.reasons() == ["confinement"] and not box.marker.exists()
+    assert box.check("--", "touch", "marker")["verdict"] == "allow"
