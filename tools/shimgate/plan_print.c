@@ -13,9 +13,11 @@ static bool read_writes(const struct judge *judge, const struct plan *plan, stru
     const struct restriction *in_force = &plan->decision->child.restriction;
     struct confinement places = {0};
     plan_writable(judge, &in_force->items, &places);
+    /* A sandbox throws away what is written anywhere but in the workspace. */
     for (size_t i = 0; i < places.writable_count; i++)
-        vector_add(words, places.writable[i]);
-    return in_force->flags & RESTRICTED_WRITES;
+        if (!in_force->isolated || path_beneath(places.writable[i], judge->session->workspace))
+            vector_add(words, places.writable[i]);
+    return (in_force->flags & RESTRICTED_WRITES) || in_force->isolated;
 }
 
 static bool read_reaches(const struct judge *judge, const struct plan *plan, struct vector *words)

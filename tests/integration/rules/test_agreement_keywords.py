@@ -61,8 +61,9 @@ RULES = {
     "allow T; grant workspace-owner capability net_raw": "+T",
     "allow true; allow T; grant process-substitution; allow U": "+T <(true), -U <(true)",
     "deny-variable T_V; for T U; allow T; allow U; grant variable T_V": "-T_V=1 T, +T_V=1 U",
-    "allow T; deny-read T; except T/open": "+T T/open, -T T/shut, -T <T/shut",
-    "program T; writes all; no-follow; allow T; deny-write T": "+T a, -T T, -T ../outside/a",
+    "allow T; deny-read T; except T/open": "+T T/open, -T T/shut",
+    "program T; writes all; no-follow; allow T; deny-write T":
+        "+T a, -T T, -T 3>T, -T ../outside/a",
     "program T; writes last; allow T; deny T; writing T": "+T T a, -T a T",
     "program T; reads rest; allow T; deny-read U": "+T U, -T a U",
     "program T; chdir -C; takes -C; writes all; allow T": "+T -C . a, -T -C ../outside a",
@@ -132,19 +133,17 @@ def test_each_row_alone_gives_its_verdicts(world):
 
 def foreseen(box, answer):
     """What `check` says that the last probe can do, and the reason for which it cannot."""
-    # check names the harshest verdict, but with no shell to read ahead, a question comes first.
-    if answer["commands"][0]["verdict"] == "ask" and "would" not in answer:
-        return {"no-approver"}
     if answer["verdict"] != "allow":
-        return {"no-approver" if answer["verdict"] == "ask" else answer["reason"]}
+        # check names the most telling refusal, but the guard meets the first program first.
+        first = answer["commands"][0]
+        stop = answer if first["verdict"] == "allow" else first
+        return {"no-approver" if stop["verdict"] == "ask" else stop["reason"]}
     probes = [c for c in answer["commands"] if re.search(r"/[tu]\d+$", c["path"] or "")]
     plan = probes[-1]["plan"] if "would" not in answer else None
     plan = plan or {"writes": None, "reaches": None, "hidden": [], "notes": []}
     effects = {place for place in PLACES
                if plan["writes"] is None or str(box.root / place) in plan["writes"]}
-    if "isolated" in plan["notes"]:
-        effects.discard("outside")
-    elif not plan["hidden"]:
+    if not plan["hidden"] and "isolated" not in plan["notes"]:
         effects.add("read")
     return {"ran", *effects, *(["reached"] if plan["reaches"] is None else [])}
 
@@ -168,7 +167,7 @@ def test_check_the_preload_and_run_agree(world, compile_c, listener, seed):
     for hand, setting in enumerate(SETTINGS):
         for command in install(box, [setting, *rules[hand::len(SETTINGS)]]):
             # With no shell, nothing is read ahead, and the hooks or the supervisor judge alone.
-            if not re.search("[|<=]", command) and chance.random() < 0.5:
+            if not re.search("[|<>=]", command) and chance.random() < 0.5:
                 argv = shlex.split(f"{box.root}/bin/{command[1:]}")
             else:
                 argv = ["/bin/bash", "-c", chance.choice(FORMS).format(command[1:])]

@@ -145,7 +145,7 @@ def test_the_plan_in_json(box):
         "find -exec cat {} +": [plain, {**plain, "notes": ["grant-void"]}],
         "id": [{**plain, "writes": None, "reaches": None, "hidden": []}],
         "ls": [{**plain, "reaches": ["loopback"], "limits": ["time 30", "memory 2048K"],
-                "notes": ["isolated"]}],
+                "writes": [str(box.workspace)], "notes": ["isolated"]}],
     }.items():
         assert [command["plan"] for command in box.check("-c", text)["commands"]] == plans, text
 
