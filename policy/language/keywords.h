@@ -7,7 +7,7 @@
 typedef void line_reader(struct draft *draft);
 
 struct keyword {
-    char name[20];
+    char name[24];
     line_reader *read;
     uint16_t kind;       /* the statement, clause, setting or item that the reader makes */
     uint16_t follows;    /* for a clause: a bit for each kind of statement that it may follow */

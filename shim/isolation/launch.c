@@ -26,9 +26,8 @@ static void show_agent(struct sandbox *sandbox, char *const *command)
         return;
     struct command first = command_from_argv(judge->arena, path, command, environ);
     const struct decision *decision = judge_first_process(judge, &first);
-    const char *installation = decision->child.agent_root;
-    if (installation && ends_with(installation, "/node_modules"))
-        sandbox_show(sandbox, installation);
+    if (decision->child.package)
+        sandbox_show(sandbox, decision->child.agent_root);
     sandbox_show_program(sandbox, decision);
 }
 

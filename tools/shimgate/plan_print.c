@@ -124,7 +124,7 @@ void plan_add_lines(struct text *lines, const struct judge *judge, const struct 
             text_add_char(lines, ' ');
         text_format(lines, "%s: ", aspect->name);
         text_add_visible(lines, first);
-        for (size_t i = 1; i < vector_length(words); i++) {
+        for (size_t i = 1; words && *words && words[i]; i++) {
             text_add(lines, ", ");
             text_add_visible(lines, words[i]);
         }
