@@ -1,6 +1,7 @@
 #include "policy/base/sys.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #if defined(__x86_64__)
 long sys_call6(long number, long a, long b, long c, long d, long e, long f)
@@ -42,6 +43,16 @@ int sys_open(const char *path, int flags, int mode)
 void sys_close(int fd)
 {
     if (fd >= 0)
+        SYS(close, fd);
+}
+
+void sys_close_between(unsigned first, unsigned last)
+{
+    struct rlimit files = {0};
+    if (first > last || SYS(close_range, first, last, 0) == 0)
+        return;
+    SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, &files);
+    for (unsigned fd = first; fd <= last && fd < files.rlim_cur; fd++)
         SYS(close, fd);
 }
 

@@ -24,6 +24,7 @@ long sys_call6(long number, long a, long b, long c, long d, long e, long f);
 /* Opens close-on-exec. */
 int sys_open(const char *path, int flags, int mode);
 void sys_close(int fd);
+void sys_close_between(unsigned first, unsigned last);
 
 /* statx has one layout on every architecture and libc. An empty path means `fd` itself. */
 int sys_stat(int fd, const char *path, int flags, struct statx *status);

@@ -210,7 +210,8 @@ struct statement {
     struct clause clauses[];
 };
 
-#define GRANT_NAMES "network loopback process-substitution agent unconfined workspace-owner"
+#define GRANT_NAMES                                                                                \
+    "network loopback process-substitution agent unconfined workspace-owner localhost"
 enum grant_flag {
     GRANT_NETWORK = 1,
     GRANT_LOOPBACK = 2,
@@ -218,16 +219,19 @@ enum grant_flag {
     GRANT_AGENT = 8,
     GRANT_UNCONFINED = 16,
     GRANT_WORKSPACE_OWNER = 32,
+    GRANT_LOCALHOST = 64,
 };
 
 /* Things that are granted or listed one by one. Each has a slot. */
-#define ITEM_NAMES "write read variable capability pass"
+#define ITEM_NAMES "write read variable capability pass connect"
 enum item_kind {
     ITEM_WRITE,
     ITEM_READ,
     ITEM_VARIABLE,
     ITEM_CAPABILITY,
     ITEM_PASS,
+    ITEM_CONNECT, /* a destination, as destination_text writes it */
+    ITEM_SOCKET,  /* a Unix socket's path after `grant connect` */
     ITEM_HIDE,
     ITEM_TRUST,
     ITEM_WITHDRAWN, /* the slot of a saved grant that has been deleted */

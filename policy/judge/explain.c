@@ -118,6 +118,11 @@ static const char *plain_format(enum reason reason)
         return "it changed between the verdict and its start. Run it again, plainly.";
     case REASON_HIDDEN:
         return "the policy's `hide` keeps commands from %s. Do without it, or ask the user.";
+    case REASON_SOCKET:
+        return "%s. Do without it, or ask the user.";
+    case REASON_KEEPER:
+        return "its network comes through shimgate's keeper, which cannot serve it (%s). Tell the "
+               "user.";
     case REASON_POLICY:
         return "the policy cannot be used (%s). Tell the user.";
     default:

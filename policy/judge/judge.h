@@ -33,6 +33,8 @@ struct session {
     uint64_t saved_before;       /* the size of the list of saved rules as the session began */
     uint32_t first_pid;          /* the process that began the session, */
     uint64_t first_start;        /* and when it started, in clock ticks */
+    const char *keeper;          /* its socket; NULL if the session has none */
+    uint64_t key;                /* shows the keeper that a caller belongs to the session */
 };
 
 enum role {
@@ -66,13 +68,16 @@ enum lineage_flag {
 
 enum confine_network {
     NETWORK_OPEN,
+    NETWORK_KEEPER,   /* only the sockets that the keeper hands out and connects */
     NETWORK_LOOPBACK, /* a new network with only a loopback device; NONE if none can be made */
     NETWORK_NONE,
 };
 
 enum restriction_flag {
     RESTRICTED_PRIVILEGES = 1,
-    RESTRICTED_WRITES = 2
+    RESTRICTED_WRITES = 2,
+    RESTRICTED_DESTINATIONS = 4,
+    RESTRICTED_LOCALHOST = 8, /* it has destinations, but may not listen */
 };
 
 /* What the kernel already enforces on a process. */
@@ -81,7 +86,7 @@ struct restriction {
     uint32_t gaps;       /* what of this the kernel could not apply: see enum confine_gap */
     uint32_t isolated;   /* by an `isolate` clause */
     uint32_t time_limit; /* the shortest of its own and its ancestors', in seconds; 0 for none */
-    struct slots items;  /* the write and capability grants left, and the paths hidden */
+    struct slots items;  /* the write, connect and capability grants left; the paths hidden */
 };
 
 /* What a process knows of how it came to run. Each exec derives the child's from the caller's. */

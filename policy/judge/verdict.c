@@ -33,6 +33,8 @@ const char *reason_name(enum reason reason)
         [REASON_CHANGED] = "changed",
         [REASON_INTERNAL] = "internal",
         [REASON_APPROVAL_WITHDRAWN] = "approval-withdrawn",
+        [REASON_SOCKET] = "socket",
+        [REASON_KEEPER] = "keeper",
         [REASON_DESTINATION] = "destination",
         [REASON_HIDDEN] = "hidden",
     };

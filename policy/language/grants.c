@@ -4,6 +4,8 @@
 #include "policy/base/capability.h"
 #include "policy/base/text.h"
 #include "policy/language/keywords.h"
+#include "policy/pattern/destination.h"
+#include "policy/pattern/glob.h"
 
 static bool parse_scaled(const char *text, const char *units, const uint64_t *factors,
                          uint64_t *value)
@@ -74,6 +76,35 @@ static void assign_slot(struct draft *draft, enum item_kind kind, struct draft_w
                    ((struct draft_item){kind, *word}));
 }
 
+/* The words of a list, or of braces, are known only once they have been added. */
+static void read_destinations(struct draft *draft, size_t first, struct draft_clause *into)
+{
+    const struct reading *line = draft->reading;
+    if (first == line->count)
+        draft_fail(draft, "connect needs a host, host:port, *.domain or a Unix socket's path");
+    for (size_t i = first; i < line->count; i++) {
+        struct token token = line->words[i];
+        bool is_path = strspn(token.plain, "/~$") || starts_with(token.plain, "./");
+        size_t before = into->count;
+        if (*token.plain == '[')
+            token.pattern = glob_escape(draft->arena, token.plain);
+        draft_add_words(draft, into, &token, is_path ? USE_PATH : USE_ARGUMENT);
+        for (struct draft_word *word = into->words + before; word < into->words + into->count;
+             word++) {
+            struct destination destination;
+            const char *problem = !is_path ? destination_read(word->text, &destination)
+                                  : word->form & FORM_GLOB
+                                      ? "no wildcard here; a folder covers all beneath it"
+                                      : NULL;
+            if (problem)
+                draft_fail(draft, "\"%s\": %s", word->text, problem);
+            else if (!is_path)
+                *word = (struct draft_word){.text = destination_text(draft->arena, &destination)};
+            assign_slot(draft, is_path ? ITEM_SOCKET : ITEM_CONNECT, word);
+        }
+    }
+}
+
 void read_items(struct draft *draft, enum item_kind kind, size_t first, struct draft_clause *into)
 {
     const struct reading *line = draft->reading;
@@ -103,6 +134,9 @@ static void check_not_grants(struct draft *draft, enum item_kind kind, size_t fi
     bool paths = kind == ITEM_WRITE || kind == ITEM_READ;
     for (size_t i = first + !paths; i < line->count; i++) {
         const char *word = line->words[i].plain;
+        /* Released policies may name a folder or a variable by one of the two newer grants. */
+        if (equal(word, "localhost") || (equal(word, "connect") && kind != ITEM_CONNECT))
+            continue;
         if (paths ? name_position(word, words) >= 0 : is_one_of(word, words))
             draft_fail(draft,
                        "\"%s\" would be read as a %s after %s; give it a line of its own%s%s", word,
@@ -115,7 +149,8 @@ struct draft_clause read_grants(struct draft *draft)
 {
     const struct reading *line = draft->reading;
     struct draft_clause clause = {.kind = CLAUSE_GRANT};
-    draft_expect(draft, 1, SIZE_MAX, "network | write PATH | process-substitution | ...");
+    draft_expect(draft, 1, SIZE_MAX,
+                 "network | connect HOST | write PATH | process-substitution | ...");
     for (size_t i = 0; i < line->count; i++) {
         const char *word = line->words[i].plain;
         if (draft_choose(draft, word, GRANT_NAMES " " ITEM_NAMES) < 0)
@@ -123,7 +158,10 @@ struct draft_clause read_grants(struct draft *draft)
         int item = name_position(word, ITEM_NAMES);
         if (item >= 0) {
             check_not_grants(draft, (enum item_kind)item, i + 1);
-            read_items(draft, (enum item_kind)item, i + 1, &clause);
+            if (item == ITEM_CONNECT)
+                read_destinations(draft, i + 1, &clause);
+            else
+                read_items(draft, (enum item_kind)item, i + 1, &clause);
             break;
         }
         clause.value |= 1U << (unsigned)name_position(word, GRANT_NAMES);

@@ -1,7 +1,11 @@
+#include <string.h>
+
 #include "policy/base/capability.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 #include "policy/judge/targets.h"
 #include "policy/plan/plan.h"
+#include "policy/plan/reach.h"
 
 struct planner {
     const struct judge *judge;
@@ -91,16 +95,78 @@ static void plan_hidden(const struct planner *planner)
     }
 }
 
+static enum confine_network wanted_network(const struct planner *planner,
+                                           enum confine_network ungranted)
+{
+    const struct policy *policy = &planner->judge->policy;
+    const struct grants *grants = planner->grants;
+    enum confine_network in_force = planner->in_force->network;
+    if (grants->flags & GRANT_NETWORK)
+        return NETWORK_OPEN;
+    /* Only a policy that confines the network has the keeper serve it. */
+    if (ungranted == NETWORK_LOOPBACK)
+        return ungranted;
+    /* A private network has no way out, so a command with destinations stays on the real one. */
+    if (reach_has_destinations(policy, grants) && in_force != NETWORK_LOOPBACK)
+        return NETWORK_KEEPER;
+    if (!(grants->flags & (GRANT_LOOPBACK | GRANT_LOCALHOST)))
+        return ungranted;
+    if (in_force == NETWORK_OPEN)
+        return grants->flags & GRANT_LOOPBACK ? NETWORK_LOOPBACK : NETWORK_KEEPER;
+    return in_force == NETWORK_KEEPER ? NETWORK_KEEPER : NETWORK_LOOPBACK;
+}
+
+/* Clients that make their own system calls, or have their own resolver, get out only by a proxy. */
+static void plan_proxy(const struct planner *planner)
+{
+#define PROXY_URL "=http://" KEEPER_PROXY ":" KEEPER_PROXY_PORT
+#define OWN_HOSTS "=localhost,.localhost,127.0.0.1,::1"
+    static const char variables[] =
+        "http_proxy" PROXY_URL " HTTP_PROXY" PROXY_URL " https_proxy" PROXY_URL
+        " HTTPS_PROXY" PROXY_URL " no_proxy" OWN_HOSTS " NO_PROXY" OWN_HOSTS " all_proxy ALL_PROXY";
+    struct vector edits = {planner->judge->arena};
+    for (const char *rest = variables, *edit; (edit = list_next(edits.arena, &rest, ' '));)
+        vector_add(&edits, edit);
+    planner->plan->edits = vector_end(&edits, planner->plan->edits);
+}
+
+static void plan_destinations(const struct planner *planner)
+{
+    const struct judge *judge = planner->judge;
+    struct restriction *in_force = planner->in_force;
+    bool is_first = !(in_force->flags & RESTRICTED_DESTINATIONS);
+    narrow(planner, ITEM_CONNECT, RESTRICTED_DESTINATIONS);
+    if (planner->grants->flags & (GRANT_LOCALHOST | GRANT_LOOPBACK)) {
+        planner->plan->grant_void |= !!(in_force->flags & RESTRICTED_LOCALHOST);
+    } else if (!(in_force->flags & RESTRICTED_LOCALHOST)) {
+        in_force->flags |= RESTRICTED_LOCALHOST;
+        planner->layer->forbids_listening = true;
+    }
+    planner->layer->is_supervised = judge->session->flags & SESSION_SUPERVISED;
+    if (is_first && reach_is_remote(&judge->policy, planner->grants))
+        plan_proxy(planner);
+}
+
 static void plan_network(const struct planner *planner, enum confine_network ungranted)
 {
-    uint64_t granted = planner->grants->flags;
-    enum confine_network wanted = granted & GRANT_NETWORK    ? NETWORK_OPEN
-                                  : granted & GRANT_LOOPBACK ? NETWORK_LOOPBACK
-                                                             : ungranted;
-    planner->plan->lacks_network = wanted < planner->in_force->network;
+    const struct policy *policy = &planner->judge->policy;
+    struct restriction *in_force = planner->in_force;
+    struct confinement *layer = planner->layer;
+    struct grants before = reach_in_force(policy, in_force);
+    enum confine_network wanted = wanted_network(planner, ungranted);
+    planner->plan->lacks_network = wanted < in_force->network;
     planner->plan->grant_void |= planner->plan->lacks_network;
-    if (wanted > planner->in_force->network)
-        planner->in_force->network = planner->layer->network = wanted;
+    /* A sandbox's own network still needs the filter, which keeps other families of socket out. */
+    layer->has_private_network = in_force->network == NETWORK_LOOPBACK && !in_force->flags &&
+                                 wanted == NETWORK_LOOPBACK && ungranted == NETWORK_NONE;
+    if (wanted > in_force->network || layer->has_private_network)
+        in_force->network = layer->network = wanted;
+    if (wanted == NETWORK_KEEPER && in_force->network == NETWORK_KEEPER)
+        plan_destinations(planner);
+    struct grants after = reach_in_force(policy, in_force);
+    layer->needs_ticket = !(planner->judge->session->flags & SESSION_SUPERVISED) &&
+                          memcmp(&before, &after, sizeof after) != 0 &&
+                          (reach_is_special(policy, &before) || reach_is_special(policy, &after));
 }
 
 static uint64_t capability_bit(const char *name)
@@ -149,17 +215,18 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
     } else if (!(child->flags & LINEAGE_TRANSPARENT)) {
         unsigned confine = policy_setting(&judge->policy, SETTING_CONFINE) |
                            (policy_setting(&judge->policy, SETTING_READ_ONLY) ? CONFINE_WRITES : 0);
-        if (confine & CONFINE_WRITES)
-            plan_writes(&planner);
         if (confine & CONFINE_NETWORK)
             plan_network(&planner, NETWORK_NONE);
         else if (planner.in_force->isolated || decision->isolate)
             plan_network(&planner, NETWORK_LOOPBACK);
+        if (confine & CONFINE_WRITES)
+            plan_writes(&planner);
         plan_hidden(&planner);
         if (confine || layer->hidden_count)
             plan_privileges(&planner);
     }
-    plan->confines = layer->writes || layer->network || layer->hidden_count || layer->privileges ||
+    plan->confines = layer->writes || layer->network || layer->forbids_listening ||
+                     layer->needs_ticket || layer->hidden_count || layer->privileges ||
                      layer->cpu_seconds || layer->memory_bytes || layer->processes ||
                      plan->time_limit;
 }

@@ -18,6 +18,11 @@ struct confinement {
     size_t hidden_count;
     const char *readable[5]; /* the guard's own files, which stay readable beneath those; or NULL */
     enum confine_network network;
+    bool has_private_network; /* with NETWORK_LOOPBACK: its sandbox has made one already */
+    bool is_supervised; /* with NETWORK_KEEPER: the session's filter takes socket calls there */
+    bool forbids_listening;
+    bool needs_ticket; /* it reaches more than every command does, or its caller did */
+    uint64_t ticket;   /* the keeper's proof of that reach, which the admission fills in */
     uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
     unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */
 };

@@ -54,6 +54,7 @@ struct plan *plan_make(const struct judge *judge, const struct command *command,
 {
     struct plan *plan = ARENA_NEW(judge->arena, struct plan, 1);
     plan->decision = decision;
+    plan->edits = decision->dropped;
     if (decision->error)
         return plan;
     if (!judge->from_text)

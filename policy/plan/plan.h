@@ -18,6 +18,7 @@ struct plan {
     const char *library;   /* what LD_PRELOAD is to name; NULL if nothing */
     const char *unguarded; /* why the library will not be in the program, or NULL */
     bool will_load;        /* it will be */
+    char *const *edits;    /* "NAME" to drop a variable, "NAME=value" to set one; may be NULL */
 
     bool needs_sandbox; /* the rest then describes the command once it is inside */
     bool confines;

@@ -15,6 +15,7 @@
 #include "shim/approval/ask.h"
 #include "shim/confine/confine.h"
 #include "shim/guard/environment.h"
+#include "shim/keeper/client.h"
 #include "shim/session/snapshot.h"
 
 static bool is_stopped(const struct job *job)
@@ -164,8 +165,11 @@ static void confine(struct job *job)
     if (!admission->plan->confines || (is_supervisor && !admission->owed))
         return;
     const char *failure = start_timer(job);
+    struct confinement layer = admission->plan->confinement;
+    if (layer.needs_ticket)
+        layer.ticket = keeper_ticket(job->arena, job->guard, &admission->child.lineage.restriction);
     if (!failure && !is_supervisor)
-        failure = confine_apply(job->arena, &admission->plan->confinement);
+        failure = confine_apply(job->arena, &layer);
     if (!failure)
         return;
     watchdog_cancel(&admission->watchdog);
@@ -178,8 +182,10 @@ static void tell_of_lost_network(const struct job *job)
 {
     const struct plan *plan = job->admission->plan;
     const struct lineage *caller = &job->guard->process.lineage;
-    bool is_loopback = !(plan->decision->child.grants.flags & GRANT_NETWORK);
-    if (!plan->lacks_network || job->attempt->caller == CALLER_SUPERVISOR ||
+    uint64_t granted = plan->decision->child.grants.flags;
+    bool is_loopback = !(granted & GRANT_NETWORK);
+    if (!plan->lacks_network || !(granted & (GRANT_NETWORK | GRANT_LOOPBACK)) ||
+        job->attempt->caller == CALLER_SUPERVISOR ||
         (is_loopback ? caller->restriction.network != NETWORK_OPEN
                      : caller->flags & LINEAGE_BENEATH_PROGRAM))
         return;

@@ -26,7 +26,7 @@ static void set_environment(struct job *job)
     if (job->attempt->caller == CALLER_SUPERVISOR)
         seen.stamp.pid = job->attempt->own_pid;
     admission->envp = guard_environment(job->arena, job->guard, admission->plan->library, &seen,
-                                        job->attempt->envp, admission->decision->dropped);
+                                        job->attempt->envp, admission->plan->edits);
 }
 
 void job_put_off(struct job *job, struct stamp stamp)

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "policy/base/sys.h"
+#include "shim/process/message.h"
 #include "shim/process/process.h"
 #include "shim/session/state.h"
 
@@ -128,22 +129,6 @@ static enum reason wait_for(const struct waiting *waiting, short event)
     }
 }
 
-static long send_some(int fd, const char *bytes, size_t size, int attached)
-{
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof attached)];
-    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof attached),
-                            .cmsg_level = SOL_SOCKET,
-                            .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &attached, sizeof attached);
-    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, size},
-                             .msg_iovlen = 1,
-                             .msg_control = attached < 0 ? NULL : &control,
-                             .msg_controllen = attached < 0 ? 0 : sizeof control};
-    return SYS(sendmsg, fd, &message, MSG_NOSIGNAL);
-}
-
 static enum reason converse(const struct waiting *waiting, const struct text *message, int pidfd,
                             struct reply *reply)
 {
@@ -151,11 +136,11 @@ static enum reason converse(const struct waiting *waiting, const struct text *me
         bool sending = sent < message->length;
         enum reason over = wait_for(waiting, sending ? POLLOUT : POLLIN);
         if (over && !sending)
-            send_some(waiting->socket, &(char){(char)over}, 1, -1);
+            message_send(waiting->socket, &(char){(char)over}, 1, -1);
         if (over)
             return over;
-        long moved = sending ? send_some(waiting->socket, message->bytes + sent,
-                                         message->length - sent, sent ? -1 : pidfd)
+        long moved = sending ? message_send(waiting->socket, message->bytes + sent,
+                                            message->length - sent, sent ? -1 : pidfd)
                              : SYS(read, waiting->socket, (char *)reply + got, sizeof *reply - got);
         if (moved <= 0 && moved != -EAGAIN && moved != -EINTR)
             return REASON_APPROVER_DIED;

@@ -30,7 +30,9 @@ enum {
     CALL_NUMBER = 0,
     CALL_ARCH = 4,
     FIRST_ARGUMENT = 16,
-    SECOND_ARGUMENT = 24
+    SECOND_ARGUMENT = 24,
+    THIRD_ARGUMENT = 32,
+    FOURTH_ARGUMENT = 40
 };
 
 enum {

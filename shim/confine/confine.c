@@ -150,6 +150,7 @@ static const struct {
     {"add a Landlock layer", enforce_rules},
     {"close the network with Landlock", close_network_by_landlock},
     {"add the seccomp filter", filter_add},
+    {"store the keeper's ticket", ticket_add},
     {"drop capabilities", drop_capabilities},
     {"limit CPU time", limit_cpu},
     {"limit processes", limit_processes},

@@ -4,7 +4,10 @@
  * It fails TIOCSTI and TIOCLINUX, which can paste, with EACCES. Unless the network is open, it also
  * fails sockets other than Unix and netlink ones (and IP ones, for NETWORK_LOOPBACK), and io_uring,
  * which makes sockets unseen. i386's socketcall keeps the family out of a filter's sight, so it
- * makes no socket. */
+ * makes no socket.
+ *
+ * Under NETWORK_KEEPER it fails MSG_FASTOPEN, by which many kernels let a send connect past
+ * Landlock. With a supervisor it leaves native IP stream sockets to the session's own filter. */
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -14,14 +17,26 @@
 #if defined(__x86_64__)
 enum {
     X32_IOCTL = 514,
+    X32_SENDMSG = 518,
+    X32_SENDMMSG = 538,
+    LAST_NAMED = SYS_socketpair,
     COMPAT_SOCKET = 359,
-    COMPAT_SOCKETPAIR = 360
+    COMPAT_SOCKETPAIR = 360,
+    COMPAT_SENDTO = 369,
+    COMPAT_SENDMSG = 370,
+    COMPAT_SENDMMSG = 345
 };
 #else
 enum {
     X32_IOCTL = SYS_ioctl,
+    X32_SENDMSG = SYS_sendmsg,
+    X32_SENDMMSG = SYS_sendmmsg,
+    LAST_NAMED = SYS_sendmsg,
     COMPAT_SOCKET = 281,
-    COMPAT_SOCKETPAIR = 288
+    COMPAT_SOCKETPAIR = 288,
+    COMPAT_SENDTO = 290,
+    COMPAT_SENDMSG = 296,
+    COMPAT_SENDMMSG = 374
 };
 #endif
 enum {
@@ -44,20 +59,26 @@ enum {
 /* Where each block of the program starts. */
 enum {
     NATIVE = 2,
-    NAMED = NATIVE + 3,
-    COMPAT = NAMED + 5,
-    URING = COMPAT + 6,
+    NAMED = NATIVE + 4,
+    COMPAT = NAMED + 9,
+    URING = COMPAT + 9,
     SOCKETCALL = URING + 2,
     IOCTL = SOCKETCALL + 3,
-    FAMILY = IOCTL + 3,
+    SEND = IOCTL + 3,
+    SEND_MESSAGE = SEND + 2,
+    STREAM = SEND_MESSAGE + 2,
+    FAMILY = STREAM + 6,
     NETWORK = FAMILY + 5,
     REFUSE,
     ALLOW,
 };
 
-_Static_assert(SYS_ioctl < SYS_socketpair && SYS_socket < SYS_socketpair, "NATIVE skips a call");
+_Static_assert(SYS_ioctl <= LAST_NAMED && SYS_socket <= LAST_NAMED &&
+                   SYS_socketpair <= LAST_NAMED && SYS_sendto <= LAST_NAMED &&
+                   SYS_sendmsg <= LAST_NAMED,
+               "NATIVE skips a call");
 
-static long install(const struct confiner *confiner, const struct filter_instruction *instructions,
+long filter_install(const struct confiner *confiner, const struct filter_instruction *instructions,
                     size_t count)
 {
     uint64_t address = confiner_place(confiner, instructions, count * sizeof *instructions);
@@ -79,27 +100,37 @@ long filter_add(struct confiner *confiner)
     enum confine_network network = confiner->network;
     if ((network == NETWORK_OPEN && !confiner->wanted->privileges) || !confine_has_seccomp())
         return 0;
-    bool has_ip = network == NETWORK_LOOPBACK;
+    bool has_ip = network == NETWORK_LOOPBACK, is_kept = network == NETWORK_KEEPER;
+    int on_socket = is_kept && confiner->wanted->is_supervised ? STREAM : FAMILY;
+    int on_send = is_kept ? SEND : ALLOW, on_message = is_kept ? SEND_MESSAGE : ALLOW;
     const struct filter_instruction instructions[] = {
         LOAD(0, CALL_ARCH),
         IF_EQUAL_ELSE(1, NATIVE_ARCH, NATIVE, COMPAT),
 
         LOAD(NATIVE, CALL_NUMBER),
-        IF_ABOVE_ELSE(NATIVE + 1, SYS_socketpair, NATIVE + 2, NAMED),
-        IF_ABOVE_ELSE(NATIVE + 2, URING_FIRST - 1, NAMED, ALLOW),
+        IF_ABOVE_ELSE(NATIVE + 1, LAST_NAMED, NATIVE + 2, NAMED),
+        IF_EQUAL(NATIVE + 2, SYS_sendmmsg, on_send),
+        IF_ABOVE_ELSE(NATIVE + 3, URING_FIRST - 1, NAMED, ALLOW),
 
         CLEAR(NAMED, X32_BIT),
-        IF_EQUAL(NAMED + 1, SYS_socket, FAMILY),
+        IF_EQUAL(NAMED + 1, SYS_socket, on_socket),
         IF_EQUAL(NAMED + 2, SYS_socketpair, FAMILY),
         IF_EQUAL(NAMED + 3, SYS_ioctl, IOCTL),
-        IF_EQUAL_ELSE(NAMED + 4, X32_IOCTL, IOCTL, URING),
+        IF_EQUAL(NAMED + 4, SYS_sendto, on_send),
+        IF_EQUAL(NAMED + 5, SYS_sendmsg, on_message),
+        IF_EQUAL(NAMED + 6, X32_SENDMSG, on_message),
+        IF_EQUAL(NAMED + 7, X32_SENDMMSG, on_send),
+        IF_EQUAL_ELSE(NAMED + 8, X32_IOCTL, IOCTL, URING),
 
         LOAD(COMPAT, FIRST_ARGUMENT),
         LOAD(COMPAT + 1, CALL_NUMBER),
         IF_EQUAL(COMPAT + 2, COMPAT_SOCKET, FAMILY),
         IF_EQUAL(COMPAT + 3, COMPAT_SOCKETPAIR, FAMILY),
         IF_EQUAL(COMPAT + 4, COMPAT_IOCTL, IOCTL),
-        IF_EQUAL(COMPAT + 5, COMPAT_SOCKETCALL, SOCKETCALL),
+        IF_EQUAL(COMPAT + 5, COMPAT_SENDTO, on_send),
+        IF_EQUAL(COMPAT + 6, COMPAT_SENDMSG, on_message),
+        IF_EQUAL(COMPAT + 7, COMPAT_SENDMMSG, on_send),
+        IF_EQUAL(COMPAT + 8, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
 
         IF_ABOVE_ELSE(URING, URING_FIRST - 1, URING + 1, ALLOW),
         IF_ABOVE_ELSE(URING + 1, URING_LAST, ALLOW, NETWORK),
@@ -112,6 +143,19 @@ long filter_add(struct confiner *confiner)
         IF_EQUAL(IOCTL + 1, TIOCSTI, REFUSE),
         IF_EQUAL_ELSE(IOCTL + 2, TIOCLINUX, REFUSE, ALLOW),
 
+        LOAD(SEND, FOURTH_ARGUMENT),
+        IF_ANY_BIT_ELSE(SEND + 1, MSG_FASTOPEN, REFUSE, ALLOW),
+        LOAD(SEND_MESSAGE, THIRD_ARGUMENT),
+        IF_ANY_BIT_ELSE(SEND_MESSAGE + 1, MSG_FASTOPEN, REFUSE, ALLOW),
+
+        /* Exactly the calls that tools/keeper/trap.c takes to the keeper. */
+        LOAD(STREAM, SECOND_ARGUMENT),
+        CLEAR(STREAM + 1, SOCK_NONBLOCK | SOCK_CLOEXEC),
+        IF_EQUAL_ELSE(STREAM + 2, SOCK_STREAM, STREAM + 3, FAMILY),
+        LOAD(STREAM + 3, FIRST_ARGUMENT),
+        IF_EQUAL(STREAM + 4, AF_INET, ALLOW),
+        IF_EQUAL(STREAM + 5, AF_INET6, ALLOW),
+
         LOAD(FAMILY, FIRST_ARGUMENT),
         IF_EQUAL(FAMILY + 1, AF_UNIX, ALLOW),
         IF_EQUAL(FAMILY + 2, AF_NETLINK, ALLOW),
@@ -123,7 +167,7 @@ long filter_add(struct confiner *confiner)
         RETURN(REFUSE, ACTION_ERRNO | EACCES),
         RETURN(ALLOW, ACTION_ALLOW),
     };
-    return install(confiner, instructions, COUNT_OF(instructions));
+    return filter_install(confiner, instructions, COUNT_OF(instructions));
 }
 
 bool confine_has_seccomp(void)

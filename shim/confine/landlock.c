@@ -5,11 +5,8 @@
 
 enum {
     ASK_VERSION = 1,
-    RULE_PATH_BENEATH = 1
-};
-enum {
-    BIND_AND_CONNECT_TCP = 3 << 0,
-    BIND_AND_SEND_UDP = 3 << 2
+    RULE_PATH_BENEATH = 1,
+    RULE_PORT = 2
 };
 
 unsigned confine_landlock_abi(void)
@@ -24,7 +21,7 @@ unsigned confine_usable_abi(unsigned landlock_ceiling)
     return landlock_ceiling && abi >= landlock_ceiling ? landlock_ceiling - 1 : abi;
 }
 
-int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, bool offline)
+int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, unsigned network)
 {
     if (abi < ABI_REFER)
         rights &= ~RIGHT_REFER;
@@ -35,11 +32,13 @@ int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, boo
     struct {
         uint64_t files, network;
     } handled = {.files = rights};
-    if (offline && abi >= ABI_TCP)
-        handled.network = BIND_AND_CONNECT_TCP | (abi >= ABI_UDP ? BIND_AND_SEND_UDP : 0);
+    if (abi >= ABI_TCP)
+        handled.network = network & ~(abi < ABI_UDP ? RIGHTS_OF_UDP : 0U);
 
     ruleset->handled = rights;
     ruleset->fd = (int)SYS(landlock_create_ruleset, &handled, sizeof handled, 0);
+    if (ruleset->fd >= 0 && (handled.network & RIGHT_BIND_TCP) && network != RIGHTS_OF_NETWORK)
+        SYS(landlock_add_rule, ruleset->fd, RULE_PORT, ((uint64_t[]){RIGHT_BIND_TCP, 0}), 0);
     return ruleset->fd < 0 ? ruleset->fd : 0;
 }
 

@@ -36,6 +36,13 @@ enum {
     RIGHTS_TO_MAKE_DEVICES = RIGHT_MAKE_CHAR | RIGHT_MAKE_BLOCK,
 };
 
+enum {
+    RIGHT_BIND_TCP = 1 << 0,
+    RIGHT_CONNECT_TCP = 1 << 1,
+    RIGHTS_OF_UDP = 3 << 2,
+    RIGHTS_OF_NETWORK = RIGHT_BIND_TCP | RIGHT_CONNECT_TCP | RIGHTS_OF_UDP
+};
+
 /* The first ABI with each feature. */
 enum {
     ABI_REFER = 2,
@@ -50,8 +57,9 @@ struct landlock {
     unsigned handled; /* the rights that are refused unless granted */
 };
 
-/* Handles those of `rights` that `abi` has and, if `offline`, all it has of the network. */
-int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, bool offline);
+/* Handles those of `rights` and of `network` that `abi` has. Binding to port 0 stays allowed, since
+ * many clients do that before they connect. */
+int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, unsigned network);
 
 /* Grants at and beneath `fd` those of `rights` that are handled and suit its type. */
 int landlock_grant(const struct landlock *ruleset, int fd, unsigned rights);

@@ -15,9 +15,14 @@ enum {
     MAY_MAP_ROOT = 31 /* CAP_SETFCAP */
 };
 
+static bool makes_network(const struct confiner *confiner)
+{
+    return confiner->network == NETWORK_LOOPBACK && !confiner->wanted->has_private_network;
+}
+
 long loopback_raise(struct confiner *confiner)
 {
-    if (confiner->network != NETWORK_LOOPBACK)
+    if (!makes_network(confiner))
         return 0;
     /* Any socket will do, and an earlier layer may refuse IP ones. */
     long fd = CONFINER_SYS(confiner, socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
@@ -108,7 +113,7 @@ static bool user_namespace_works(const struct confiner *confiner)
 /* If no network can be made, nothing changes and the process gets none. */
 long loopback_make(struct confiner *confiner)
 {
-    if (confiner->network != NETWORK_LOOPBACK || CONFINER_SYS(confiner, unshare, CLONE_NEWNET) == 0)
+    if (!makes_network(confiner) || CONFINER_SYS(confiner, unshare, CLONE_NEWNET) == 0)
         return 0;
     confiner->uid = CONFINER_SYS(confiner, geteuid, 0);
     confiner->gid = CONFINER_SYS(confiner, getegid, 0);

@@ -60,6 +60,15 @@ static int grant_writes(struct builder *builder, const struct ruleset_options *o
     return result;
 }
 
+/* The keeper connects a command's sockets, and Landlock keeps the command from doing so itself. */
+static unsigned network_rights(const struct confinement *confinement,
+                               const struct ruleset_options *options)
+{
+    return (options->offline ? RIGHTS_OF_NETWORK : 0) |
+           (confinement->network == NETWORK_KEEPER ? RIGHT_CONNECT_TCP : 0) |
+           (confinement->forbids_listening ? RIGHT_BIND_TCP : 0);
+}
+
 static int fill(struct builder *builder, unsigned abi, const struct ruleset_options *options)
 {
     bool writes = builder->confinement->writes;
@@ -71,7 +80,8 @@ static int fill(struct builder *builder, unsigned abi, const struct ruleset_opti
         handled |= RIGHTS_TO_READ | RIGHTS_TO_MOVE;
     unsigned everywhere = handled & (RIGHTS_TO_READ | (writes ? 0 : RIGHTS_TO_MOVE));
 
-    int result = landlock_create(&builder->ruleset, abi, handled, options->offline);
+    int result = landlock_create(&builder->ruleset, abi, handled,
+                                 network_rights(builder->confinement, options));
     if (result == 0 && writes)
         result = grant_writes(builder, options);
     if (result == 0 && everywhere)
@@ -88,7 +98,8 @@ int ruleset_build(struct arena *scratch, const struct confinement *confinement,
                   const struct ruleset_options *options, int *fd)
 {
     *fd = -1;
-    if (!confinement->writes && !confinement->hidden_count && !options->offline)
+    unsigned network = network_rights(confinement, options);
+    if (!confinement->writes && !confinement->hidden_count && !network)
         return 0;
     unsigned abi = confine_usable_abi(confinement->landlock_ceiling);
     if (abi == 0)
@@ -100,7 +111,7 @@ int ruleset_build(struct arena *scratch, const struct confinement *confinement,
         if (result < 0)
             return result;
     }
-    if (!confinement->writes && !builder.hidden.root && !(options->offline && abi >= ABI_TCP))
+    if (!confinement->writes && !builder.hidden.root && !(network && abi >= ABI_TCP))
         return 0;
 
     int result = fill(&builder, abi, options);

@@ -9,6 +9,7 @@
 #include "shim/confine/landlock.h"
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
+#include "shim/session/keeper_socket.h"
 #include "shim/session/snapshot.h"
 #include "shim/session/state.h"
 
@@ -101,13 +102,15 @@ static char **gather_warnings(struct arena *arena, const struct session_start *s
 
 struct beginning guard_begin(struct arena *arena, const struct session_request *request)
 {
-    struct beginning beginning = {.start = session_start(arena, request)};
+    struct beginning beginning = {.start = session_start(arena, request), .keeper_socket = -1};
     const struct session_start *start = &beginning.start;
     beginning.error = start->error ? start->error : find_unmet(arena, start);
     if (beginning.error)
         return beginning;
     /* Confined commands could not make it. */
     int ring_result = ring_create(arena, start->session.ring, start->session.ring_size);
+    if (policy_setting(&start->compiled.policy, SETTING_CONFINE) & CONFINE_NETWORK)
+        beginning.keeper_socket = keeper_listen(arena, &beginning.start.session);
     const char *snapshot = snapshot_save(arena, &start->session, &start->compiled);
     if (snapshot)
         beginning.session_variable = session_encode(arena, &start->session, snapshot);

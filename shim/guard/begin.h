@@ -6,7 +6,8 @@
 struct beginning {
     const char *session_variable; /* NULL if there is an error */
     const char *error;
-    char **warnings; /* NULL-terminated: what the person should hear as the agent starts */
+    int keeper_socket; /* listening, for the caller to hand to the keeper; or negative */
+    char **warnings;   /* NULL-terminated: what the person should hear as the agent starts */
     struct session_start start;
 };
 

@@ -29,22 +29,25 @@ static char *preload_variable(struct arena *arena, const char *list, const char 
                         text_string(&others));
 }
 
-static bool is_dropped(const char *assignment, char *const *dropped)
+static bool is_edited(const char *assignment, char *const *edits)
 {
-    for (; dropped && *dropped; dropped++)
-        if (starts_with(assignment, *dropped) && assignment[strlen(*dropped)] == '=')
+    for (; edits && *edits; edits++) {
+        size_t length = strcspn(*edits, "=");
+        if (!strncmp(assignment, *edits, length) && assignment[length] == '=')
             return true;
+    }
     return false;
 }
 
 char **guard_environment(struct arena *arena, const struct guard *guard, const char *library,
-                         const struct process_state *state, char *const *envp, char *const *dropped)
+                         const struct process_state *state, char *const *envp, char *const *edits)
 {
-    size_t room = vector_length(envp) + 4 + sizeof(struct exec_note) / sizeof *envp;
+    size_t room =
+        vector_length(envp) + vector_length(edits) + 4 + sizeof(struct exec_note) / sizeof *envp;
     char **result = ARENA_NEW(arena, char *, room), **next = result;
     char *preload = NULL;
     for (; envp && *envp; envp++) {
-        if (is_dropped(*envp, dropped))
+        if (is_edited(*envp, edits))
             continue;
         if (starts_with(*envp, PRELOAD))
             preload = *envp;
@@ -52,6 +55,9 @@ char **guard_environment(struct arena *arena, const struct guard *guard, const c
                  !starts_with(*envp, PROCESS_VARIABLE "="))
             *next++ = *envp;
     }
+    for (; edits && *edits; edits++)
+        if (strchr(*edits, '='))
+            *next++ = *edits;
     const char *list = preload ? preload + strlen(PRELOAD) : NULL;
     if (!list || !library || !equal(list, library))
         preload = preload_variable(arena, list, path_name(guard->session.library), library);

@@ -3,10 +3,9 @@
 
 #include "shim/guard/guard.h"
 
-/* `envp` with the library and the state put back, and without the `dropped` names, if any. */
+/* `envp` with the library and the state put back, after a plan's `edits`, if any. */
 char **guard_environment(struct arena *arena, const struct guard *guard, const char *library,
-                         const struct process_state *state, char *const *envp,
-                         char *const *dropped);
+                         const struct process_state *state, char *const *envp, char *const *edits);
 
 /* Adds an exec_note to the result of guard_environment. */
 void guard_sign(const struct guard *guard, char **envp, const char *via);

@@ -8,6 +8,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/plan/reach.h"
 #include "policy/review/review.h"
 #include "shim/confine/confine.h"
 #include "shim/isolation/stand_in.h"
@@ -43,18 +44,26 @@ static char **path_and_words(struct arena *arena, const char *path, char *const 
     return vector_end(&command, words);
 }
 
+static bool has_network(const struct judge *judge, const struct decision *decision)
+{
+    const struct grants *grants = &decision->child.grants;
+    return (grants->flags & GRANT_NETWORK) ||
+           ((policy_setting(&judge->policy, SETTING_CONFINE) & CONFINE_NETWORK) &&
+            reach_has_destinations(&judge->policy, grants));
+}
+
 /* A shell or wrapper keeps the network for the sake of a command in it. The others then lose it. */
 static bool needs_network(const struct judge *judge, const struct decision *decision,
                           struct exec_words command)
 {
-    bool granted = decision->child.grants.flags & GRANT_NETWORK;
+    bool granted = has_network(judge, decision);
     if (granted || !(decision->child.flags & LINEAGE_TRANSPARENT) || !vector_length(command.argv))
         return granted;
     struct review review = review_argv(
         judge, path_and_words(judge->arena, command.path, command.argv + 1), command.envp);
     for (size_t i = 0; i < review.count; i++)
         granted |= review.findings[i].decision->verdict != VERDICT_DENY &&
-                   (review.findings[i].decision->child.grants.flags & GRANT_NETWORK);
+                   has_network(judge, review.findings[i].decision);
     return granted;
 }
 

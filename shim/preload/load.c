@@ -10,6 +10,7 @@
 #include "shim/guard/begin.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/report.h"
+#include "shim/keeper/start.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
 #include "shim/preload/runtime/objects.h"
@@ -105,6 +106,7 @@ static void begin_session(struct arena *arena, const struct load *load)
         guard_tell(arena, STDERR_FILENO, arena_format(arena, "shimgate: warning: %s", *warning));
     if (!current_keep(beginning.session_variable, NULL))
         stop(arena, "shimgate: out of memory");
+    keeper_start(arena, current_guard(arena), beginning.keeper_socket, environ);
 }
 
 /* Variables made under another policy must not get a process out from under a locked one. */
@@ -142,7 +144,7 @@ static void judge_self(struct arena *arena, const struct load *load)
     current_become(&admission->child);
     /* For whatever this program starts by a route that has no hook. */
     environ = guard_environment(current_arena(), guard, guard->session.library, &guard->process,
-                                environ, admission->decision->dropped);
+                                environ, admission->plan->edits);
 }
 
 static bool is_in_other_libc(void)

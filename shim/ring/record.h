@@ -9,10 +9,11 @@
 
 enum record_type {
     RECORD_DECISION,
-    RECORD_QUESTION, /* a person was asked; `detail` is the request's id */
-    RECORD_ANSWER,   /* `detail` is the request's id; `answer` and `user` say what and who */
-    RECORD_TIMEOUT,  /* `detail` names the limit that ran out */
-    RECORD_START,    /* the agent itself, which is not judged */
+    RECORD_QUESTION,   /* a person was asked; `detail` is the request's id */
+    RECORD_ANSWER,     /* `detail` is the request's id; `answer` and `user` say what and who */
+    RECORD_TIMEOUT,    /* `detail` names the limit that ran out */
+    RECORD_START,      /* the agent itself, which is not judged */
+    RECORD_CONNECTION, /* the keeper connected the process; `detail` is host:port */
 };
 
 enum record_flag {

@@ -232,6 +232,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
     struct policy_source source = find_policy(arena, request, start.locked);
     start.policy_file = source.text ? NULL : source.name;
     session->id = new_id();
+    session->key = new_id();
     session->library = request->library;
     session->library_abi = NATIVE_ABI;
     session->home = folder_variable(arena, envp, "HOME");

@@ -64,6 +64,8 @@ static const struct field session_fields[] = {
     SESSION_FIELD("base", session.policy_base),
     SESSION_FIELD("rules", session.workspace_rules),
     SESSION_FIELD("saved", session.saved_before),
+    SESSION_FIELD("keeper", session.keeper),
+    SESSION_FIELD("key", session.key),
     SESSION_FIELD("first", session.first_pid),
     SESSION_FIELD("start", session.first_start),
     SESSION_FIELD("policy", policy),

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,16 +18,6 @@ struct watch {
     struct identity error_file; /* all zeroes unless stderr is open for writing */
     struct arena arena;
 };
-
-static void close_between(unsigned first, unsigned last)
-{
-    struct rlimit files = {0};
-    if (first > last || SYS(close_range, first, last, 0) == 0)
-        return;
-    SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, &files);
-    for (unsigned fd = first; fd <= last && fd < files.rlim_cur; fd++)
-        SYS(close, fd);
-}
 
 static const char *stderr_link(struct arena *arena, int pid)
 {
@@ -82,8 +71,8 @@ static void detach(struct watch *watch, int announcement)
     tree_set_tag(pid, UINT64_MAX);
     sys_write_all(announcement, &pid, sizeof pid);
     if (kept > 0)
-        close_between(0, (unsigned)kept - 1);
-    close_between(kept < 0 ? 0 : (unsigned)kept + 1, UINT32_MAX);
+        sys_close_between(0, (unsigned)kept - 1);
+    sys_close_between(kept < 0 ? 0 : (unsigned)kept + 1, UINT32_MAX);
 }
 
 /* The process in between sends no SIGCHLD. Signals stay blocked: the handlers are the host's. */

@@ -32,9 +32,6 @@ struct supervised_exec {
     int ruleset;
 };
 
-/* How many execs under another tracer have been let through, and are not in the registry yet. */
-static atomic_int unregistered;
-
 /* Only the shell and the approver know this secret, so it is safe to take from a variable. */
 static uint64_t quoted_approval(const struct supervised_exec *exec)
 {
@@ -49,14 +46,8 @@ static bool find_caller(struct supervised_exec *exec)
     if (!task_image(exec->arena, exec->tracee->pid, &exec->caller_image))
         return false;
     attempt->is_first = exec->supervision->first == (int)attempt->pid;
-    for (unsigned pause = 1; !attempt->is_first && pause <= PAUSES; pause++) {
-        bool may_yet_appear = unregistered;
-        if (registry_find(exec->arena, &exec->caller_image, (int)attempt->pid,
-                          &exec->guard.process) ||
-            !may_yet_appear)
-            break;
-        usleep(pause * FIRST_PAUSE_MICROSECONDS);
-    }
+    if (!attempt->is_first)
+        registry_find(exec->arena, &exec->caller_image, (int)attempt->pid, &exec->guard.process);
     uint64_t approval = quoted_approval(exec);
     exec->guard.process.approval = approval ? approval : exec->guard.process.approval;
     return true;
@@ -159,7 +150,7 @@ static void run_unwatched(struct supervised_exec *exec)
 {
     int pid = exec->request.task.pid;
     bool started = false, waiting = true;
-    unregistered++;
+    registry_announce(1);
     trap_let_through(&exec->tracee->call);
     for (unsigned pause = 1; !started && waiting && pause <= PAUSES; pause++) {
         usleep(pause * FIRST_PAUSE_MICROSECONDS);
@@ -172,7 +163,7 @@ static void run_unwatched(struct supervised_exec *exec)
         refuse_loaded(exec->tracee, pid, exec->admission->refusal);
     else if (started)
         remember(exec);
-    unregistered--;
+    registry_announce(-1);
 }
 
 static void refuse_unreadable(struct supervised_exec *exec)

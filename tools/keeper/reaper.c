@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
+#include "tools/keeper/service.h"
 
 enum {
     PAUSE_MICROSECONDS = 200
@@ -54,8 +55,10 @@ void reaper_note_end(int pid, int status)
     if (pid > 0)
         report(pid, status);
     /* While the agent is unreported, the thread that reaped it is on its way here. */
-    if (!family.agent && waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+    if (!family.agent && waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) {
+        service_end();
         _exit(0);
+    }
 }
 
 void reaper_watch(void)

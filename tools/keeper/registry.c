@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <uthash.h>
 
 #include "policy/base/sys.h"
@@ -14,7 +15,9 @@ enum {
     SWEEP_INTERVAL = 2048, /* execs */
     /* A process that keeps forking and ending can be missed by one sweep. */
     SWEEPS_UNSEEN = 2,
-    DEEPEST_ANCESTOR = 256
+    DEEPEST_ANCESTOR = 256,
+    PAUSE_MICROSECONDS = 500,
+    PAUSES = 2000
 };
 
 /* Without address randomisation, several execs can have one image. The newest comes first. */
@@ -34,6 +37,7 @@ struct entry {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry *entries;
 static unsigned sweeps, added;
+static _Atomic int announced;
 
 static struct entry *find(const struct digest *key)
 {
@@ -83,6 +87,7 @@ static const struct registered_exec *choose(struct arena *arena,
         }
         if (!task_read(arena, pid, &task))
             break;
+        task.ppid = task.pid != pid ? task.pid : task.ppid;
     }
     return alike ? execs : NULL;
 }
@@ -107,13 +112,30 @@ static void search_locked(void *context)
     search->found = true;
 }
 
+void registry_announce(int change)
+{
+    announced += change;
+}
+
+bool registry_find_thread(struct arena *arena, int tid, struct process_state *state)
+{
+    struct digest image;
+    return task_image(arena, tid, &image) && registry_find(arena, &image, tid, state);
+}
+
 bool registry_find(struct arena *arena, const struct digest *key, int pid,
                    struct process_state *state)
 {
     struct search search = {arena, key, pid, state};
-    pthread_mutex_lock(&lock);
-    arena_try(arena, search_locked, &search);
-    pthread_mutex_unlock(&lock);
+    for (int pause = 0; pause < PAUSES; pause++) {
+        bool may_yet_appear = announced;
+        pthread_mutex_lock(&lock);
+        arena_try(arena, search_locked, &search);
+        pthread_mutex_unlock(&lock);
+        if (search.found || !may_yet_appear)
+            break;
+        usleep(PAUSE_MICROSECONDS);
+    }
     if (!search.found)
         *state = (struct process_state){0};
     return search.found;

@@ -13,5 +13,11 @@ void registry_add(struct arena *arena, const struct digest *image,
 bool registry_find(struct arena *arena, const struct digest *image, int pid,
                    struct process_state *state);
 
+/* The same for a thread. It waits for any exec that is announced and not yet added. */
+bool registry_find_thread(struct arena *arena, int tid, struct process_state *state);
+
+/* Around an exec that will run before it can be added, as one under a debugger does: 1, then -1. */
+void registry_announce(int change);
+
 /* Now and then, forgets the images that no process has. */
 void registry_sweep(struct arena *arena);

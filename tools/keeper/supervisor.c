@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,8 +13,11 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/supervised.h"
+#include "shim/process/message.h"
+#include "tools/keeper/lifetime.h"
 #include "tools/keeper/memory.h"
 #include "tools/keeper/reaper.h"
+#include "tools/keeper/service.h"
 #include "tools/keeper/task.h"
 #include "tools/keeper/trap.h"
 #include "tools/keeper/workers.h"
@@ -24,52 +26,24 @@ enum {
     LEAVING_MILLISECONDS = 20
 };
 
-/* One descriptor, or -errno in its place. Containers forbid pidfd_getfd. */
-struct fd_message {
-    int result;
-    struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    struct msghdr message;
-};
-
-static struct cmsghdr *prepare_message(struct fd_message *packet)
+/* The descriptor, or -errno in its place, goes by a socket, since containers forbid pidfd_getfd. */
+static bool send_listener(int channel, bool traps_sockets)
 {
-    packet->data = (struct iovec){&packet->result, sizeof packet->result};
-    packet->message = (struct msghdr){.msg_iov = &packet->data,
-                                      .msg_iovlen = 1,
-                                      .msg_control = packet->control,
-                                      .msg_controllen = sizeof packet->control};
-    return (struct cmsghdr *)packet->control;
-}
-
-static bool send_listener(int channel)
-{
-    struct fd_message packet = {trap_install()};
-    struct cmsghdr *header = prepare_message(&packet);
-    *header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &packet.result, sizeof(int));
-    if (packet.result < 0)
-        packet.message.msg_controllen = 0;
-    bool sent = sendmsg(channel, &packet.message, 0) > 0;
-    sys_close(packet.result);
-    return sent && packet.result >= 0;
+    int listener = trap_install(traps_sockets);
+    bool sent = message_send(channel, &listener, sizeof listener, listener) > 0;
+    sys_close(listener);
+    return sent && listener >= 0;
 }
 
 static int receive_listener(int channel)
 {
-    struct fd_message packet = {-EIO};
-    const struct cmsghdr *header = prepare_message(&packet);
-    if (recvmsg(channel, &packet.message, MSG_CMSG_CLOEXEC) < 0)
-        return -errno;
-    if (packet.result < 0 || header->cmsg_type != SCM_RIGHTS)
-        return packet.result < 0 ? packet.result : -EMFILE;
-    memcpy(&packet.result, CMSG_DATA(header), sizeof(int));
-    return packet.result;
+    int result = -EIO, listener;
+    long size = message_receive(channel, &result, sizeof result, &listener);
+    return size < 0 ? (int)size : result < 0 ? result : listener;
 }
 
 /* Returns 0 in the filtered child, its pid here, or -1. `*listener` is -errno on failure. */
-static int fork_filtered(int *listener)
+static int fork_filtered(int *listener, bool traps_sockets)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -78,7 +52,7 @@ static int fork_filtered(int *listener)
     }
     int child = fork();
     *listener = -errno;
-    if (child == 0 && !send_listener(ends[1]))
+    if (child == 0 && !send_listener(ends[1], traps_sockets))
         _exit(1);
     close(ends[1]);
     if (child > 0)
@@ -107,7 +81,7 @@ static const char *test_on_child(struct arena *arena, int child, int listener)
 
 const char *supervisor_obstacle(struct arena *arena)
 {
-    int listener, child = fork_filtered(&listener);
+    int listener, child = fork_filtered(&listener, false);
     if (child == 0)
         _exit(prctl(SUPERVISOR_RECORD, 0, 0, 0, 0) != 0);
     const char *obstacle = listener == -EBUSY
@@ -123,39 +97,30 @@ const char *supervisor_obstacle(struct arena *arena)
 }
 
 /* Whoever reads the launcher's output waits for every copy of it to close. */
-static void close_all_but(int listener, int reports)
+static void close_all_but(int listener, int reports, int socket)
 {
     DIR *open = opendir("/proc/self/fd");
     for (const struct dirent *entry; open && (entry = readdir(open));) {
         int fd = *entry->d_name == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
-        if (fd != listener && fd != reports && fd != dirfd(open))
+        if (fd != listener && fd != reports && fd != socket && fd != dirfd(open))
             sys_close(fd);
     }
     if (open)
         closedir(open);
 }
 
-static void detach(int listener, int reports)
-{
-    struct rlimit files;
-    close_all_but(listener, reports);
-    prctl(PR_SET_DUMPABLE, 0);
-    prctl(PR_SET_NAME, "shimgate-super");
-    setsid();
-    SYS(chdir, "/");
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-}
-
 /* Returns only in the agent's process. The first report is the agent's pid, or -errno. */
-static void supervise(const struct guard *guard, int launcher, int reports)
+static void supervise(const struct guard *guard, int socket, int launcher, int reports)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    int listener, agent = fork_filtered(&listener);
+    int listener, agent = fork_filtered(&listener, socket >= 0);
     if (agent == 0)
         return;
-    detach(listener, reports);
-    int error = listener < 0 ? listener : -workers_start(guard, listener, agent);
+    close_all_but(listener, reports, socket);
+    lifetime_begin("shimgate-super");
+    int error = listener < 0
+                    ? listener
+                    : -(service_start(guard, socket) ?: workers_start(guard, listener, agent));
     sys_write_all(reports, error ? &error : &agent, sizeof agent);
     if (error && agent > 0)
         kill(agent, SIGKILL);
@@ -165,18 +130,19 @@ static void supervise(const struct guard *guard, int launcher, int reports)
     reaper_watch();
 }
 
-int supervisor_fork(const struct guard *guard, struct supervisor *supervisor)
+int supervisor_fork(const struct guard *guard, int socket, struct supervisor *supervisor)
 {
     int launcher = getpid(), ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     supervisor->pid = fork();
     if (supervisor->pid == 0) {
-        supervise(guard, launcher, ends[1]);
+        supervise(guard, socket, launcher, ends[1]);
         return 0;
     }
     supervisor->agent = supervisor->pid < 0 ? -errno : -ECHILD;
     supervisor->reports = ends[0];
+    sys_close(socket);
     close(ends[1]);
     /* The launcher is outside the filter, so a command that could trace it would be too. */
     prctl(PR_SET_DUMPABLE, 0);

@@ -17,8 +17,9 @@ struct supervisor {
 const char *supervisor_obstacle(struct arena *arena);
 
 /* Starts the supervisor, and the agent's process as its child. Like fork, returns 0 in that child,
- * its pid here, or -1 with errno set. Every signal must be blocked. */
-int supervisor_fork(const struct guard *guard, struct supervisor *supervisor);
+ * its pid here, or -1 with errno set. Every signal must be blocked. It takes over the keeper's
+ * `socket`, which may be negative. */
+int supervisor_fork(const struct guard *guard, int socket, struct supervisor *supervisor);
 
 /* After the agent's end: reaps the supervisor, unless it stays for background processes. */
 void supervisor_leave(const struct supervisor *supervisor);

@@ -4,12 +4,14 @@
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
 #include "shim/confine/bpf.h"
 #include "shim/confine/capabilities.h"
 #include "shim/guard/supervised.h"
+#include "shim/session/keeper_socket.h"
 #include "tools/keeper/machine.h"
 
 /* Newer than some headers. */
@@ -22,8 +24,10 @@ enum {
 /* Where each block of the program starts. */
 enum {
     NATIVE = 2,
-    COMPAT = NATIVE + 8,
-    SECCOMP = COMPAT + 5,
+    COMPAT = NATIVE + 11,
+    SOCKET = COMPAT + 5,
+    CONNECT = SOCKET + 6,
+    SECCOMP = CONNECT + 2,
     PRCTL = SECCOMP + 2,
     DUMPABLE = PRCTL + 4,
     SET_MM = DUMPABLE + 2,
@@ -49,7 +53,7 @@ static int install(const struct filter_program *program)
                                      : listener);
 }
 
-int trap_install(void)
+int trap_install(bool traps_sockets)
 {
     struct filter_instruction instructions[] = {
         LOAD(0, CALL_ARCH),
@@ -62,13 +66,27 @@ int trap_install(void)
         IF_EQUAL(NATIVE + 4, X32_EXECVE, NOTIFY),
         IF_EQUAL(NATIVE + 5, X32_EXECVEAT, NOTIFY),
         IF_EQUAL(NATIVE + 6, SYS_prctl, PRCTL),
-        IF_EQUAL_ELSE(NATIVE + 7, SYS_seccomp, SECCOMP, ALLOW),
+        IF_EQUAL(NATIVE + 7, SYS_socket, traps_sockets ? SOCKET : ALLOW),
+        IF_EQUAL(NATIVE + 8, SYS_connect, traps_sockets ? CONNECT : ALLOW),
+        IF_EQUAL(NATIVE + 9, SYS_listen, traps_sockets ? NOTIFY : ALLOW),
+        IF_EQUAL_ELSE(NATIVE + 10, SYS_seccomp, SECCOMP, ALLOW),
 
         LOAD(COMPAT, CALL_NUMBER),
         IF_EQUAL(COMPAT + 1, COMPAT_EXECVE, NOTIFY),
         IF_EQUAL(COMPAT + 2, COMPAT_EXECVEAT, NOTIFY),
         IF_EQUAL(COMPAT + 3, COMPAT_PRCTL, PRCTL),
         IF_EQUAL_ELSE(COMPAT + 4, COMPAT_SECCOMP, SECCOMP, ALLOW),
+
+        /* Exactly the calls that shim/confine/filter.c leaves to this filter. */
+        LOAD(SOCKET, SECOND_ARGUMENT),
+        CLEAR(SOCKET + 1, SOCK_NONBLOCK | SOCK_CLOEXEC),
+        IF_EQUAL_ELSE(SOCKET + 2, SOCK_STREAM, SOCKET + 3, ALLOW),
+        LOAD(SOCKET + 3, FIRST_ARGUMENT),
+        IF_EQUAL(SOCKET + 4, AF_INET, NOTIFY),
+        IF_EQUAL_ELSE(SOCKET + 5, AF_INET6, NOTIFY, ALLOW),
+
+        LOAD(CONNECT, FOURTH_ARGUMENT),
+        IF_EQUAL_ELSE(CONNECT + 1, UNSUPERVISED_CONNECT, ALLOW, NOTIFY),
 
         /* Once ours had died, a listener of the command's own could let its execs through. */
         LOAD(SECCOMP, SECOND_ARGUMENT),
@@ -115,6 +133,10 @@ static enum trapped_kind kind_of(const struct seccomp_data *data)
                                            : TRAPPED_RECORD;
     if (number == SYS_prctl)
         return TRAPPED_RECORD;
+    if (number == SYS_socket || number == SYS_connect || number == SYS_listen)
+        return number == SYS_socket    ? TRAPPED_SOCKET
+               : number == SYS_connect ? TRAPPED_CONNECT
+                                       : TRAPPED_LISTEN;
     return number == SYS_execve || number == X32_EXECVE ? TRAPPED_EXECVE : TRAPPED_EXECVEAT;
 }
 
@@ -153,13 +175,23 @@ int trap_answer(const struct trapped *call, int error)
     return respond(call, (struct seccomp_notif_resp){.error = -error});
 }
 
+int trap_return(const struct trapped *call, int result)
+{
+    return result < 0 ? trap_answer(call, -result)
+                      : respond(call, (struct seccomp_notif_resp){.val = result});
+}
+
 int trap_let_through(const struct trapped *call)
 {
     return respond(call, (struct seccomp_notif_resp){.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
 }
 
-int trap_give(const struct trapped *call, int fd)
+int trap_give(const struct trapped *call, int fd, int number, bool closes_on_exec)
 {
-    struct seccomp_notif_addfd gift = {.id = call->id, .srcfd = (uint32_t)fd};
+    struct seccomp_notif_addfd gift = {.id = call->id,
+                                       .flags = number < 0 ? 0 : SECCOMP_ADDFD_FLAG_SETFD,
+                                       .srcfd = (uint32_t)fd,
+                                       .newfd = number < 0 ? 0 : (uint32_t)number,
+                                       .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
     return (int)SYS(ioctl, call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
 }

@@ -9,6 +9,9 @@ enum trapped_kind {
     TRAPPED_EXECVE,
     TRAPPED_EXECVEAT,
     TRAPPED_RECORD,
+    TRAPPED_SOCKET, /* from here on, the network's */
+    TRAPPED_CONNECT,
+    TRAPPED_LISTEN,
 };
 
 /* A thread that waits in a system call for an answer. */
@@ -23,7 +26,7 @@ struct trapped {
 };
 
 /* Filters this process and all that it starts. Returns the listener. */
-int trap_install(void);
+int trap_install(bool traps_sockets);
 
 void trap_tune(int listener);
 int trap_receive(int listener, struct trapped *call);
@@ -33,7 +36,8 @@ bool trap_is_waiting(const struct trapped *call);
 
 /* Ends the call with `error`, which may be 0, without carrying it out. */
 int trap_answer(const struct trapped *call, int error);
+int trap_return(const struct trapped *call, int result); /* a number, or -errno */
 int trap_let_through(const struct trapped *call);
 
-/* Gives the thread a copy of `fd` that outlives an exec. Returns its number there. */
-int trap_give(const struct trapped *call, int fd);
+/* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns its number there. */
+int trap_give(const struct trapped *call, int fd, int number, bool closes_on_exec);

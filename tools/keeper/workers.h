@@ -1,4 +1,4 @@
-/* Threads that answer the listener. One is always free, so a slow exec holds up no other. */
+/* Threads that answer the listener. */
 #pragma once
 
 #include "shim/guard/guard.h"

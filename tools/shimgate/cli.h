@@ -19,6 +19,7 @@ int import_main(struct arena *arena, int argc, char **argv);
 int learn_main(struct arena *arena, int argc, char **argv);
 int approve_main(struct arena *arena, int argc, char **argv);
 int doctor_main(struct arena *arena, int argc, char **argv);
+int keeper_main(struct arena *arena, int argc, char **argv);
 int run_main(struct arena *arena, int argc, char **argv);
 
 struct usage {

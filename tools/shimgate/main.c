@@ -18,6 +18,7 @@ static const struct subcommand {
     {"learn", learn_main, "turn the ring of an audited run into a policy"},
     {"preset", preset_main, "list the built-in presets, or print one"},
     {"inventory", inventory_main, "list the programs on PATH, with the verdict on each"},
+    {"keeper", keeper_main, NULL},
 };
 
 static void print_help(FILE *out)

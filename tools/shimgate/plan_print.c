@@ -2,6 +2,7 @@
 #include "tools/shimgate/plan_print.h"
 
 #include "policy/base/vector.h"
+#include "policy/plan/reach.h"
 #include "tools/common/json_text.h"
 
 /* Adds the aspect's words. Returns false if the command is not restricted in it at all. */
@@ -22,8 +23,15 @@ static bool read_writes(const struct judge *judge, const struct plan *plan, stru
 
 static bool read_reaches(const struct judge *judge, const struct plan *plan, struct vector *words)
 {
-    (void)judge;
-    enum confine_network network = plan->decision->child.restriction.network;
+    const struct restriction *in_force = &plan->decision->child.restriction;
+    enum confine_network network = in_force->network;
+    struct grants reach = reach_in_force(&judge->policy, in_force);
+    if (reach.flags & GRANT_LOCALHOST)
+        vector_add(words, "own-servers");
+    const struct word *word;
+    for (unsigned slot = 0;
+         (word = policy_next_item(&judge->policy, &reach.items, ITEM_CONNECT, &slot));)
+        vector_add(words, word_text(word));
     if (network == NETWORK_LOOPBACK)
         vector_add(words, "loopback");
     return network != NETWORK_OPEN;

@@ -30,11 +30,24 @@ static struct history *_Atomic history;
 struct refusal {
     enum reason reason;
     const char *detail;
+    bool is_recorded; /* by the keeper */
 };
 
 static void write_line(struct arena *arena, void *line)
 {
     guard_tell(arena, STDERR_FILENO, line);
+}
+
+static const char *(*_Atomic find_refusal)(struct arena *arena);
+
+static void note(struct arena *arena, void *context);
+
+static void note_keepers_refusal(struct arena *arena, void *unused)
+{
+    (void)unused;
+    const char *detail = find_refusal(arena);
+    if (detail)
+        note(arena, &(struct refusal){REASON_DESTINATION, detail, .is_recorded = true});
 }
 
 static void tell_if_failed(int status, void *unused)
@@ -43,6 +56,8 @@ static void tell_if_failed(int status, void *unused)
     struct history *own = history;
     if (!own || !(status & 0xff))
         return;
+    if (find_refusal)
+        scratch_run(note_keepers_refusal, NULL);
     int pid = (int)SYS(getpid);
     if (atomic_compare_exchange_strong(&own->owner, &pid, 0))
         scratch_run(write_line, own->line);
@@ -100,12 +115,18 @@ static void note(struct arena *arena, void *context)
     attempt.argv = initial_argv();
     struct decision *decision = decision_refusing(arena, refusal->reason, refusal->detail);
     decision->by_kernel = true;
-    if (is_news(own, refusal)) {
+    if (!refusal->is_recorded && is_news(own, refusal)) {
         struct record record = guard_record_of(arena, guard, &attempt, decision);
         guard_append(arena, guard, &record);
     }
     if (guard_enforces(guard))
         keep_line(own, explain_refusal(arena, &guard->session, decision, attempt.argv));
+}
+
+void refused_ask_at_exit(const char *(*find)(struct arena *arena))
+{
+    find_refusal = find;
+    open_history();
 }
 
 void refused_note(enum reason reason, const char *detail)

@@ -1,9 +1,14 @@
 /* What confinement refuses a running program, told to the log and to the model. */
 #pragma once
 
+#include "policy/base/arena.h"
 #include "policy/judge/verdict.h"
 
 /* Records that this process was refused `detail`, a path or host:port, unless that only repeats
  * earlier records. If the process then fails, the last refusal is explained on standard error.
  * In audit mode it is only recorded. Keeps errno, and is safe in any thread. */
 void refused_note(enum reason reason, const char *detail);
+
+/* For a refusal that only the keeper sees and records. If the process fails, `find` is asked for a
+ * destination that was refused, or NULL. */
+void refused_ask_at_exit(const char *(*find)(struct arena *arena));

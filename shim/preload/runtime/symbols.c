@@ -59,11 +59,16 @@ static void *look_up(void *scope, const char *name)
     return address;
 }
 
-void *next_address(struct symbol *symbol)
+void *late_address(struct symbol *symbol)
 {
-    if (!next_are_found && !symbol->address)
+    if (!symbol->address)
         symbol->address = look_up(RTLD_NEXT, symbol->name);
     return symbol->address;
+}
+
+void *next_address(struct symbol *symbol)
+{
+    return next_are_found ? symbol->address : late_address(symbol);
 }
 
 static struct symbol *execve_symbol(void)

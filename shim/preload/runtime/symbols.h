@@ -26,6 +26,11 @@ struct symbol {
 #define NEXT(name) ((__typeof__(&(name)))next_address(SYMBOL("next_symbols", #name)))
 void *next_address(struct symbol *symbol);
 
+/* The same, found at its first use, which spares every other program the look-up. Only for a
+ * function that itself locks and allocates. */
+#define NEXT_LATE(name) ((__typeof__(&(name)))late_address(SYMBOL("late_symbols", #name)))
+void *late_address(struct symbol *symbol);
+
 /* The next execve, or the kernel's own. It never asks dlsym, so it is safe after vfork.
  * libc's own type forbids the null argv that the kernel accepts. */
 typedef int execve_function(const char *path, char *const *argv, char *const *envp);

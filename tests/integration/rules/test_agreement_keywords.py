@@ -56,6 +56,7 @@ RULES = {
         "+U -exec T ';', -U -exec T a ';'",
     "program U; wraps 1; allow U; allow T; isolate": "+T, -U then T",
     "allow T; grant loopback; limit time 60 cpu 60 memory 2G": "+T",
+    "allow T; grant localhost; allow U; grant connect localhost a.invalid": "+T, +U",
     "allow T; grant read ~/keys; allow U": "+T ../home/keys/key, +U",
     "allow T; grant unconfined; allow U; grant agent": "+T, +U",
     "allow T; grant workspace-owner capability net_raw": "+T",
@@ -145,7 +146,8 @@ def foreseen(box, answer):
                if plan["writes"] is None or str(box.root / place) in plan["writes"]}
     if not plan["hidden"] and "isolated" not in plan["notes"]:
         effects.add("read")
-    return {"ran", *effects, *(["reached"] if plan["reaches"] is None else [])}
+    reaches = plan["reaches"] is None or "localhost" in plan["reaches"]
+    return {"ran", *effects, *(["reached"] if reaches else [])}
 
 
 def observed(box, listener, result):

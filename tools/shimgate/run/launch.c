@@ -6,9 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/begin.h"
 #include "shim/isolation/launch.h"
+#include "shim/keeper/start.h"
 #include "shim/ring/writer.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/cli.h"
@@ -43,7 +45,8 @@ static void warn_of_exposed_ring(const struct session *session)
                  ring);
 }
 
-static struct guard *begin(struct arena *arena, struct launch *launch, const char **error)
+static struct guard *begin(struct arena *arena, struct launch *launch, int *keeper_socket,
+                           const char **error)
 {
     *error = "this is already a guarded command, and it keeps the policy that it has. Run the "
              "command without shimgate run, or have a locked policy name shimgate as an agent";
@@ -60,6 +63,7 @@ static struct guard *begin(struct arena *arena, struct launch *launch, const cha
                  obstacle);
     struct beginning beginning = guard_begin(arena, &launch->request);
     *error = beginning.error;
+    *keeper_socket = beginning.keeper_socket;
     if (beginning.error)
         return NULL;
     for (char **warning = beginning.warnings; *warning; warning++)
@@ -86,12 +90,15 @@ int launch_agent(struct arena *arena, struct launch *launch)
     if (!relay_prepare(&relay))
         return cli_fail(EXIT_RUN_ERROR, "cannot watch for signals: %s", strerror(errno));
     const char *error;
-    struct guard *guard = begin(arena, launch, &error);
+    int keeper_socket = -1;
+    struct guard *guard = begin(arena, launch, &keeper_socket, &error);
     if (!guard)
         return cli_fail(EXIT_RUN_ERROR, "%s", error);
     struct supervisor supervisor = {.reports = -1};
-    relay.agent =
-        launch->request.is_supervised ? supervisor_fork(guard, &supervisor) : fork_unsupervised();
+    if (!launch->request.is_supervised)
+        keeper_start(arena, guard, keeper_socket, environ);
+    relay.agent = launch->request.is_supervised ? supervisor_fork(guard, keeper_socket, &supervisor)
+                                                : fork_unsupervised();
     if (relay.agent == 0) {
         timeout_start(arena, &launch->timeout, guard, launch->command);
         guard->keeps_log = false;

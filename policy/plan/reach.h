@@ -1,0 +1,28 @@
+/* What a command may reach through the keeper. A reach is a `struct grants` that holds only
+ * GRANT_LOCALHOST and the items of `grant connect`. */
+#pragma once
+
+#include "policy/judge/judge.h"
+#include "policy/pattern/destination.h"
+
+/* The keeper answers as an HTTP proxy here. It is an address for benchmarks, which no host has. */
+#define KEEPER_PROXY "198.18.0.1"
+#define KEEPER_PROXY_PORT "3128"
+
+/* What is left to a process under these restrictions. */
+struct grants reach_in_force(const struct policy *policy, const struct restriction *restriction);
+
+/* Steps through the destinations among `grants`. Start with `*slot` at 0. */
+bool reach_next(const struct policy *policy, const struct grants *grants, unsigned *slot,
+                struct destination *destination);
+
+/* Whether `grant connect` names it. The session's own servers need only GRANT_LOCALHOST. */
+bool reach_covers(const struct policy *policy, const struct grants *grants,
+                  const struct destination *wanted);
+
+/* Whether it names any destination; and any beyond this machine's loopback. */
+bool reach_has_destinations(const struct policy *policy, const struct grants *grants);
+bool reach_is_remote(const struct policy *policy, const struct grants *grants);
+
+/* Whether it holds more than every command is granted, which then has to be proved. */
+bool reach_is_special(const struct policy *policy, const struct grants *reach);

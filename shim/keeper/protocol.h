@@ -1,0 +1,39 @@
+/* What passes between a guarded process and the keeper: one request and one reply for each
+ * connection, either of which may carry a descriptor. */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "policy/plan/reach.h"
+
+enum keeper_service {
+    KEEPER_TICKET,       /* for `wanted`; a datagram socket shows that the caller is not confined */
+    KEEPER_SOCKET,       /* a TCP socket of `address`'s family, which cannot leave the machine */
+    KEEPER_LISTENING,    /* the socket is a server of this session */
+    KEEPER_CONNECT,      /* the socket to `address` */
+    KEEPER_LOOK_UP,      /* `name`, for `address`'s family and port */
+    KEEPER_LAST_REFUSAL, /* of what the caller asked of the proxy */
+};
+
+/* The family and the port lie in the same place in both. */
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct keeper_request {
+    uint64_t service, key;
+    uint64_t ticket; /* without which `reach` is not believed */
+    struct grants reach, wanted;
+    union socket_address address;
+    char name[LONGEST_HOST_NAME + 1];
+};
+
+struct keeper_reply {
+    int32_t error;
+    uint32_t reason; /* REASON_ALLOWED, or why `text` was refused */
+    uint64_t ticket;
+    bool is_proxy;                    /* the socket now leads to the keeper's own proxy */
+    char text[LONGEST_HOST_NAME + 8]; /* after a look-up: the address to use */
+};

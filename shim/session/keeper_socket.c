@@ -1,0 +1,61 @@
+#include "shim/session/keeper_socket.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+
+enum {
+    BACKLOG = 4096
+};
+
+/* `call` is bind or connect. A path that is too long for an address goes by way of its folder. */
+static int open_at_path(struct arena *arena, const char *path, long call)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    int fd = (int)SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), folder = -1;
+    if (fd < 0)
+        return fd;
+    if (strlen(path) >= sizeof address.sun_path) {
+        folder = sys_open(path_folder(arena, path), O_PATH | O_DIRECTORY, 0);
+        path = arena_format(arena, "/proc/self/fd/%d/%s", folder, path_name(path));
+    }
+    memcpy(address.sun_path, path, strnlen(path, sizeof address.sun_path - 1));
+    long result;
+    do
+        result = sys_call6(call, fd, (long)&address, sizeof address, UNSUPERVISED_CONNECT, 0, 0);
+    while (result == -EINTR);
+    sys_close(folder);
+    if (result < 0)
+        sys_close(fd);
+    return result < 0 ? (int)result : fd;
+}
+
+int keeper_dial(struct arena *arena, const char *path)
+{
+    return open_at_path(arena, path, SYS_connect);
+}
+
+int keeper_listen(struct arena *arena, struct session *session)
+{
+    const char *folders[] = {session->ring ? arena_format(arena, "%s.d", session->ring) : NULL,
+                             session->temp};
+    /* An entrypoint that starts as root often goes on as another user. The key keeps others out. */
+    bool is_root = SYS(geteuid) == 0;
+    int fd = -ENOENT;
+    for (size_t i = !*folders; i < COUNT_OF(folders) && fd < 0; i++) {
+        if (SYS(mkdirat, AT_FDCWD, folders[i], 0700) == 0)
+            SYS(fchmodat, AT_FDCWD, folders[i], is_root && !i ? 0711 : 0700);
+        session->keeper =
+            arena_format(arena, "%s/" KEEPER_SOCKET_PREFIX "%lx", folders[i], session->id);
+        fd = open_at_path(arena, session->keeper, SYS_bind);
+    }
+    if (fd >= 0 && SYS(fchmodat, AT_FDCWD, session->keeper, is_root ? 0666 : 0600) == 0 &&
+        SYS(listen, fd, BACKLOG) == 0)
+        return fd;
+    sys_close(fd);
+    session->keeper = NULL;
+    return fd < 0 ? fd : -EACCES;
+}

@@ -1,0 +1,19 @@
+/* The socket on which a session's keeper answers. Failure is -errno. */
+#pragma once
+
+#include "policy/judge/judge.h"
+
+#define KEEPER_SOCKET_PREFIX "shimgate-keeper-"
+
+/* As the fourth argument of connect, which has three, this spares the call the supervisor's trap.
+ * That trap only serves static programs; Landlock is what refuses. */
+enum {
+    UNSUPERVISED_CONNECT = 0x53474143
+};
+
+/* Makes it, and sets `session->keeper`. The session's first process does this, so that callers can
+ * tell the socket from one that a command has put in its place. */
+int keeper_listen(struct arena *arena, struct session *session);
+
+/* A connected socket, however long its path is. */
+int keeper_dial(struct arena *arena, const char *path);

@@ -1,0 +1,178 @@
+#include "tools/keeper/client.h"
+
+#include <pthread.h>
+#include <sodium.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "shim/guard/report.h"
+#include "tools/keeper/registry.h"
+
+#ifndef SO_NETNS_COOKIE
+#define SO_NETNS_COOKIE 71
+#endif
+
+static unsigned char secret[crypto_shorthash_KEYBYTES];
+static uint64_t own_network;
+
+/* Both are of a fixed size. A clash costs a second record, or a line of explanation. */
+static _Atomic uint64_t recorded[4096];
+static struct {
+    int pid;
+    struct keeper_reply reply;
+} refusals[64];
+static pthread_mutex_t refusals_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint64_t option_of(int fd, int name)
+{
+    uint64_t value = 0;
+    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+static uint64_t keyed_hash(const void *bytes, size_t size)
+{
+    uint64_t hash;
+    crypto_shorthash((unsigned char *)&hash, bytes, size, secret);
+    return hash;
+}
+
+void client_prepare(int socket)
+{
+    crypto_shorthash_keygen(secret);
+    own_network = option_of(socket, SO_NETNS_COOKIE);
+}
+
+static void add_common_reach(struct client *client)
+{
+    const struct grants *common = &policy_unit(&client->guard->policy)->for_all;
+    client->reach.flags |= common->flags & GRANT_LOCALHOST;
+    slots_merge(&client->reach.items, &common->items);
+}
+
+bool client_of_thread(struct client *client, int tid, struct lineage *lineage)
+{
+    struct process_state state;
+    client->guard = client->guard ?: guard_current(client->arena, client->first_guard);
+    if (!registry_find_thread(client->arena, tid, &state))
+        return false;
+    *lineage = state.lineage;
+    client->pid = tid;
+    client->reach = reach_in_force(&client->guard->policy, &lineage->restriction);
+    add_common_reach(client);
+    return true;
+}
+
+bool client_of_request(struct client *client, int connection, const struct keeper_request *request)
+{
+    struct ucred peer = {0};
+    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    client->pid = peer.pid;
+    client->guard = guard_current(client->arena, client->first_guard);
+    /* A socket of ours would let a command out of the sandbox that its agent has put it in. */
+    if (option_of(connection, SO_NETNS_COOKIE) != own_network) {
+        client_refuse(client, REASON_KEEPER, "another sandbox gives this command its own network");
+        return false;
+    }
+    if (client->guard->session.flags & SESSION_SUPERVISED)
+        client_of_thread(client, peer.pid, &(struct lineage){0});
+    else if (!guard_enforces(client->guard) ||
+             request->ticket == keyed_hash(&request->reach, sizeof request->reach))
+        client->reach = request->reach;
+    add_common_reach(client);
+    return true;
+}
+
+uint64_t client_ticket(const struct client *client, const struct grants *wanted, int proof)
+{
+    struct grants both = client->reach;
+    grants_merge(&both, wanted);
+    bool is_unconfined = option_of(proof, SO_DOMAIN) == AF_INET &&
+                         option_of(proof, SO_TYPE) == SOCK_DGRAM &&
+                         option_of(proof, SO_NETNS_COOKIE) == own_network;
+    return is_unconfined || !memcmp(&both, &client->reach, sizeof both)
+               ? keyed_hash(wanted, sizeof *wanted)
+               : 0;
+}
+
+void client_refuse(struct client *client, enum reason reason, const char *text)
+{
+    client->reply = (struct keeper_reply){EACCES, reason};
+    snprintf(client->reply.text, sizeof client->reply.text, "%s", text);
+}
+
+static char **arguments_of(struct arena *arena, int pid)
+{
+    size_t size;
+    const char *words = process_file(arena, (uint32_t)pid, "cmdline", &size);
+    struct vector argv = {arena};
+    for (const char *at = words; at < words + size; at += strlen(at) + 1)
+        vector_add(&argv, at);
+    return vector_end(&argv, NULL);
+}
+
+/* Returns 0, or the -errno of writing it. */
+static int record_once(const struct client *client, enum reason reason, const char *detail)
+{
+    struct arena *arena = client->arena;
+    struct process process = process_find(arena, (uint32_t)client->pid);
+    const char *what =
+        arena_format(arena, "%d %lu %u %s", client->pid, process.start, reason, detail);
+    uint64_t key = keyed_hash(what, strlen(what));
+    _Atomic uint64_t *slot = &recorded[key % COUNT_OF(recorded)];
+    if (atomic_exchange(slot, key) == key)
+        return 0;
+    struct task task;
+    task_read(arena, client->pid, &task);
+    struct attempt attempt = {
+        .via = reason == REASON_ALLOWED ? "keeper" : "kernel",
+        .path = path_read_link(arena, task_path(arena, client->pid, "exe"), &(int){0}),
+        .argv = arguments_of(arena, client->pid),
+        .viewpoint = task_viewpoint(arena, client->pid),
+        .pid = (uint32_t)client->pid,
+        .ppid = (uint32_t)task.ppid,
+        .uid = task.uid,
+    };
+    struct record record =
+        guard_record_of(arena, client->guard, &attempt, decision_refusing(arena, reason, detail));
+    if (reason == REASON_ALLOWED) {
+        record.type = RECORD_CONNECTION;
+        record.verdict = VERDICT_ALLOW;
+    }
+    int result = guard_append(arena, client->guard, &record);
+    if (result < 0)
+        *slot = 0;
+    return result;
+}
+
+bool client_record_connection(const struct client *client, const struct destination *destination)
+{
+    return record_once(client, REASON_ALLOWED, destination_text(client->arena, destination)) == 0 ||
+           !policy_setting(&client->guard->policy, SETTING_LOG_REQUIRED);
+}
+
+void client_record_refusal(const struct client *client)
+{
+    if (!client->reply.reason)
+        return;
+    record_once(client, (enum reason)client->reply.reason, client->reply.text);
+    size_t at = (size_t)client->pid % COUNT_OF(refusals);
+    pthread_mutex_lock(&refusals_lock);
+    refusals[at].pid = client->pid;
+    refusals[at].reply = client->reply;
+    pthread_mutex_unlock(&refusals_lock);
+}
+
+void client_recall_refusal(struct client *client)
+{
+    size_t at = (size_t)client->pid % COUNT_OF(refusals);
+    pthread_mutex_lock(&refusals_lock);
+    if (refusals[at].pid == client->pid)
+        client->reply = refusals[at].reply;
+    refusals[at].pid = 0;
+    pthread_mutex_unlock(&refusals_lock);
+}

@@ -1,0 +1,36 @@
+/* A process that asks something of the keeper: what it may reach, and how it is answered. */
+#pragma once
+
+#include "shim/guard/guard.h"
+#include "shim/keeper/protocol.h"
+
+struct client {
+    struct arena *arena;
+    const struct guard *first_guard; /* as the session began, which outlives the arena */
+    const struct guard *guard;       /* with the rules that have been saved since */
+    int pid;
+    struct grants reach; /* what it has proved, and what every command has */
+    struct keeper_reply reply;
+};
+
+/* `socket` is the keeper's own, and tells which network is the session's. */
+void client_prepare(int socket);
+
+/* Finds out who is at the other end. Returns false after refusing it. */
+bool client_of_request(struct client *client, int connection, const struct keeper_request *request);
+
+/* Under the supervisor: fills in `pid` and `reach` from the registry. False if it is not there. */
+bool client_of_thread(struct client *client, int tid, struct lineage *lineage);
+
+/* 0 unless the client has all of `wanted`, or `proof` shows that its network is not confined. */
+uint64_t client_ticket(const struct client *client, const struct grants *wanted, int proof);
+
+/* Puts a refusal in the reply. The library records those that it hears of. */
+void client_refuse(struct client *client, enum reason reason, const char *text);
+
+/* Records the refusal in the reply, for a client that will not hear it from the library. */
+void client_record_refusal(const struct client *client);
+void client_recall_refusal(struct client *client);
+
+/* Once for each process. Returns false if the policy requires a record that cannot be written. */
+bool client_record_connection(const struct client *client, const struct destination *destination);

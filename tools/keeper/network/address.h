@@ -1,0 +1,11 @@
+/* Between socket addresses and destinations. */
+#pragma once
+
+#include "shim/keeper/protocol.h"
+
+struct destination address_destination(const union socket_address *address);
+
+/* In IPv4's own form where it is an IPv4 address, unless `family` is AF_INET6. */
+union socket_address address_of(const struct destination *destination, int family);
+
+socklen_t address_size(const union socket_address *address);

@@ -1,0 +1,13 @@
+/* The keeper's verdicts on destinations. Each returns false after filling in the client's reply. */
+#pragma once
+
+#include "tools/keeper/client.h"
+
+/* Whether the name may be given an address. Its port may not be known yet. */
+bool permit_look_up(struct client *client, const struct destination *host);
+
+/* Whether the client may connect there, which is then recorded. */
+bool permit_connection(struct client *client, const struct destination *wanted);
+
+/* Whether a name that is permitted may lead to this address. */
+bool permit_resolved(struct client *client, const struct destination *address);

@@ -1,0 +1,113 @@
+#include "tools/keeper/network/servers.h"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "shim/process/process.h"
+
+enum {
+    LOOPBACK_INDEX = 1,
+    SWEEP_INTERVAL = 1024
+};
+
+struct server {
+    uint32_t inode;
+    bool is_old; /* a new one may not be listening yet */
+    UT_hash_handle hh;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct server *servers;
+
+static struct server *find(uint32_t inode)
+{
+    struct server *server;
+    HASH_FIND(hh, servers, &inode, sizeof inode, server);
+    return server;
+}
+
+static void forget_closed(struct arena *arena)
+{
+    uint32_t pid = (uint32_t)SYS(getpid);
+    const char *ipv4 = process_file(arena, pid, "net/tcp", &(size_t){0});
+    const char *ipv6 = process_file(arena, pid, "net/tcp6", &(size_t){0});
+    struct server *server, *next;
+    pthread_mutex_lock(&lock);
+    HASH_ITER (hh, servers, server, next) {
+        char column[16];
+        snprintf(column, sizeof column, " %u ", server->inode);
+        if (server->is_old && *ipv4 && !strstr(ipv4, column) && !strstr(ipv6, column)) {
+            HASH_DEL(servers, server);
+            free(server);
+        } else {
+            server->is_old = true;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void servers_add(struct arena *arena, int fd, const char *path)
+{
+    static unsigned added;
+    struct statx status;
+    if (sys_stat(fd, path, 0, &status) != 0 || !S_ISSOCK(status.stx_mode))
+        return;
+    pthread_mutex_lock(&lock);
+    struct server *server = find((uint32_t)status.stx_ino) ? NULL : calloc(1, sizeof *server);
+    if (server) {
+        server->inode = (uint32_t)status.stx_ino;
+        HASH_ADD(hh, servers, inode, sizeof server->inode, server);
+    }
+    bool is_due = server && ++added % SWEEP_INTERVAL == 0;
+    pthread_mutex_unlock(&lock);
+    if (is_due)
+        forget_closed(arena);
+}
+
+/* Asks the kernel which socket it would give such a connection to. Returns an inode, or -errno. */
+static int64_t listener_at(int diagnosis, const struct destination *destination)
+{
+    bool is_ipv4 = destination_is_ipv4(destination);
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } question = {{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
+                  {is_ipv4 ? AF_INET : AF_INET6, IPPROTO_TCP,
+                   .id = {.idiag_sport = htons(destination->port),
+                          .idiag_if = LOOPBACK_INDEX,
+                          .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
+    memcpy(question.body.id.idiag_src, destination->address + (is_ipv4 ? 12 : 0), is_ipv4 ? 4 : 16);
+    struct {
+        struct nlmsghdr header;
+        union {
+            struct inet_diag_msg found;
+            struct nlmsgerr failure;
+        };
+    } answer = {0};
+    if (send(diagnosis, &question, sizeof question, 0) < 0 ||
+        recv(diagnosis, &answer, sizeof answer, 0) < 0)
+        return -EIO;
+    return answer.header.nlmsg_type == NLMSG_ERROR ? answer.failure.error
+                                                   : (int64_t)answer.found.idiag_inode;
+}
+
+enum server_owner servers_find(const struct destination *destination)
+{
+    static int diagnosis = -1;
+    pthread_mutex_lock(&lock);
+    if (diagnosis < 0)
+        diagnosis = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    int64_t inode = listener_at(diagnosis, destination);
+    bool is_ours = inode > 0 && find((uint32_t)inode);
+    pthread_mutex_unlock(&lock);
+    return is_ours ? SERVER_OURS : inode == -ENOENT ? SERVER_NONE : SERVER_OUTSIDE;
+}

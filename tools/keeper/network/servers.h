@@ -1,0 +1,17 @@
+/* Which listening sockets belong to the session. They are known by their inodes, since a port says
+ * nothing of who has it now. */
+#pragma once
+
+#include "policy/pattern/destination.h"
+
+enum server_owner {
+    SERVER_NONE,
+    SERVER_OURS,
+    SERVER_OUTSIDE, /* or the kernel does not say */
+};
+
+/* The socket is named as for statx: a descriptor and "", or a path in /proc. */
+void servers_add(struct arena *arena, int fd, const char *path);
+
+/* Whose socket a connection to this loopback address would reach. */
+enum server_owner servers_find(const struct destination *destination);

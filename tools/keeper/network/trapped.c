@@ -1,0 +1,111 @@
+#include "tools/keeper/network/trapped.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "tools/keeper/memory.h"
+#include "tools/keeper/network/connect.h"
+#include "tools/keeper/network/servers.h"
+#include "tools/keeper/task.h"
+
+static const char *descriptor_file(struct arena *arena, const char *folder,
+                                   const struct trapped *call)
+{
+    return arena_format(arena, "%s/%d", folder, (int)call->arguments[0]);
+}
+
+/* A socket of ours would let a command out of a sandbox that has a network of its own. */
+static bool shares_network(struct arena *arena, int tid)
+{
+    struct statx ours, its;
+    return sys_stat(AT_FDCWD, "/proc/self/ns/net", 0, &ours) == 0 &&
+           sys_stat(AT_FDCWD, task_path(arena, tid, "ns/net"), 0, &its) == 0 &&
+           ours.stx_ino == its.stx_ino;
+}
+
+static void name_process(struct client *client, const struct trapped *call)
+{
+    struct task task;
+    client->pid = task_read(client->arena, call->tid, &task) ? task.pid : call->tid;
+}
+
+/* This is the one call that only the supervisor can refuse. */
+static void serve_socket(struct client *client, const struct trapped *call,
+                         const struct lineage *lineage)
+{
+    int type = (int)call->arguments[1], protocol = (int)call->arguments[2], fd = -1;
+    if (protocol && protocol != IPPROTO_TCP)
+        client->reply.error = EPROTONOSUPPORT;
+    else if (lineage->flags & LINEAGE_SHELL)
+        client_refuse(client, REASON_NETWORK_REDIRECT, "a socket");
+    else if (!shares_network(client->arena, call->tid))
+        client_refuse(client, REASON_KEEPER, "another sandbox gives this command its own network");
+    else
+        fd = network_socket(client, (int)call->arguments[0]);
+    if (client->reply.reason) {
+        name_process(client, call);
+        client_record_refusal(client);
+    }
+    if (fd >= 0 && (type & SOCK_NONBLOCK))
+        fcntl(fd, F_SETFL, O_NONBLOCK);
+    trap_return(call, fd < 0 ? -client->reply.error : trap_give(call, fd, -1, type & SOCK_CLOEXEC));
+    sys_close(fd);
+}
+
+/* Containers forbid taking a descriptor from another process, so a new socket takes its place. */
+static void serve_connect(struct client *client, const struct trapped *call,
+                          const union socket_address *address)
+{
+    const char *about = process_file(client->arena, (uint32_t)call->tid,
+                                     descriptor_file(client->arena, "fdinfo", call), &(size_t){0});
+    const char *line = strstr(about, "flags:");
+    int flags = line ? (int)strtol(line + strlen("flags:"), NULL, 8) : 0;
+    name_process(client, call);
+    int fd = line ? network_socket(client, address->any.sa_family) : -1;
+    if (fd >= 0 && fcntl(fd, F_SETFL, flags & O_NONBLOCK) == 0 && trap_is_waiting(call))
+        network_connect(client, fd, address);
+    int error = line ? client->reply.error : EBADF;
+    if (!error || error == EINPROGRESS) {
+        int given = trap_give(call, fd, (int)call->arguments[0], flags & O_CLOEXEC);
+        error = given < 0 ? -given : error;
+    }
+    sys_close(fd);
+    client_record_refusal(client);
+    trap_return(call, -error);
+}
+
+static bool read_address(struct arena *arena, const struct trapped *call,
+                         union socket_address *address)
+{
+    struct memory memory = {arena, call->tid, call->word_size};
+    uint32_t size = (uint32_t)call->arguments[2];
+    memory_read(&memory, call->arguments[1], address,
+                size < sizeof *address ? size : sizeof *address);
+    return !memory.error && size >= sizeof address->v4 &&
+           (address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6);
+}
+
+void network_serve_trapped(struct arena *arena, const struct guard *guard,
+                           const struct trapped *call)
+{
+    struct client client = {arena, guard};
+    struct lineage lineage = {0};
+    union socket_address address = {0};
+    bool matters = call->kind != TRAPPED_CONNECT || read_address(arena, call, &address);
+    bool is_known = matters && client_of_thread(&client, call->tid, &lineage);
+    bool is_kept = guard_enforces(guard) && lineage.restriction.network == NETWORK_KEEPER;
+    if (call->kind == TRAPPED_LISTEN && is_known && lineage.role == ROLE_COMMAND)
+        servers_add(arena, AT_FDCWD,
+                    task_path(arena, call->tid, descriptor_file(arena, "fd", call)));
+    if (call->kind == TRAPPED_SOCKET && !is_known && guard_enforces(guard))
+        trap_answer(call, EACCES);
+    else if (call->kind == TRAPPED_SOCKET && is_kept)
+        serve_socket(&client, call, &lineage);
+    else if (call->kind == TRAPPED_CONNECT && is_kept && !(lineage.flags & LINEAGE_SHELL) &&
+             shares_network(arena, call->tid))
+        serve_connect(&client, call, &address);
+    else
+        trap_let_through(call);
+}
