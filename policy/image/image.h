@@ -59,6 +59,7 @@ enum clause_kind {
     CLAUSE_NO_SKIP,
     CLAUSE_APPROVED,
     CLAUSE_IF_ALLOWED,
+    CLAUSE_IF_CONFINED,
     CLAUSE_WITH,
     CLAUSE_WITHOUT,
     CLAUSE_ONLY,
@@ -140,13 +141,14 @@ enum {
     WRAPS_INTERPRETER = 8,
     WRAPS_SKIP_SHIFT = 8
 };
-#define MEANS_NAMES "clear unset text placeholder elsewhere"
+#define MEANS_NAMES "clear unset text placeholder elsewhere url"
 enum meaning {
     MEANS_CLEAR = 1,
     MEANS_UNSET = 2,
     MEANS_TEXT = 4,
     MEANS_PLACEHOLDER = 8,
     MEANS_ELSEWHERE = 16,
+    MEANS_URL = 32,
 };
 #define SECRET_NAMES "attached login subcommand remote"
 enum {

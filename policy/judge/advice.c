@@ -56,6 +56,8 @@ static const char *demand(const struct match *match)
         return "excludes one of these arguments by a pattern (`not-matching`)";
     case CLAUSE_SCRIPT:
         return "needs a script among the arguments, in a form that it lists (`script`)";
+    case CLAUSE_IF_CONFINED:
+        return "applies only where the command's network is confined (`if-confined`)";
     case CLAUSE_INSIDE_WORKSPACE:
         return "applies only in the workspace and to its files (`inside-workspace`)";
     case CLAUSE_OUTSIDE_WORKSPACE:

@@ -86,6 +86,8 @@ const struct clause *invocation_clause(const struct invocation *invocation, enum
 /* Whether a `means` gives the option that meaning. */
 bool option_means(const struct judge *judge, const struct invocation *invocation,
                   const struct option *option, enum meaning meaning);
+/* Whether the policy confines the network of a command with these grants. */
+bool network_is_confined(const struct judge *judge, const struct grants *grants);
 /* The clauses that any rule may have: `under`, `for` and their opposites. `call` may be NULL. */
 bool rule_is_in_scope(const struct judge *judge, const struct statement *rule,
                       const struct invocation *invocation);

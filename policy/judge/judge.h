@@ -157,8 +157,9 @@ struct decision {
     struct executable loaded;  /* for a script, its interpreter */
     struct executable started; /* what the kernel maps: the same, or ld.so */
     bool is_script;
-    bool through_env;    /* a script whose interpreter env has yet to find */
-    bool through_loader; /* started as "ld.so PROGRAM" */
+    bool through_env;      /* a script whose interpreter env has yet to find */
+    bool through_loader;   /* started as "ld.so PROGRAM" */
+    const char *ungranted; /* the destinations that its URLs name in vain, one a line; or NULL */
     struct slots own_marks;
     struct lineage child;
     uint32_t limits[LIMIT_COUNT];

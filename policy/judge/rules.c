@@ -191,6 +191,12 @@ static enum certainty script_holds(const struct match *match, const struct claus
     return given || invocation->unknown_options ? fits : NO;
 }
 
+bool network_is_confined(const struct judge *judge, const struct grants *grants)
+{
+    return (policy_setting(&judge->policy, SETTING_CONFINE) & CONFINE_NETWORK) &&
+           !(grants->flags & (GRANT_NETWORK | GRANT_UNCONFINED));
+}
+
 static enum certainty clause_holds(struct match *match, const struct clause *clause)
 {
     const struct judge *judge = match->judge;
@@ -200,6 +206,8 @@ static enum certainty clause_holds(struct match *match, const struct clause *cla
     case CLAUSE_EXACTLY:
         return has_at_most(invocation, match->end, 0, width == WIDE && names_an_option(match->rule),
                            width);
+    case CLAUSE_IF_CONFINED:
+        return judge->rule_test || network_is_confined(judge, match->grants) ? YES : NO;
     case CLAUSE_OPERANDS:
         return has_at_most(invocation, match->end, clause->value, true, width);
     case CLAUSE_SCRIPT:
@@ -277,9 +285,11 @@ void apply_permitting_rules(const struct judge *judge, const struct invocation *
                             struct permission *permission, struct decision *decision)
 {
     struct match nearest = {0};
-    for (size_t i = 0; i < invocation->candidates.count; i++) {
-        const struct statement *rule = invocation->candidates.statements[i];
-        if (rule->kind > STATEMENT_ASK)
+    /* `if-confined` depends on what the other rules grant, so it waits for a second round. */
+    for (size_t i = 0, count = invocation->candidates.count; i < 2 * count; i++) {
+        const struct statement *rule = invocation->candidates.statements[i % count];
+        if (rule->kind > STATEMENT_ASK ||
+            !statement_clause(rule, CLAUSE_IF_CONFINED) != (i < count))
             continue;
         struct match match = {judge, invocation, rule, .grants = &decision->child.grants};
         enum certainty holds = rule_holds(&match);

@@ -166,7 +166,7 @@ void read_choices(struct draft *draft)
         else if ((choice = draft_choose(draft, word, names)) >= 0)
             clause.value |= 1U << choice;
     }
-    if (clause.kind == CLAUSE_MEANS && !(clause.value && clause.count))
+    if (clause.kind == CLAUSE_MEANS && clause.value != MEANS_URL && !(clause.value && clause.count))
         draft_fail(draft, "means needs options, and one of: %s", names);
     add(draft, clause);
 }

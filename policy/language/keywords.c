@@ -68,6 +68,7 @@ static const struct keyword keywords[] = {
     {"script", read_script, CLAUSE_SCRIPT, ALLOWS},
     {"not-script", read_script, CLAUSE_NOT_SCRIPT, COMMANDS & ~ALLOWS},
     {"if-allowed", read_bare_clause, CLAUSE_IF_ALLOWED, ALLOWS},
+    {"if-confined", read_bare_clause, CLAUSE_IF_CONFINED, ALLOWS},
     {"operands", read_operands, CLAUSE_OPERANDS, COMMANDS},
     {"under", read_marks, CLAUSE_UNDER, RULES},
     {"not-under", read_marks, CLAUSE_NOT_UNDER, RULES},

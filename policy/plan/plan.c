@@ -3,6 +3,7 @@
 #include "policy/base/text.h"
 #include "policy/plan/library.h"
 #include "policy/plan/pipes.h"
+#include "policy/plan/urls.h"
 
 static void refuse_unguarded(const struct judge *judge, struct decision *decision, const char *why)
 {
@@ -64,6 +65,7 @@ struct plan *plan_make(const struct judge *judge, const struct command *command,
         plan->unguarded = NULL;
     else
         plan_library(judge, decision, plan);
+    judge_urls(judge, decision);
     if (policy_setting(&judge->policy, SETTING_MODE) == MODE_AUDIT)
         return plan;
     plan_sandbox(judge, decision, plan);

@@ -1,5 +1,15 @@
 #include "policy/plan/reach.h"
 
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+
+enum {
+    LARGEST_HOSTS_FILE = 16 << 20
+};
+
 struct grants reach_in_force(const struct policy *policy, const struct restriction *restriction)
 {
     struct grants reach = {0};
@@ -40,6 +50,40 @@ bool reach_is_remote(const struct policy *policy, const struct grants *grants)
         if (granted.kind != HOST_LOOPBACK)
             return true;
     return false;
+}
+
+static bool is_spelling_of(const char *text, const char *name)
+{
+    struct destination host;
+    return !destination_read(text, &host) && equal(host.name, name);
+}
+
+/* Ends the word in place. NULL at the end of the line. */
+static const char *next_word(char **line)
+{
+    char *word = *line + strspn(*line, " \t\r"), *end = word + strcspn(word, " \t\r");
+    *line = end + (*end != '\0');
+    *end = '\0';
+    return *word ? word : NULL;
+}
+
+const char *reach_local_address(struct arena *arena, const char *name)
+{
+    char *rest = path_read_regular_file(arena, "/etc/hosts", LARGEST_HOSTS_FILE, &(size_t){0});
+    while (rest && *rest) {
+        char *line = rest;
+        rest += strcspn(rest, "\n");
+        rest += *rest != '\0';
+        line[strcspn(line, "#\n")] = '\0';
+        const char *address = next_word(&line);
+        struct destination listed;
+        for (const char *each; (each = next_word(&line));)
+            if (is_spelling_of(each, name) && !destination_read(address, &listed) &&
+                listed.kind == HOST_LOOPBACK)
+                return address;
+    }
+    struct utsname own;
+    return SYS(uname, &own) == 0 && is_spelling_of(own.nodename, name) ? "127.0.0.1" : NULL;
 }
 
 bool reach_is_special(const struct policy *policy, const struct grants *reach)

@@ -24,5 +24,8 @@ bool reach_covers(const struct policy *policy, const struct grants *grants,
 bool reach_has_destinations(const struct policy *policy, const struct grants *grants);
 bool reach_is_remote(const struct policy *policy, const struct grants *grants);
 
+/* The loopback address that /etc/hosts or the machine's own name gives a name, or NULL. */
+const char *reach_local_address(struct arena *arena, const char *name);
+
 /* Whether it holds more than every command is granted, which then has to be proved. */
 bool reach_is_special(const struct policy *policy, const struct grants *reach);

@@ -21,7 +21,8 @@ static bool is_doubtful(const struct launch *launch, const char *name,
                         const struct decision *decision)
 {
     struct walk *walk = launch->step->walk;
-    bool by_allowlist = decision->reason == REASON_NOT_ALLOWED || decision->verdict == VERDICT_ASK;
+    bool by_allowlist = decision->reason == REASON_NOT_ALLOWED ||
+                        decision->reason == REASON_DESTINATION || decision->verdict == VERDICT_ASK;
     if (!by_allowlist)
         return false;
     if (!walk->strict || launch->situation.dormant)

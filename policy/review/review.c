@@ -293,13 +293,14 @@ struct review review_argv(const struct judge *judge, char *const *argv, char *co
     return review;
 }
 
-/* A missing rule is the least telling refusal: adding the rule would only uncover the next. */
+/* A missing rule or grant is the least telling refusal: adding it would only uncover the next. */
 static unsigned weight(const struct finding *finding)
 {
     const struct decision *decision = finding ? finding->decision : NULL;
     if (!decision || decision->verdict != VERDICT_DENY)
         return decision ? decision->verdict : VERDICT_ALLOW;
-    return VERDICT_DENY + (decision->reason != REASON_NOT_ALLOWED);
+    return VERDICT_DENY +
+           (decision->reason != REASON_NOT_ALLOWED && decision->reason != REASON_DESTINATION);
 }
 
 const struct finding *review_outcome(const struct review *review)

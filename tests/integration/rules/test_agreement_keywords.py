@@ -42,6 +42,8 @@ RULES = {
     "allow T; matching ^a; not-matching b$": "+T a, -T ab, -T c",
     "allow T; script a+; deny T; not-script ^a$": "+T a, -T aa, -T",
     "allow T a; allow T; if-allowed; grant network": "+T a, -T b",
+    "allow {T,U}; if-confined; allow U; if-allowed; grant network": "+T, -U",
+    "program T; means url; allow T; grant connect a.invalid": "+T a.invalid, -T b.invalid",
     "allow T; operands 1": "+T a, -T a b",
     "allow T; inside-workspace": "+T a, -T ../outside",
     "allow T; deny T; outside-workspace": "+T a, -T ../outside",

@@ -2,12 +2,10 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <uthash.h>
 
 #include "policy/base/text.h"
@@ -18,8 +16,7 @@
 #define FIRST_STAND_IN 0xc6120002U /* after KEEPER_PROXY */
 
 enum {
-    MOST_NAMES = 16384, /* then the oldest address is used again */
-    LARGEST_HOSTS_FILE = 16 << 20
+    MOST_NAMES = 16384 /* then the oldest address is used again */
 };
 
 struct known_name {
@@ -66,23 +63,6 @@ struct destination names_meaning(const union socket_address *address)
     return meant;
 }
 
-/* The loopback address that /etc/hosts or the machine's own name gives it, or NULL. Servers look
- * these up as they start. */
-static const char *local_address(struct arena *arena, const char *name)
-{
-    char *lines = path_read_regular_file(arena, "/etc/hosts", LARGEST_HOSTS_FILE, &(size_t){0});
-    for (char *line; (line = strsep(&lines, "\n"));) {
-        char *rest = NULL, *address = strtok_r(strsep(&line, "#"), " \t\r", &rest);
-        struct destination listed;
-        for (const char *each; address && (each = strtok_r(NULL, " \t\r", &rest));)
-            if (!strcasecmp(each, name) && !destination_read(address, &listed) &&
-                listed.kind == HOST_LOOPBACK)
-                return address;
-    }
-    char own[HOST_NAME_MAX + 1] = "";
-    return gethostname(own, sizeof own - 1) == 0 && !strcasecmp(own, name) ? "127.0.0.1" : NULL;
-}
-
 void names_look_up(struct client *client, const char *name, const union socket_address *hints)
 {
     struct destination host;
@@ -91,7 +71,8 @@ void names_look_up(struct client *client, const char *name, const union socket_a
         return;
     }
     host.port = ntohs(hints->v4.sin_port);
-    const char *address = local_address(client->arena, host.name);
+    /* Servers look their machine's names up as they start. */
+    const char *address = reach_local_address(client->arena, host.name);
     if (!address && !upstream_is_users_proxy(&host) && !permit_look_up(client, &host))
         return;
     char stand_in[INET_ADDRSTRLEN];

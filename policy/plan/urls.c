@@ -1,0 +1,68 @@
+#include "policy/plan/urls.h"
+
+#include <string.h>
+
+#include "policy/base/text.h"
+#include "policy/judge/invocation.h"
+#include "policy/plan/reach.h"
+
+static bool takes_urls(const struct invocation *invocation)
+{
+    for (size_t i = 0; i < invocation->block_count; i++)
+        FOR_EACH_CLAUSE (clause, invocation->blocks[i].statement)
+            if (clause->kind == CLAUSE_MEANS && (clause->value & MEANS_URL) &&
+                invocation->blocks[i].applies == YES)
+                return true;
+    return false;
+}
+
+/* Whether the shell can no longer change the host or the port. */
+static bool has_known_host(const struct shell_word *word)
+{
+    const char *scheme_end = strstr(word->text, "://");
+    const char *host = scheme_end ? scheme_end + 3 : word->text;
+    return !word->flags || (size_t)(host - word->text) + strcspn(host, "/") < word->known;
+}
+
+/* Only run time can tell whose server is on a port of this machine. */
+static void note_url(const struct judge *judge, const struct shell_word *word,
+                     struct decision *decision)
+{
+    struct arena *arena = judge->arena;
+    struct destination wanted;
+    if (!has_known_host(word) || !destination_of_url(arena, word->text, &wanted) ||
+        wanted.kind == HOST_LOOPBACK ||
+        reach_covers(&judge->policy, &decision->child.grants, &wanted) ||
+        (wanted.kind == HOST_NAME && reach_local_address(arena, wanted.name)))
+        return;
+    const char *text = destination_text(arena, &wanted), *rest = decision->ungranted;
+    for (const char *earlier; (earlier = list_next(arena, &rest, '\n'));)
+        if (equal(earlier, text))
+            return;
+    decision->ungranted =
+        decision->ungranted ? arena_format(arena, "%s\n%s", decision->ungranted, text) : text;
+}
+
+void judge_urls(const struct judge *judge, struct decision *decision)
+{
+    const struct invocation *invocation = decision->subject;
+    if (!invocation || decision->child.role != ROLE_COMMAND || !takes_urls(invocation) ||
+        !network_is_confined(judge, &decision->child.grants))
+        return;
+    for (size_t i = 0; i < invocation->count; i++)
+        if (invocation->arguments[i].role == TOKEN_OPERAND &&
+            !invocation->arguments[i].perhaps_value)
+            note_url(judge, &invocation->words[i], decision);
+    for (size_t i = 0; i < invocation->option_count; i++) {
+        const struct option *option = &invocation->options[i];
+        if (option->value.text && option->declared && !option->doubtful &&
+            option_means(judge, invocation, option, MEANS_URL))
+            note_url(judge, &option->value, decision);
+    }
+    const char *rest = decision->ungranted;
+    if (rest)
+        decision_raise(decision,
+                       policy_setting(&judge->policy, SETTING_ON_MISS_ASK) ? VERDICT_ASK
+                                                                           : VERDICT_DENY,
+                       REASON_DESTINATION, NULL, list_next(judge->arena, &rest, '\n'));
+}
