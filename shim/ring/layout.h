@@ -71,8 +71,13 @@ enum ring_string {
     RING_PATH,
     RING_CWD,
     RING_DETAIL,
-    RING_COMMAND,
     RING_STRING_COUNT
+};
+
+/* A bit of `present`: RING_ANSWER holds the model's command. Earlier readers of this version
+ * would take a string of its own for argv[0]. */
+enum {
+    RING_HAS_COMMAND = 1 << RING_STRING_COUNT
 };
 
 struct ring_fields {

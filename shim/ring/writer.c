@@ -28,20 +28,22 @@ static void pack_strings(const struct record *record, struct ring_fields *fields
                          size_t size, size_t longest_field)
 {
     const char *strings[RING_STRING_COUNT] = {
-        [RING_VIA] = record->via,       [RING_RULE] = record->rule,
-        [RING_ANSWER] = record->answer, [RING_USER] = record->user,
-        [RING_PATH] = record->path,     [RING_CWD] = record->cwd,
-        [RING_DETAIL] = record->detail, [RING_COMMAND] = record->command,
+        [RING_VIA] = record->via,       [RING_RULE] = record->rule, [RING_ANSWER] = record->answer,
+        [RING_USER] = record->user,     [RING_PATH] = record->path, [RING_CWD] = record->cwd,
+        [RING_DETAIL] = record->detail,
     };
     struct packer packer = {.next = room};
-    fields->present = 0;
+    bool has_command = record->command && !strings[RING_ANSWER];
+    if (has_command)
+        strings[RING_ANSWER] = record->command;
+    fields->present = has_command ? RING_HAS_COMMAND : 0;
     for (int i = 0; i < RING_STRING_COUNT; i++) {
         size_t left = (size_t)(room + size - packer.next);
         packer.end = packer.next + (left < longest_field ? left : longest_field);
         if (!strings[i])
             continue;
         fields->present |= (left > 0) << i;
-        if (i >= RING_DETAIL)
+        if (i == RING_DETAIL || (i == RING_ANSWER && has_command))
             pack_masked(&packer, strings[i]);
         else
             pack_plain(&packer, strings[i]);

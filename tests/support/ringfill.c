@@ -87,8 +87,8 @@ static void append_made_up(struct arena *arena, unsigned long number)
 
 static void fill_record(struct record *record, char *const *fields, char **argv)
 {
-    const char *const names[] = {"type", "verdict", "reason", "flags",
-                                 "pid",  "ppid",    "uid",    "session"};
+    const char *const names[] = {"type", "verdict", "reason",  "flags", "pid",
+                                 "ppid", "uid",     "session", "origin"};
     uint64_t numbers[COUNT_OF(names)];
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *value = environment_value(fields, names[i]);
@@ -102,6 +102,8 @@ static void fill_record(struct record *record, char *const *fields, char **argv)
                               .ppid = numbers[5],
                               .uid = numbers[6],
                               .session = numbers[7],
+                              .origin = numbers[8],
+                              .command = environment_value(fields, "command"),
                               .via = environment_value(fields, "via"),
                               .cwd = environment_value(fields, "cwd"),
                               .path = environment_value(fields, "path"),

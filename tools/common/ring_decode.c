@@ -49,8 +49,10 @@ static bool split_strings(struct ring_decoder *decoder, const struct ring_fields
         [RING_VIA] = &record->via,       [RING_RULE] = &record->rule,
         [RING_ANSWER] = &record->answer, [RING_USER] = &record->user,
         [RING_PATH] = &record->path,     [RING_CWD] = &record->cwd,
-        [RING_DETAIL] = &record->detail, [RING_COMMAND] = &record->command,
+        [RING_DETAIL] = &record->detail,
     };
+    if (fields->present & RING_HAS_COMMAND)
+        strings[RING_ANSWER] = &record->command;
     char *at = decoder->strings, *end = at + fields->length;
     if (at < end && end[-1])
         return false;

@@ -2,6 +2,7 @@
 import fcntl
 import os
 import random
+import shutil
 import stat
 import subprocess
 
@@ -175,3 +176,20 @@ def test_read_plus_lost_is_written(tmp_path):
 def test_version_1_is_still_read(name):
     assert entries(FIXTURES / name) == entries(FIXTURES / "log-v1.jsonl")
     assert entries(FIXTURES / name)[-1]["user"] == "dev"
+
+
+def test_version_1_with_origins_and_commands_is_still_read():
+    found = entries(FIXTURES / "ring-v1-origins")
+    assert [(each.get("origin"), each.get("command"), each["argv"][-1]) for each in found] == [
+        ("call", "make café", "eval 'make café'"), (None, None, "café"),
+        ("user-hook", None, "stop"), ("user-server", None, "serve"), ("project", None, "lint")]
+
+
+def test_a_ring_from_before_those_fields_takes_them(tmp_path):
+    ring = shutil.copy(FIXTURES / "ring-v1", tmp_path / "ring")
+    before = entries(ring)
+    write(ring, record("bash", "-c", "eval ls", origin=1, command="ls"))
+    *_, previous, new = entries(ring)
+    assert previous == before[-1] and (new["ring"], new["seq"]) == (
+        previous["ring"], previous["seq"] + 1)
+    assert (new["origin"], new["command"], new["argv"][-1]) == ("call", "ls", "eval ls")
