@@ -10,7 +10,7 @@ enum {
     LONGEST_SHOWN_DETAIL = 600
 };
 
-static const char *shortened(struct arena *arena, const char *text, size_t most)
+const char *explain_shortened(struct arena *arena, const char *text, size_t most)
 {
     if (strnlen(text, most + 1) <= most)
         return text;
@@ -24,7 +24,7 @@ const char *explain_command(struct arena *arena, char *const *argv)
     struct text text = {.arena = arena};
     for (; argv && *argv && text.length < LONGEST_SHOWN_COMMAND; argv++) {
         text_add(&text, text.length ? " " : "");
-        text_add_quoted(&text, shortened(arena, *argv, LONGEST_SHOWN_WORD));
+        text_add_quoted(&text, explain_shortened(arena, *argv, LONGEST_SHOWN_WORD));
     }
     text_add(&text, argv && *argv ? " ..." : "");
     return text_string(&text);
@@ -133,8 +133,8 @@ static const char *plain_format(enum reason reason)
 static void add_cause(struct text *text, const struct session *session,
                       const struct decision *decision)
 {
-    const char *detail =
-        shortened(text->arena, decision->detail ? decision->detail : "", LONGEST_SHOWN_DETAIL);
+    const char *detail = explain_shortened(text->arena, decision->detail ? decision->detail : "",
+                                           LONGEST_SHOWN_DETAIL);
     switch (decision->reason) {
     case REASON_NOT_ALLOWED:
         text_format(text, "no rule allows %s%s. %s", *detail ? "this use of " : "it", detail,
@@ -182,6 +182,9 @@ const char *explain_refusal(struct arena *arena, const struct session *session,
                     "shimgate: refused the shell command%s%s: ", decision->place ? " at " : "",
                     decision->place ?: "");
     add_cause(&text, session, decision);
+    if (decision->place && decision->reason == REASON_PROCESS_SUBSTITUTION)
+        text_add(&text, " Or ask the user for `grant process-substitution` on a rule that allows "
+                        "the script.");
     if (decision->reason == REASON_DENIED && decision->rule && !session->workspace &&
         statement_clause(decision->rule, CLAUSE_OUTSIDE_WORKSPACE))
         text_add(&text, " There is no workspace until the user names one.");

@@ -3,6 +3,9 @@
 
 #include "policy/judge/judge.h"
 
+/* At most `most` bytes of whole characters, then "..." if there was more. */
+const char *explain_shortened(struct arena *arena, const char *text, size_t most);
+
 /* A command as it could be typed, cut short if it is long. Safe to print. */
 const char *explain_command(struct arena *arena, char *const *argv);
 

@@ -236,7 +236,9 @@ struct decision *judge_command(const struct judge *judge, const struct command *
         become_users(judge, command, &chain, &standing, decision);
         return decision;
     }
-    if (launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain))) {
+    /* The workspace's settings could name the agent's own interpreter, or its sandbox. */
+    if (!standing.is_projects &&
+        (launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain)))) {
         describe_child(judge, &chain, false, decision);
         become_agent(judge, command, &chain, launching, decision);
         apply_denials(judge, command, &chain, decision);

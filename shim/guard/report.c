@@ -97,12 +97,16 @@ int guard_append(struct arena *arena, const struct guard *guard, const struct re
     return session->ring ? ring_append(arena, session->ring, session->ring_size, record) : -ENOENT;
 }
 
+/* Agents drop what a hook prints, so this goes to the agent's own standard error. A confined
+ * process cannot reach that, but can still reach the terminal. */
 static void tell_user(struct arena *arena, const struct session *session, const char *line)
 {
     if (process_find(arena, session->first_pid).start != session->first_start)
         return;
-    int fd = sys_open(arena_format(arena, "/proc/%u/fd/2", session->first_pid),
-                      O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK, 0);
+    int flags = O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK;
+    int fd = sys_open(arena_format(arena, "/proc/%u/fd/2", session->first_pid), flags, 0);
+    if (fd < 0)
+        fd = sys_open("/dev/tty", flags, 0);
     if (fd >= 0)
         guard_tell(
             arena, fd,

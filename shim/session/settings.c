@@ -73,7 +73,7 @@ static void add_command(struct reader *reader, enum setup_form form, const char 
     struct named_command command = reader->source;
     if (command.distrust && reader->project_count++ >= MOST_PROJECT_COMMANDS)
         return;
-    command.is_string = form == SETUP_STRING;
+    command.form = form;
     command.words = vector_end(&meant, NULL);
     ARENA_PUSH(reader->arena, reader->found.commands, reader->found.count, command);
     /* Some agents expand variables themselves, and some leave that to the shell. */

@@ -1,15 +1,15 @@
 /* Reads the files that the policy's `settings` rules name, once, as the agent starts. */
 #pragma once
 
-#include "policy/judge/judge.h"
+#include "policy/judge/setup.h"
 
 /* A hook or an MCP server. */
 struct named_command {
     const struct statement *rule;
     const char *file;
     const char *distrust; /* why it is not the user's own, or NULL */
-    bool is_string;       /* the one word is shell text */
-    char *const *words;   /* with variables expanded */
+    enum setup_form form;
+    char *const *words; /* with variables expanded */
 };
 
 struct settings {

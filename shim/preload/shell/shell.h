@@ -26,6 +26,9 @@ bool shell_may_connect(const char *via, const char *address);
 /* substitution.c: also true in a start-up file that commands cannot write. */
 bool shell_may_substitute(const char *via);
 
+/* substitution.c: whether the shell is reading such a file, or something that one led to. */
+bool shell_is_setting_up(void);
+
 /* substitution.c: marks the pipe of one that was refused, so that nothing takes it for empty. */
 void spoil_pipe(int fd);
 
@@ -42,6 +45,7 @@ struct source_line {
     bool in_trap;
 };
 struct source_line bash_source_line(void);
+const char *bash_source_file(unsigned depth); /* 0 is the innermost; NULL past the outermost */
 struct source_line zsh_source_line(void);
 
 /* Each returns its hook for a libc function, or NULL. */

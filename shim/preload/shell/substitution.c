@@ -43,6 +43,22 @@ bool shell_may_substitute(const char *via)
     return shell_permits(via, judge_substitution, via);
 }
 
+static struct decision *find_start_up_file(const struct judge *judge, const void *context)
+{
+    bool *found = *(bool *const *)context;
+    const char *file;
+    for (unsigned depth = 0; !*found && (file = bash_source_file(depth)); depth++)
+        *found = is_users_start_up_file(judge, file);
+    return NULL;
+}
+
+bool shell_is_setting_up(void)
+{
+    bool found = false;
+    shell_permits("fork", find_start_up_file, &(bool *){&found});
+    return found;
+}
+
 void spoil_pipe(int fd)
 {
     SYS(fchmod, fd, 0);

@@ -11,7 +11,14 @@
 #include "shim/preload/shell/shell.h"
 
 enum {
-    HIGHEST_TRIED = 63
+    HIGHEST_TRIED = 63,
+    ATTRIBUTE_ARRAY = 4
+};
+
+/* The start of SHELL_VAR, which bash's loadable builtins rely on too. */
+struct bash_variable {
+    void *name, *value, *exported, *getter, *setter;
+    int attributes;
 };
 
 static enum {
@@ -26,24 +33,30 @@ static int newest_pipe[2];
 static int *status;
 static void (*exit_shell)(int);
 static const int *in_subshell, *running_trap, *has_started_up, *source_depth;
-static const char *(*variable_value)(const char *name);
 static int (*line_number)(void);
+static const struct bash_variable *(*find_variable)(const char *name);
+static const char *(*array_item)(void *array, intmax_t index);
+
+/* A BASH_SOURCE that bash inherits is a string, which bash keeps in the place of its own array. */
+const char *bash_source_file(unsigned depth)
+{
+    const struct bash_variable *files = find_variable ? find_variable("BASH_SOURCE") : NULL;
+    bool is_own = files && (files->attributes & ATTRIBUTE_ARRAY);
+    return is_own && array_item ? array_item(files->value, depth) : NULL;
+}
 
 struct source_line bash_source_line(void)
 {
-    if (!variable_value || !line_number || !running_trap)
+    if (!line_number || !running_trap)
         return (struct source_line){0};
-    return (struct source_line){variable_value("BASH_SOURCE"), (unsigned)line_number(),
-                                *running_trap};
+    return (struct source_line){bash_source_file(0), (unsigned)line_number(), *running_trap};
 }
 
-/* Whether a start-up file has led here: as the shell starts, or by sourcing what a program prints.
- */
+/* Whether a start-up file has led here: as the shell starts, or because an agent sourced it. */
 static bool is_setting_up(void)
 {
-    const char *file = bash_source_line().file;
-    return (has_started_up && !*has_started_up && source_depth && *source_depth) ||
-           (file && starts_with(file, "/dev/fd/") && source_depth && *source_depth > 1);
+    return source_depth && *source_depth &&
+           ((has_started_up && !*has_started_up) || shell_is_setting_up());
 }
 
 static int hook_pipe(int ends[2])
@@ -113,8 +126,9 @@ void *bash_substitution_hook(const char *name)
         running_trap = program_symbol("running_trap");
         has_started_up = program_symbol("executing");
         source_depth = program_symbol("sourcelevel");
-        variable_value = program_symbol("get_string_value");
         line_number = program_symbol("executing_line_number");
+        find_variable = program_symbol("find_global_variable");
+        array_item = program_symbol("array_reference");
     }
     HOOK_IF("pipe", hook_pipe);
     HOOK_IF("close", hook_close);
