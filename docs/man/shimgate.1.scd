@@ -18,7 +18,11 @@ shells, and records each decision for *shimlog*(1). *shimgate* starts agents
 under it, and writes and checks policies.
 
 A refusal is one line on standard error that starts with "shimgate:". A refused
-shell string exits 126, and a refused exec fails with EACCES.
+shell string exits 126, and a refused exec fails with EACCES. When *shimgate run*
+ends on a terminal, it says how many calls ran and what was refused.
+
+The hooks and MCP servers that the user's own settings name keep their files and
+their network. *shimgate doctor* _AGENT_ lists them, with what each will get.
 
 # COMMANDS
 

@@ -20,6 +20,8 @@ _shimgate() {
         choices="--help $(_shimgate_options "$tool" "${command[@]}")"
     elif [[ $COMP_CWORD == 1 ]]; then
         choices=$(_shimgate_names "$tool" --help)
+    elif [[ $previous == doctor ]]; then
+        choices=$(compgen -c -- "$word")
     elif [[ $previous == preset ]]; then
         choices=$(_shimgate_names "$tool" preset | tr -d @)
     fi

@@ -109,3 +109,4 @@ def test_completions(box, complete):
         assert offered >= options_of(tool, command) and "--denied" not in offered
     assert "danger" in complete(box, "shimgate", "preset", "")
     assert "mktemp" in complete(box, "shimgate", "run", "--", "mk")
+    assert "mktemp" in complete(box, "shimgate", "doctor", "mk")

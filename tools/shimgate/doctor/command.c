@@ -13,7 +13,8 @@ static const struct usage usage = {
     .help = "usage: shimgate doctor [--policy FILE] [--log FILE] [--workspace DIR] [--json] "
             "[PROGRAM]\n\n"
             "Tries each layer of the guard on this machine, and gives a remedy for what fails.\n"
-            "With PROGRAM, says whether the library can enter that agent.\n"
+            "With PROGRAM, says whether the library can enter that agent, and what each of\n"
+            "its hooks and MCP servers will get.\n"
             "Exits with 1 if a layer that the policy uses is missing.\n\n"
             "Example:\n"
             "  shimgate doctor codex\n",
@@ -46,7 +47,7 @@ bool some_rule_has(const struct judge *judge, enum clause_kind kind, uint32_t gr
     return false;
 }
 
-static void add(struct report *report, const char *name, struct diagnosis found)
+void report_add(struct report *report, const char *name, struct diagnosis found)
 {
     static const char *const statuses[] = {"ok", "limited", "missing"};
     struct text *text = &report->text;
@@ -101,7 +102,7 @@ int doctor_main(struct arena *arena, int argc, char **argv)
     if (vector_length(operands) > 1)
         return cli_fail(EXIT_USAGE, "doctor takes one program; see shimgate doctor --help");
     struct session_start start = session_start(arena, &request);
-    add(&report, "policy", examine_policy(&start, arena));
+    report_add(&report, "policy", examine_policy(&start, arena));
     request.policy = "built-in";
     request.policy_text = "include @default";
     if (start.error)
@@ -115,7 +116,9 @@ int doctor_main(struct arena *arena, int argc, char **argv)
         mkdtemp(arena_format(arena, "%s/shimgate-doctor-XXXXXX", start.session.temp)), *operands};
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         if (*operands || checks[i].examine != examine_program)
-            add(&report, checks[i].name, checks[i].examine(&examination));
+            report_add(&report, checks[i].name, checks[i].examine(&examination));
+    if (*operands)
+        examine_setup(&examination, &start.settings, &report);
     if (examination.scratch)
         rmdir(examination.scratch);
     if (report.json)

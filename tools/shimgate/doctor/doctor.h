@@ -32,6 +32,16 @@ struct examination {
 struct diagnosis examine_library(struct examination *examination);
 struct diagnosis examine_ring(struct examination *examination);
 struct diagnosis examine_program(struct examination *examination);
+/* A path, or a name on PATH; NULL if there is none. */
+const char *locate_program(const struct judge *judge, const char *name);
+
+/* command.c */
+struct report;
+void report_add(struct report *report, const char *name, struct diagnosis found);
+
+/* setup.c: adds a line for each hook and server of the program, and one for them all. */
+void examine_setup(const struct examination *examination, const struct settings *settings,
+                   struct report *report);
 
 /* kernel.c */
 struct diagnosis examine_landlock(struct examination *examination);

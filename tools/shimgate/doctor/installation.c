@@ -46,7 +46,7 @@ struct diagnosis examine_ring(struct examination *examination)
         "Set SHIMGATE_LOG to a new file in a folder that you can write.", true};
 }
 
-static const char *locate(const struct judge *judge, const char *name)
+const char *locate_program(const struct judge *judge, const char *name)
 {
     return strchr(name, '/')
                ? name
@@ -65,13 +65,13 @@ struct diagnosis examine_program(struct examination *examination)
     struct arena *arena = examination->arena;
     const struct judge *judge = &examination->judge;
     const char *name = examination->program, *why_not;
-    struct chain chain = chain_at(judge, locate(judge, name));
+    struct chain chain = chain_at(judge, locate_program(judge, name));
     bool is_script = chain.count > 1;
     const char *word = !chain.error && chain.ends_in_env
                            ? chain.programs[chain.count - 2]->file.interpreter_word
                            : NULL;
     if (word && *word != '-')
-        chain = chain_at(judge, locate(judge, name = word));
+        chain = chain_at(judge, locate_program(judge, name = word));
     if (chain.error)
         return (struct diagnosis){HEALTH_MISSING,
                                   arena_format(arena, "%s: %s", name, strerror(chain.error)),

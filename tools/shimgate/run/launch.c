@@ -18,6 +18,7 @@
 #include "tools/shimgate/run/agent.h"
 #include "tools/shimgate/run/loadable.h"
 #include "tools/shimgate/run/relay.h"
+#include "tools/shimgate/run/summary.h"
 
 /* A new session would get a command out from under its policy. An agent is not held to the policy
  * in any case, and under /etc/ld.so.preload this program is one. */
@@ -111,6 +112,7 @@ int launch_agent(struct arena *arena, struct launch *launch)
     int status = timeout_finish(arena, &launch->timeout, relay_wait(&relay));
     if (relay.reports >= 0)
         supervisor_leave(&supervisor);
+    summary_print(arena, guard);
     return status;
 }
 

@@ -1,0 +1,148 @@
+#include "tools/shimgate/run/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "policy/judge/explain.h"
+#include "shim/ring/path.h"
+#include "tools/common/ring_reader.h"
+#include "tools/common/tool.h"
+
+enum {
+    MOST_KINDS = 256,
+    KINDS_SHOWN = 5,
+    LONGEST_COMMAND = 60,
+    LONGEST_DETAIL = 60
+};
+
+/* Refusals with the same reason and subject. */
+struct kind {
+    struct record first;
+    size_t count;
+};
+
+struct tally {
+    size_t calls, stopped_calls, refusals;
+    bool has_start; /* without it, the ring has gone round */
+    struct kind kinds[MOST_KINDS];
+    size_t kind_count;
+};
+
+static const char *subject_of(const struct record *record)
+{
+    return record->detail && *record->detail ? record->detail : *record->argv;
+}
+
+static bool is_projects(const struct record *record)
+{
+    return record->origin == ORIGIN_PROJECT;
+}
+
+static void count_refusal(struct arena *arena, struct tally *tally, const struct record *record)
+{
+    tally->refusals++;
+    for (struct kind *kind = tally->kinds; kind < tally->kinds + tally->kind_count; kind++) {
+        if (kind->first.reason == record->reason &&
+            is_projects(&kind->first) == is_projects(record) &&
+            same_text(subject_of(&kind->first), subject_of(record))) {
+            kind->count++;
+            return;
+        }
+    }
+    if (tally->kind_count < MOST_KINDS)
+        tally->kinds[tally->kind_count++] = (struct kind){record_copy(arena, *record), 1};
+}
+
+static void count(struct arena *arena, struct tally *tally, const struct record *record)
+{
+    tally->has_start |= record->type == RECORD_START;
+    if (record->type != RECORD_DECISION)
+        return;
+    bool is_refusal = record->verdict != VERDICT_ALLOW,
+         is_enforced = record->flags & RECORD_ENFORCED;
+    if (is_refusal)
+        count_refusal(arena, tally, record);
+    if (record->origin == ORIGIN_CALL)
+        tally->calls += !is_refusal || !is_enforced;
+    /* The call's shell started, and then ran none of its string. */
+    else if (is_refusal && is_enforced && record->command && *record->command)
+        tally->stopped_calls += same_text(record->via, "shell-reader");
+}
+
+/* A project's hook comes first, since it may be a guard that did not run. */
+static int by_weight(const void *left, const void *right)
+{
+    const struct kind *a = left, *b = right;
+    if (is_projects(&a->first) != is_projects(&b->first))
+        return is_projects(&a->first) ? -1 : 1;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return a->first.seq < b->first.seq ? -1 : 1;
+}
+
+static void print_kind(struct arena *arena, const struct kind *kind)
+{
+    const struct record *record = &kind->first;
+    const char *command = record->command ?: explain_command(arena, record->argv);
+    const char *detail = record->detail ?: record->rule ?: "";
+    fprintf(stderr, "%5zux %s  [%s%s%s]%s\n", kind->count,
+            visible_text(arena, explain_shortened(arena, command, LONGEST_COMMAND)),
+            reason_name(record->reason), *detail ? ": " : "",
+            visible_text(arena, explain_shortened(arena, detail, LONGEST_DETAIL)),
+            is_projects(record) ? " in a hook or server of this project" : "");
+}
+
+static void print_refusals(struct arena *arena, struct tally *tally)
+{
+    size_t left = tally->refusals;
+    qsort(tally->kinds, tally->kind_count, sizeof *tally->kinds, by_weight);
+    for (size_t i = 0; i < tally->kind_count && i < KINDS_SHOWN; i++) {
+        print_kind(arena, &tally->kinds[i]);
+        left -= tally->kinds[i].count;
+    }
+    if (left)
+        fprintf(stderr, "       and %zu more\n", left);
+}
+
+static void print_next_step(struct arena *arena, const struct session *session, bool has_refusals)
+{
+    struct text log = {.arena = arena};
+    const char *usual = ring_default_path(arena, environ);
+    if (!usual || !equal(path_real(arena, usual), session->ring)) {
+        text_add(&log, " --log ");
+        text_add_quoted(&log, session->ring);
+    }
+    fprintf(stderr, "To see more: shimlog%s --session %08" PRIx64 "%s\n", text_string(&log),
+            session->id >> 32, has_refusals ? " --denied" : "");
+}
+
+void summary_print(struct arena *arena, const struct guard *guard)
+{
+    const struct session *session = &guard->session;
+    struct ring_reader *reader;
+    if (!isatty(STDERR_FILENO) || !session->ring || ring_reader_open(&reader, session->ring, false))
+        return;
+    struct tally *tally = ARENA_NEW(arena, struct tally, 1);
+    bool has_gap = false;
+    for (struct log_entry entry; ring_reader_next(reader, &entry);) {
+        has_gap |= entry.gap;
+        if (!entry.gap && entry.record.session == session->id)
+            count(arena, tally, &entry.record);
+    }
+    ring_reader_close(reader);
+    size_t ran = tally->calls > tally->stopped_calls ? tally->calls - tally->stopped_calls : 0;
+    const char *refused = !tally->refusals ? "nothing"
+                                           : arena_format(arena, "%zu command%s", tally->refusals,
+                                                          tally->refusals == 1 ? "" : "s");
+    cli_fail(0, "%s%zu call%s ran, and %s %s refused%s",
+             has_gap && !tally->has_start ? "in what the log still holds, " : "", ran,
+             ran == 1 ? "" : "s", refused,
+             !guard_enforces(guard) ? "would have been"
+             : tally->refusals > 1  ? "were"
+                                    : "was",
+             tally->refusals ? ":" : ".");
+    print_refusals(arena, tally);
+    print_next_step(arena, session, tally->refusals);
+}
