@@ -62,6 +62,16 @@ def test_the_text_within_an_agents_wrapping_is_picked_out(scene):
     assert finish(agent)[0] == 0 and scene.records("question")[0]["argv"][2] == "mkdir a; touch b"
 
 
+def test_the_approver_and_the_log_agree_on_the_models_command(scene):
+    scene.policy("allow mkdir\nask touch\nwrapper between $'BEGIN\\n' $'\\n: END'\n")
+    approver = scene.approver()
+    agent = scene.python("subprocess.run(['bash', '-c', 'mkdir a; : BEGIN\\ntouch b\\n: END'])")
+    assert approver.answer("allow-once")["inner"] == "touch b"
+    assert finish(agent)[0] == 0 and scene.made() == ["a", "b"]
+    assert {record["command"] for record in scene.box.records() if "command" in record} == {
+        "touch b"}
+
+
 def test_a_denied_chain_runs_nothing(scene):
     approver, agent = scene.approver(), scene.bash("mkdir a; touch b")
     approver.answer("deny")

@@ -1,22 +1,10 @@
 """@agents, with stand-ins that lie where the real agents do and start the same commands."""
-import json
 import textwrap
 
 import pytest
 
-AGENT = """\
-    #!/usr/bin/python3
-    import json, subprocess, sys
-    sys.exit(subprocess.run(json.loads(sys.argv[1])).returncode)
-"""
-PLACES = {
-    "codex": "@openai/codex/bin/codex.js",
-    "claude": "@anthropic-ai/claude-code/cli.js",
-    "gemini": "@google/gemini-cli/bundle/gemini.js",
-    "opencode": "opencode-ai/bin/opencode",
-    "pi": "@scope/pi-coding-agent/dist/cli.js",
-    "stranger": "stranger/cli.js",
-}
+from standin import PLACES, command_line
+
 CODEX_SNAPSHOT = textwrap.dedent("""\
     if [ -z "$BASH_ENV" ] && [ -r ~/.bashrc ]; then
       . "$HOME/.bashrc"
@@ -32,8 +20,7 @@ def start(box):
     box.policy("include @agents\ninclude @danger\nconfine writes network\n")
 
     def as_agent(name, *argv):
-        agent = box.write(box.outside / "node_modules" / PLACES[name], AGENT, 0o755)
-        return box.guarded(agent, json.dumps([str(word) for word in argv]))
+        return box.guarded(*command_line(box, name, argv))
 
     return as_agent
 

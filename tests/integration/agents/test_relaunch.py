@@ -1,0 +1,76 @@
+"""An agent that no preset knows starts itself again."""
+import re
+import shutil
+
+import pytest
+
+# Only an agent can write outside the workspace; its shell is still a command.
+SECOND_STAGE = """\
+    #!/usr/bin/python3
+    import subprocess, sys
+    open(sys.argv[1] + "/by-agent", "w")
+    subprocess.run(["bash", "-c", f"touch {sys.argv[1]}/by-model"])
+"""
+
+
+def stage(box, path):
+    return box.write(box.outside / path, SECOND_STAGE, 0o755)
+
+
+def is_agent(box):
+    assert not (box.home / "by-model").exists()
+    return (box.home / "by-agent").exists()
+
+
+@pytest.mark.parametrize("interpreter", [[], ["python3"]])
+@pytest.mark.parametrize("path, stays", [
+    ("node_modules/stranger/dist/main.js", True),
+    ("node_modules/stranger-linux-x64/main", True),
+    ("node_modules/stranger/node_modules/stranger-linux-x64/main", True),
+    ("node_modules/neighbour/main.js", False),
+    ("node_modules/stranger-plugin/main.js", False),
+    ("elsewhere/node_modules/stranger/main.js", False)])
+def test_only_its_own_package_stays_the_agent(box, agent, interpreter, path, stays):
+    agent("stranger", [*interpreter, stage(box, path), box.home])
+    assert is_agent(box) == stays
+
+
+def test_a_native_binary_of_its_package_stays_the_agent(box, agent):
+    binary = box.write(box.outside / "node_modules/stranger-linux-x64/engine", "", 0o755)
+    shutil.copyfile("/usr/bin/touch", binary)
+    assert agent("stranger", [binary, box.home / "by-agent"]).returncode == 0 and is_agent(box)
+
+
+def test_a_tool_that_the_package_brings_is_a_command(box, agent):
+    binary = box.write(box.outside / "node_modules/stranger/vendor/touch", "", 0o755)
+    shutil.copyfile("/usr/bin/touch", binary)
+    assert agent("stranger", [binary, box.home / "by-agent"]).returncode and not is_agent(box)
+
+
+@pytest.mark.parametrize("form", ["{}", "exec {}", "python3 {}"])
+def test_the_model_cannot_relaunch_it(box, agent, form):
+    second = stage(box, "node_modules/stranger/main.js")
+    assert agent("stranger", ["bash", "-c", form.format(f"{second} {box.home}")]).returncode
+    assert not is_agent(box)
+
+
+def test_a_package_that_commands_can_write_is_not_trusted(box, agent):
+    box.policy(f"include @default\ngrant-all write {box.outside}\n")
+    agent("stranger", [stage(box, "node_modules/stranger/main.js"), box.home])
+    assert not is_agent(box)
+
+
+@pytest.mark.parametrize("interpreter", [[], ["/usr/bin/python3"]])
+@pytest.mark.parametrize("folder", ["versions", "two words"])
+def test_the_refusal_gives_lines_that_work(box, agent, interpreter, folder):
+    box.policy("confine writes\n")
+    second = stage(box, f"{folder}/main")
+    done = agent("stranger", [*interpreter, second, box.home])
+    assert not is_agent(box)
+    lines = re.findall("`([^`]*)`", done.stderr.split("add these lines")[1])
+    assert lines[-1] == "grant agent"
+    box.policy("confine writes\n" + "\n".join(lines))
+    agent("stranger", ["bash", "-c", f"{' '.join(interpreter)} '{second}' {box.home}"])
+    assert not is_agent(box)
+    agent("stranger", [*interpreter, second, box.home])
+    assert is_agent(box)
