@@ -107,6 +107,7 @@ enum clause_kind {
     CLAUSE_APPLET,
     CLAUSE_CATEGORY,
     CLAUSE_NAMES,
+    CLAUSE_CHECKPOINT,
     CLAUSE_LITERALS, /* the words on the first line of a rule that has no subject */
 };
 
@@ -127,6 +128,10 @@ enum {
     WRITES_LEADING = 32,
     WRITES_CWD = 64,
     WRITES_MISSING = 128,
+};
+#define CHECKPOINT_NAMES WRITES_NAMES " workspace"
+enum {
+    CHECKPOINT_WORKSPACE = 256
 };
 #define READS_NAMES "none rest"
 enum {
@@ -180,6 +185,7 @@ enum statement_kind {
     STATEMENT_WRAPPER, /* from here on, a statement has no subject */
     STATEMENT_SETTINGS,
     STATEMENT_PACKAGES,
+    STATEMENT_REBUILT,
 };
 
 /* The value of CLAUSE_NAMES: what the keys in an agent's settings hold. */
@@ -284,6 +290,8 @@ enum setting {
     SETTING_REQUIRE_LANDLOCK,
     SETTING_REQUIRE_SECCOMP,
     SETTING_REQUIRE_SUPERVISOR,
+    SETTING_REQUIRE_CHECKPOINT,
+    SETTING_CHECKPOINT_SIZE,
     SETTING_LANDLOCK_CEILING, /* the ABI plus one */
     SETTING_DENY_UNGUARDED,
     SETTING_LOG_SIZE,

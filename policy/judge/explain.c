@@ -114,6 +114,9 @@ static const char *plain_format(enum reason reason)
     case REASON_LOG_REQUIRED:
         return "the policy requires a record of every command, and the log cannot be written (%s). "
                "Tell the user.";
+    case REASON_CHECKPOINT:
+        return "it would discard work, and the checkpoint that the policy requires first has "
+               "failed (%s). Tell the user.";
     case REASON_CHANGED:
         return "it changed between the verdict and its start. Run it again, plainly.";
     case REASON_HIDDEN:

@@ -11,6 +11,7 @@ enum session_flag {
     SESSION_SUPERVISED = 2,
     SESSION_FOREIGN_WORKSPACE = 4, /* it belongs to another user */
     SESSION_ISOLATED = 8,          /* the agent itself is in a sandbox */
+    SESSION_CHECKPOINTS = 16,      /* some rule says `checkpoint`, and there is work to lose */
 };
 
 /* What is fixed when the agent starts. Paths are resolved, and lists have one item a line. */
@@ -164,7 +165,9 @@ struct decision {
     struct lineage child;
     uint32_t limits[LIMIT_COUNT];
     bool isolate;
-    char *const *dropped; /* names of variables that the program does not get; may be NULL */
+    char *const *dropped;  /* names of variables that the program does not get; may be NULL */
+    const char **discards; /* what it could destroy, relative to the workspace; "." is all of it */
+    size_t discard_count;
     struct model_command model;
     struct invocation *invocation; /* how its arguments were read */
     struct invocation *subject;    /* for a script, the script's; else the same */

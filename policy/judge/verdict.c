@@ -35,6 +35,7 @@ const char *reason_name(enum reason reason)
         [REASON_APPROVAL_WITHDRAWN] = "approval-withdrawn",
         [REASON_SOCKET] = "socket",
         [REASON_KEEPER] = "keeper",
+        [REASON_CHECKPOINT] = "checkpoint",
         [REASON_DESTINATION] = "destination",
         [REASON_HIDDEN] = "hidden",
     };

@@ -37,6 +37,7 @@ enum reason {
     REASON_HIDDEN,
     REASON_SOCKET,
     REASON_KEEPER,
+    REASON_CHECKPOINT,
     REASON_COUNT,
 };
 

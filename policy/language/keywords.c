@@ -27,6 +27,7 @@ static const struct keyword keywords[] = {
     {"deny-variable", read_subject_rule, STATEMENT_DENY_VARIABLE},
     {"deny-syntax", read_subject_rule, STATEMENT_DENY_SYNTAX},
     {"program", read_command_rule, STATEMENT_PROGRAM},
+    {"rebuilt", read_literal_rule, STATEMENT_REBUILT, .choices = "FOLDER..."},
 
     /* What is known of agents. */
     {"wrapper", read_wrapper, STATEMENT_WRAPPER},
@@ -53,6 +54,7 @@ static const struct keyword keywords[] = {
     {"landlock-abi", read_abi_ceiling},
     {"unguarded", read_choice, SETTING_DENY_UNGUARDED, .choices = "allow deny"},
     {"log", read_log},
+    {"checkpoint-size", read_size, SETTING_CHECKPOINT_SIZE},
     {"locked", read_switch, SETTING_LOCKED},
     {"agent", read_agent},
     {"list", read_list},
@@ -84,11 +86,12 @@ static const struct keyword keywords[] = {
 
     /* Effects of a rule. */
     {"because", read_because, CLAUSE_BECAUSE, RULES},
-    {"id", read_name, CLAUSE_ID, RULES | BLOCKS | AGENTS},
+    {"id", read_name, CLAUSE_ID, RULES | BLOCKS | AGENTS | 1 << STATEMENT_REBUILT},
     {"approved", read_bare_clause, CLAUSE_APPROVED, ALLOWS},
     {"grant", read_grant, CLAUSE_GRANT, PERMITS},
     {"inherit", read_bare_clause, CLAUSE_INHERIT, PERMITS},
     {"isolate", read_bare_clause, CLAUSE_ISOLATE, PERMITS},
+    {"checkpoint", read_choices, CLAUSE_CHECKPOINT, PERMITS | BLOCKS, CHECKPOINT_NAMES},
     {"limit", read_limit, CLAUSE_LIMIT_TIME, PERMITS},
     {"example", read_example, true, RULES},
     {"counterexample", read_example, false, RULES},

@@ -29,9 +29,9 @@ line_reader read_bare_clause, read_names, read_words, read_options, read_program
     read_holding, read_grant, read_limit, read_example, read_secret, read_multi_call, read_applet;
 
 /* settings.c */
-line_reader read_choice, read_switch, read_version, read_timeout, read_abi_ceiling, read_confine,
-    read_workspace, read_require, read_log, read_places, read_grant_all, read_limit_all,
-    read_disable, read_agent;
+line_reader read_choice, read_switch, read_version, read_size, read_timeout, read_abi_ceiling,
+    read_confine, read_workspace, read_require, read_log, read_places, read_grant_all,
+    read_limit_all, read_disable, read_agent;
 
 /* compile.c and lists.c */
 line_reader read_include, read_list;

@@ -171,9 +171,10 @@ void read_workspace(struct draft *draft)
 void read_require(struct draft *draft)
 {
     const struct reading *line = draft->reading;
-    if (!draft_expect(draft, 1, 2, "landlock [ABI] | seccomp | supervisor"))
+    if (!draft_expect(draft, 1, 2, "landlock [ABI] | seccomp | supervisor | checkpoint"))
         return;
-    int choice = draft_choose(draft, line->words[0].plain, "landlock seccomp supervisor");
+    int choice =
+        draft_choose(draft, line->words[0].plain, "landlock seccomp supervisor checkpoint");
     if (choice == 0)
         set(draft, SETTING_REQUIRE_LANDLOCK,
             line->count == 2 ? read_abi(draft, line->words[1].plain) : 1);
@@ -265,6 +266,16 @@ void read_abi_ceiling(struct draft *draft)
 {
     if (draft_expect(draft, 1, 1, "NUMBER"))
         set(draft, SETTING_LANDLOCK_CEILING, read_abi(draft, draft->reading->words[0].plain) + 1);
+}
+
+void read_size(struct draft *draft)
+{
+    const struct reading *line = draft->reading;
+    uint32_t size;
+    if (draft_expect(draft, 1, 1, "SIZE") && parse_kibibytes(line->words[0].plain, &size))
+        set(draft, line->keyword->kind, size);
+    else
+        draft_fail(draft, "%s needs a size such as 500M", line->keyword->name);
 }
 
 void read_timeout(struct draft *draft)

@@ -14,6 +14,7 @@ enum record_type {
     RECORD_TIMEOUT,    /* `detail` names the limit that ran out */
     RECORD_START,      /* the agent itself, which is not judged */
     RECORD_CONNECTION, /* the keeper connected the process; `detail` is host:port */
+    RECORD_CHECKPOINT, /* `detail` is its number, or with REASON_CHECKPOINT why it failed */
 };
 
 enum record_flag {

@@ -30,6 +30,7 @@ SETTINGS = {
     "isolate-all; allow T": "+T",
     "require landlock 1; require seccomp; landlock-abi 3; allow T": "+T",
     "unguarded deny; log required; log size 1M; allow T": "+T",
+    "require checkpoint; checkpoint-size 8M; rebuilt T; allow T; checkpoint": "+T",
     "include @danger; allow T": "+T, -T ../home/.ssh/id_rsa",
 }
 RULES = {
