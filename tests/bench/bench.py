@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from network import network
 from peers import PEERS, Unavailable
 from rig import (BUILD, ROOT, SHIMGATE, SHIMLOG, STARTS, Rig, cpu_seconds, heading, interleave,
                  row)
@@ -135,7 +136,7 @@ def memory(rig):
 
 
 PARTS = {"spawn": spawn, "pipeline": pipeline, "build": build, "rules": rules,
-         "scaling": scaling, "memory": memory}
+         "scaling": scaling, "memory": memory, "network": network}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

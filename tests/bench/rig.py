@@ -91,8 +91,10 @@ def heading(text):
     print(f"\n{text}", flush=True)
 
 
-def row(name, value, target=None, unit="x"):
+def row(name, value, target=None, unit="x", at_least=False):
     digits = 2 if unit in ("x", " s") else 0
-    verdict = "" if target is None else \
-        f"target {target:.{digits}f}{unit}  {'met' if round(value, digits) <= target else 'MISSED'}"
+    verdict = ""
+    if target is not None:
+        is_met = round(value, digits) >= target if at_least else round(value, digits) <= target
+        verdict = f"target {target:.{digits}f}{unit}  {'met' if is_met else 'MISSED'}"
     print(f"  {name:<52}{value:>7.{digits}f}{unit:<5}{verdict}".rstrip(), flush=True)
