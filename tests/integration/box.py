@@ -106,6 +106,10 @@ class Box:
     def decisions(self):
         return [record for record in self.records() if record["type"] == "decision"]
 
+    def commands(self):
+        """The decisions about programs, without what the kernel then refused them."""
+        return [record for record in self.decisions() if record["via"] != "kernel"]
+
     def refusals(self):
         return [record for record in self.decisions() if record["verdict"] != "allow"]
 

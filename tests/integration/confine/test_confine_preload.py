@@ -79,7 +79,7 @@ def test_a_grant_is_void_beneath_a_confined_program(each_user, listener):
         box.policy(CONFINED + "allow python3\ngrant network\n" + more)
         agent_runs(box, "make")
         assert listener.was_reached() == reached
-        assert box.decisions()[-1]["grant_void"] != reached
+        assert box.commands()[-1]["grant_void"] != reached
 
 
 def test_children_get_a_grant_only_with_inherit(each_user, listener):

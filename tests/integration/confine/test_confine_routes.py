@@ -48,7 +48,7 @@ def test_the_record_says_what_was_applied(each_user, command, listener, lines, c
     assert (box.outside / "file").exists() != confined
     command(box, *connecting(listener))
     assert not listener.was_reached()
-    assert [(record["confined"], record["detail"]) for record in box.decisions()] == [
+    assert [(record["confined"], record["detail"]) for record in box.commands()] == [
         (confined, None if confined else "confined but for files: no Landlock")] * 4
 
 

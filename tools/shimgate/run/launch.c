@@ -76,6 +76,14 @@ static struct guard *begin(struct arena *arena, struct launch *launch, int *keep
     return guard;
 }
 
+/* The launcher must not adopt it, since a time-out ends all of the launcher's children. */
+static void start_keeper(struct arena *arena, const struct guard *guard, int socket)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    keeper_start(arena, guard, socket, environ);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
 static pid_t fork_unsupervised(void)
 {
     pid_t agent = fork();
@@ -97,7 +105,7 @@ int launch_agent(struct arena *arena, struct launch *launch)
         return cli_fail(EXIT_RUN_ERROR, "%s", error);
     struct supervisor supervisor = {.reports = -1};
     if (!launch->request.is_supervised)
-        keeper_start(arena, guard, keeper_socket, environ);
+        start_keeper(arena, guard, keeper_socket);
     relay.agent = launch->request.is_supervised ? supervisor_fork(guard, keeper_socket, &supervisor)
                                                 : fork_unsupervised();
     if (relay.agent == 0) {
