@@ -53,7 +53,7 @@ class Download(http.server.BaseHTTPRequestHandler):
 
 
 def start_cost(rig):
-    closed = rig.guard("include @coding\ninclude @danger\ninclude @agents\nconfine writes network\n")
+    closed = rig.guard("include @coding\ninclude @danger\ninclude @agents\nconfine writes network")
     _, ratios = interleave({name: lambda e=env: rig.starts(60, ["/bin/true"], e)[0] for name, env in
                             {"bare": {}, "closed": closed, "default": rig.guard()}.items()})
     heading("what `grant localhost` adds to the start of a command that uses no network")

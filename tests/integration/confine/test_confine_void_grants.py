@@ -17,7 +17,7 @@ def test_a_wrapper_with_a_library_path(box, listener, command, wrapper, folder, 
                      f"export LD_LIBRARY_PATH={path}; {wrapper} {shlex.join(connecting(listener))}")
     assert listener.was_reached() == works
     assert result.stderr.count(NOTE) == (not works), result.stderr
-    assert box.decisions()[-1]["grant_void"] != works
+    assert box.commands()[-1]["grant_void"] != works
 
 
 def test_a_private_network_beneath_a_program_with_the_real_one(box, command):
@@ -29,4 +29,4 @@ def test_a_private_network_beneath_a_program_with_the_real_one(box, command):
     result = command(box, "/usr/bin/make")
     works = result.stdout == "hello\n"
     assert result.stderr.count(NOTE) == (not works), result.stderr
-    assert box.decisions()[-1]["grant_void"] != works
+    assert box.commands()[-1]["grant_void"] != works
