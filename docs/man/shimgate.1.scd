@@ -44,6 +44,12 @@ A locked system policy ignores all of these.
 _~/.config/shimgate/policy_, _/etc/shimgate/policy_
 	The user's policy and the system's. With neither, a built-in one applies.
 
+_~/.config/shimgate/workspaces/_
+	Each workspace's own rules, and whether its project's policy is trusted.
+
+_.shimgate.policy_
+	A project's policy, in the workspace. It counts only after *shimgate trust*.
+
 _~/.local/state/shimgate/ring_
 	The log.
 

@@ -170,6 +170,36 @@ static void add_cause(struct text *text, const struct session *session,
     }
 }
 
+bool explain_wants_localhost(const struct decision *decision)
+{
+    return decision->reason == REASON_SOCKET && decision->detail &&
+           strstr(decision->detail, "`grant localhost`");
+}
+
+/* Whether `shimgate allow` would have something to offer. */
+static bool can_be_allowed(const struct session *session, const struct decision *decision)
+{
+    if (!session->workspace_rules)
+        return false;
+    switch (decision->reason) {
+    case REASON_NOT_ALLOWED:
+        return decision->detail;
+    case REASON_DENIED:
+        return statement_text(decision->rule, CLAUSE_ID);
+    case REASON_SOCKET:
+        return explain_wants_localhost(decision);
+    case REASON_PROCESS_SUBSTITUTION:
+    case REASON_OUTSIDE_WORKSPACE:
+    case REASON_ENVIRONMENT:
+    case REASON_NO_APPROVER:
+    case REASON_DESTINATION:
+    case REASON_HIDDEN:
+        return true;
+    default:
+        return false;
+    }
+}
+
 const char *explain_refusal(struct arena *arena, const struct session *session,
                             const struct decision *decision, char *const *argv)
 {
@@ -191,6 +221,8 @@ const char *explain_refusal(struct arena *arena, const struct session *session,
     if (decision->reason == REASON_DENIED && decision->rule && !session->workspace &&
         statement_clause(decision->rule, CLAUSE_OUTSIDE_WORKSPACE))
         text_add(&text, " There is no workspace until the user names one.");
+    if (can_be_allowed(session, decision))
+        text_add(&text, " The user can run `shimgate allow` in another terminal.");
     const char *id = statement_text(decision->rule, CLAUSE_ID);
     text_format(&text, " [%s", reason_name(decision->reason));
     if (decision->rule)

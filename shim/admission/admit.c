@@ -57,8 +57,11 @@ static int record(const struct job *job)
     const struct plan *plan = admission->plan;
     const struct lineage *child = &admission->child.lineage;
     struct record entry = guard_record_of(job->arena, guard, job->attempt, admission->decision);
-    if (role_is_agent(child->role) && job->attempt->is_first && entry.verdict == VERDICT_ALLOW)
+    if (role_is_agent(child->role) && job->attempt->is_first && entry.verdict == VERDICT_ALLOW) {
         entry.type = RECORD_START;
+        entry.workspace = guard->session.workspace;
+        entry.policy = guard->session.policy_base ? NULL : guard->session.policy_file;
+    }
     if (plan && !is_stopped(job)) {
         if (guard_reports_to_supervisor(guard))
             return 0;

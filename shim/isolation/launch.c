@@ -9,6 +9,7 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "shim/isolation/stand_in.h"
+#include "shim/session/workspace.h"
 
 static void add_flag(struct vector *words, const char *flag, const char *value)
 {
@@ -47,6 +48,8 @@ static char **arguments(struct isolated_launch *launch, int arrival)
     sandbox_show(sandbox, policy);
     for (size_t i = 0; i < start->compiled.file_count; i++)
         sandbox_show(sandbox, start->compiled.files[i]);
+    if (start->session.workspace_rules)
+        sandbox_show(sandbox, workspace_files(arena, environ, start->session.workspace).trust);
     struct vector words = {arena};
     VECTOR_ADD(&words, self, "run");
     vector_add_all(&words, launch->flags);

@@ -142,6 +142,8 @@ static struct plan plan_mounts(const struct sandbox *sandbox)
     bool read_only = policy_setting(&judge->policy, SETTING_READ_ONLY);
     if (session->workspace)
         add(&plan, (struct mount){read_only ? "--ro-bind" : "--bind", session->workspace, true});
+    for (char *const *folder = sandbox->writable; folder && *folder; folder++)
+        add(&plan, (struct mount){"--bind", *folder, true});
     show_installations(&plan, session->trusted);
     show(&plan, session->repository);
     show_granted(&plan, judge);

@@ -14,6 +14,7 @@ struct sandbox {
     bool network;
     const char **shown; /* resolved paths that must be readable inside; NULL is skipped */
     size_t shown_count;
+    char *const *writable; /* folders that last, besides the workspace; may be NULL */
 };
 
 /* bubblewrap from a system directory; NULL with `*why_not` if there is none fit for use. */

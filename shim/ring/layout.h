@@ -66,8 +66,8 @@ struct ring_header {
 enum ring_string {
     RING_VIA,
     RING_RULE,
-    RING_ANSWER,
-    RING_USER,
+    RING_ANSWER, /* in a start, the workspace */
+    RING_USER,   /* in a start, the policy */
     RING_PATH,
     RING_CWD,
     RING_DETAIL,

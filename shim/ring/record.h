@@ -52,8 +52,9 @@ struct record {
     const char *rule;   /* file:line */
     const char *detail; /* what the reason is about: a path, a variable, one link of a chain */
     const char *answer, *user;
-    const char *command; /* the model's own, in a record of the shell that runs it */
-    char *const *argv;   /* NULL-terminated */
+    const char *workspace, *policy; /* of a start; `policy` is NULL unless it is the user's file */
+    const char *command;            /* the model's own, in a record of the shell that runs it */
+    char *const *argv;              /* NULL-terminated */
 };
 
 #define VIA_KERNEL "kernel"

@@ -32,6 +32,10 @@ static void pack_strings(const struct record *record, struct ring_fields *fields
         [RING_USER] = record->user,     [RING_PATH] = record->path, [RING_CWD] = record->cwd,
         [RING_DETAIL] = record->detail,
     };
+    if (record->type == RECORD_START) {
+        strings[RING_ANSWER] = record->workspace;
+        strings[RING_USER] = record->policy;
+    }
     struct packer packer = {.next = room};
     bool has_command = record->command && !strings[RING_ANSWER];
     if (has_command)

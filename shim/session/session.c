@@ -161,7 +161,7 @@ static uint64_t new_id(void)
 
 /* Returns the options that it used. */
 static struct compile_options compile(struct arena *arena, struct session_start *start,
-                                      struct policy_source source, const char *named_workspace)
+                                      const char *named_workspace)
 {
     struct session *session = &start->session;
     session->workspace = named_workspace ? path_real(arena, named_workspace)
@@ -169,7 +169,7 @@ static struct compile_options compile(struct arena *arena, struct session_start 
     struct compile_options options = {.home = session->home,
                                       .workspace = session->workspace,
                                       .workspace_is_named = named_workspace};
-    start->compiled = policy_compile(arena, builtin_presets(), &source, &options);
+    start->compiled = policy_compile(arena, builtin_presets(), &start->source, &options);
     if (!named_workspace && start->compiled.workspace)
         session->workspace = path_real(arena, start->compiled.workspace);
     return options;
@@ -229,8 +229,8 @@ struct session_start session_start(struct arena *arena, const struct session_req
                                             system_policy_is_locked(arena, false)};
     struct session *session = &start.session;
     char *const *envp = start.locked ? NULL : request->envp;
-    struct policy_source source = find_policy(arena, request, start.locked);
-    start.policy_file = source.text ? NULL : source.name;
+    start.source = find_policy(arena, request, start.locked);
+    start.policy_file = start.source.text ? NULL : start.source.name;
     session->id = new_id();
     session->key = new_id();
     session->library = request->library;
@@ -241,7 +241,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
     const char *workspace = request->workspace && !start.locked
                                 ? request->workspace
                                 : variable(envp, "SHIMGATE_WORKSPACE");
-    struct compile_options options = compile(arena, &start, source, workspace);
+    struct compile_options options = compile(arena, &start, workspace);
     start.error = start.compiled.error;
     choose_ring(arena, &start, request);
     if (start.error)
@@ -249,7 +249,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
     choose_temp(arena, session, envp);
     session->saved_before = saved_list_size(arena, session->ring);
     if (!request->policy_text && !(request->inspecting && request->policy))
-        workspace_add_layers(arena, &start, request, &source, options);
+        workspace_add_layers(arena, &start, request, options);
     if (start.error)
         return start;
     if (!policy_setting(&start.compiled.policy, SETTING_READ_ONLY))

@@ -26,12 +26,14 @@ struct session_start {
     struct compiled_policy compiled;
     struct session session;
     struct settings settings;
-    const char *policy_file; /* NULL for the built-in default */
+    struct policy_source source; /* of the policy, before the workspace adds to it */
+    const char *policy_file;     /* NULL for the built-in default */
     bool locked;
     const char *no_rules; /* why the workspace can have no rules of its own, or NULL */
     const char *
         *ignored; /* a sentence for each thing that was found or given, and does not count */
     size_t ignored_count;
+    char *const *added_folders; /* the request's, if they count */
 };
 
 /* Writes nothing. */

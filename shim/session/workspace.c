@@ -84,6 +84,9 @@ static bool was_read(struct arena *arena, const struct compiled_policy *compiled
 
 static void add_project(struct layers *layers, const struct workspace_files *files)
 {
+    if (!is_present(files->project) && is_present(files->trust))
+        ignore(layers, files->project,
+               "it has gone since it was trusted; `shimgate trust --revoke` forgets it");
     if (!is_present(files->project) ||
         was_read(layers->arena, &layers->start->compiled, files->project))
         return;
@@ -121,6 +124,7 @@ static void add_folders(struct layers *layers, char *const *folders, char *const
     const char *user = session_user_policy(arena, envp);
     const char *config = user ? path_real(arena, path_folder(arena, user)) : NULL;
     struct text text = {.arena = arena};
+    layers->start->added_folders = folders;
     for (; *folders; folders++) {
         if (path_beneath(config, *folders) || path_beneath(*folders, config))
             layers->start->error =
@@ -133,9 +137,9 @@ static void add_folders(struct layers *layers, char *const *folders, char *const
     layers->items[layers->count++] = (struct policy_layer){{"--add-dir", text.bytes, text.length}};
 }
 
-static void compile_layers(struct layers *layers, const struct policy_source *source,
-                           struct compile_options options)
+static void compile_layers(struct layers *layers, struct compile_options options)
 {
+    const struct policy_source *source = &layers->start->source;
     options.layers = layers->items;
     options.layer_count = layers->count;
     struct compiled_policy compiled =
@@ -156,8 +160,7 @@ static void compile_layers(struct layers *layers, const struct policy_source *so
 }
 
 void workspace_add_layers(struct arena *arena, struct session_start *start,
-                          const struct session_request *request, const struct policy_source *source,
-                          struct compile_options options)
+                          const struct session_request *request, struct compile_options options)
 {
     struct layers layers = {arena, start};
     const char *workspace = start->session.workspace;
@@ -181,5 +184,5 @@ void workspace_add_layers(struct arena *arena, struct session_start *start,
     else if (vector_length(request->added_folders))
         add_folders(&layers, request->added_folders, request->envp);
     if (layers.count && !start->error)
-        compile_layers(&layers, source, options);
+        compile_layers(&layers, options);
 }

@@ -21,7 +21,6 @@ struct workspace_files workspace_files(struct arena *arena, char *const *envp,
 const char *workspace_trust_line(struct arena *arena, const char *workspace,
                                  const struct policy_source *file);
 
-/* Compiles `source` again with what the workspace adds, if anything. */
+/* Compiles the policy again with what the workspace adds, if anything. */
 void workspace_add_layers(struct arena *arena, struct session_start *start,
-                          const struct session_request *request, const struct policy_source *source,
-                          struct compile_options options);
+                          const struct session_request *request, struct compile_options options);

@@ -145,7 +145,7 @@ def test_what_danger_refuses_is_only_listed(box, listener):
                              f"echo >>~/.bashrc; echo >/dev/tcp/127.0.0.1/{listener.port}")
     policy = learn(box)
     rules, comments = policy.split("# Left out")
-    assert "include @danger" in rules and not re.search("rm|bashrc|network", rules)
+    assert "include @danger" in rules and not re.search(r"\brm\b|bashrc|network", rules)
     assert all(word in comments for word in ("rm -rf", ".bashrc", "network-redirect"))
     box.policy(policy)
     assert verdicts(box, "ls", f"echo >{box.outside}/file", f"rm -rf {box.outside}/new") == [

@@ -51,6 +51,8 @@ enum flag_result flags_next(struct flag_reader *reader)
     reader->flag = flag;
     if (!flag->name || found == ':')
         return flag->name ? FLAG_LACKS_VALUE : FLAG_UNKNOWN;
+    if (flag->values)
+        vector_add(flag->values, optarg);
     if (flag->value)
         *flag->value = optarg;
     else

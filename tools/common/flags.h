@@ -1,13 +1,14 @@
 /* Reads a command line with getopt_long, by a table of flags. */
 #pragma once
 
-#include "policy/base/arena.h"
+#include "policy/base/vector.h"
 
 /* One of `value` and `given` is set. A list of these ends with an empty one. */
 struct flag {
     const char *name; /* with its dashes */
     const char **value;
     bool *given;
+    struct vector *values; /* with `value`, for a flag that may be repeated */
 };
 
 /* A process has one reader, since getopt_long keeps its place in a global. */

@@ -53,6 +53,10 @@ static bool split_strings(struct ring_decoder *decoder, const struct ring_fields
     };
     if (fields->present & RING_HAS_COMMAND)
         strings[RING_ANSWER] = &record->command;
+    if (fields->type == RECORD_START) {
+        strings[RING_ANSWER] = &record->workspace;
+        strings[RING_USER] = &record->policy;
+    }
     char *at = decoder->strings, *end = at + fields->length;
     if (at < end && end[-1])
         return false;

@@ -41,8 +41,9 @@ const char *gap_cause_name(enum gap_cause cause)
 
 struct record record_copy(struct arena *arena, struct record record)
 {
-    const char **strings[] = {&record.via,    &record.cwd,    &record.path, &record.rule,
-                              &record.detail, &record.answer, &record.user, &record.command};
+    const char **strings[] = {&record.via,       &record.cwd,    &record.path, &record.rule,
+                              &record.detail,    &record.answer, &record.user, &record.command,
+                              &record.workspace, &record.policy};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = *strings[i] && **strings[i] ? arena_string(arena, *strings[i]) : NULL;
     char **argv = ARENA_NEW(arena, char *, vector_length(record.argv) + 1);

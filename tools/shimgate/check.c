@@ -5,6 +5,7 @@
 
 #include "tools/shimgate/answer_print.h"
 #include "tools/shimgate/cli.h"
+#include "tools/shimgate/expect.h"
 #include "tools/shimgate/tool_calls.h"
 
 enum {
@@ -14,11 +15,13 @@ enum {
 
 static const struct usage usage = {
     .help = "usage: shimgate check [--policy FILE] [--workspace DIR] [--json] [--strict]\n"
-            "                      (-c STRING | --batch | --tool-calls [FILE] | -- ARGV...)\n\n"
+            "                      (-c STRING | --batch | --expect FILE | --tool-calls [FILE] |\n"
+            "                       -- ARGV...)\n\n"
             "Judges a command as the guard would, and runs nothing.\n"
             "Exits 0 allow, 1 deny, 2 usage or policy error, 3 ask.\n\n"
             "  -c STRING   shell text, read as bash\n"
             "  --batch     JSON Lines with a \"command\" string on stdin; one JSON line for each\n"
+            "  --expect FILE  lines of a verdict and a command; exits 1 on a mismatch\n"
             "  --tool-calls  a model's output, from FILE or stdin; judges each\n"
             "              <tool>name|args</tool>, and exits 0 only if all pass\n"
             "  --json      print the decision as JSON\n"
@@ -101,12 +104,13 @@ int check_main(struct arena *arena, int argc, char **argv)
 {
     static const int statuses[] = {[VERDICT_ALLOW] = 0, [VERDICT_DENY] = 1, [VERDICT_ASK] = 3};
     struct session_request request = {0};
-    const char *string = NULL;
+    const char *string = NULL, *expect = NULL;
     bool json = false, strict = false, batch = false, tool_calls = false;
     const struct flag flags[] = {
         {"--policy", .value = &request.policy},
         {"--workspace", .value = &request.workspace},
         {"-c", .value = &string},
+        {"--expect", .value = &expect},
         {"--json", .given = &json},
         {"--strict", .given = &strict},
         {"--batch", .given = &batch},
@@ -115,14 +119,18 @@ int check_main(struct arena *arena, int argc, char **argv)
     };
     char **command = cli_parse(&usage, flags, argc, argv);
     const char *file = tool_calls && *command ? *command++ : NULL;
-    if ((string != NULL) + batch + tool_calls + (*command != NULL) != 1)
+    if ((string != NULL) + (expect != NULL) + batch + tool_calls + (*command != NULL) != 1)
         return cli_fail(
             EXIT_USAGE,
-            "give exactly one of -c STRING, --batch, --tool-calls [FILE] and -- ARGV..., "
-            "with options first; see shimgate check --help");
+            "give exactly one of -c STRING, --batch, --expect FILE, --tool-calls [FILE] and "
+            "-- ARGV..., with options first; see shimgate check --help");
     const struct dry_run *dry_run = dry_run_open(arena, request);
     if (dry_run->start.error)
         return cli_fail(EXIT_USAGE, "%s", dry_run->start.error);
+    for (size_t i = 0; i < dry_run->start.ignored_count; i++)
+        cli_fail(0, "warning: %s", dry_run->start.ignored[i]);
+    if (expect)
+        return check_expected(dry_run, expect, json, strict);
     if (tool_calls)
         return check_tool_calls(dry_run, file, json, strict);
     if (batch)

@@ -18,6 +18,8 @@ int init_main(struct arena *arena, int argc, char **argv);
 int import_main(struct arena *arena, int argc, char **argv);
 int learn_main(struct arena *arena, int argc, char **argv);
 int approve_main(struct arena *arena, int argc, char **argv);
+int allow_main(struct arena *arena, int argc, char **argv);
+int trust_main(struct arena *arena, int argc, char **argv);
 int doctor_main(struct arena *arena, int argc, char **argv);
 int keeper_main(struct arena *arena, int argc, char **argv);
 int run_main(struct arena *arena, int argc, char **argv);

@@ -1,4 +1,5 @@
 /* shimgate init: writes a starter policy for the project in the working directory. */
+#include <dirent.h>
 #include <errno.h>
 #include <glob.h>
 #include <stdio.h>
@@ -7,14 +8,19 @@
 
 #include "policy/base/text.h"
 #include "shim/ring/path.h"
+#include "shim/session/saved.h"
 #include "shim/session/session.h"
 #include "tools/shimgate/cli.h"
+#include "tools/shimgate/person.h"
+#include "tools/shimgate/propose/save.h"
+#include "tools/shimgate/rule_text.h"
 
 static const struct usage usage = {
     .help = "usage: shimgate init [--output FILE | --output -] [--force]\n\n"
             "Writes a commented starter policy for the project in this folder. It goes to\n"
-            "~/.config/shimgate/PROJECT.policy, where the agent's commands cannot change it.\n\n"
-            "  --output FILE   write it there instead; - prints it\n"
+            "~/.config/shimgate/PROJECT.policy, where the agent's commands cannot change it,\n"
+            "and agents that start in this workspace find it.\n\n"
+            "  --output FILE   write it there instead, for use with --policy; - prints it\n"
             "  --force         replace a file that is already there\n\n"
             "Example:\n"
             "  shimgate init --output ./policy\n",
@@ -128,13 +134,51 @@ static bool is_used(struct arena *arena, const struct toolchain *toolchain)
     return used;
 }
 
-static const char *default_output(struct arena *arena)
+/* The line by which a workspace's rules take in a policy of the user's. */
+static const char *include_line(struct arena *arena, const char *path)
+{
+    return arena_format(arena, "include ../%s\n", rule_literal(arena, path_name(path)));
+}
+
+/* Two projects may have one name. */
+static bool serves_another(struct arena *arena, const char *path, const char *own_rules)
+{
+    const char *folder = path_folder(arena, own_rules);
+    DIR *listing = opendir(folder);
+    bool found = false;
+    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));) {
+        const char *rules = path_join(arena, folder, entry->d_name);
+        const char *text = path_read_regular_file(arena, rules, POLICY_SIZE_LIMIT, &(size_t){0});
+        found =
+            text && !equal(rules, own_rules) && saved_rule_line(text, include_line(arena, path));
+    }
+    if (listing)
+        closedir(listing);
+    return found;
+}
+
+static const char *default_output(struct arena *arena, const char *rules)
 {
     const char *user = session_user_policy(arena, environ), *cwd = path_cwd(arena);
     if (!user || !cwd)
         return NULL;
-    return arena_format(arena, "%s/%s.policy", path_folder(arena, user),
-                        *path_name(cwd) ? path_name(cwd) : "root");
+    const char *path = arena_format(arena, "%s/%s.policy", path_folder(arena, user),
+                                    *path_name(cwd) ? path_name(cwd) : "root");
+    return rules && serves_another(arena, path, rules)
+               ? path_join(arena, path_folder(arena, user), path_name(rules))
+               : path;
+}
+
+/* Has the workspace's rules include the policy. Returns why they do not, or NULL. */
+static const char *attach(struct arena *arena, const struct session_start *start, const char *path)
+{
+    const char *obstacle =
+        start->compiled.error ?: start->no_rules ?: person_obstacle(arena, "add to a policy");
+    if (obstacle)
+        return obstacle;
+    struct saving saving = saving_for_workspace(arena, &start->session);
+    saving.ring = NULL;
+    return save_rules(&saving, (char *[]){(char *)include_line(arena, path), NULL});
 }
 
 /* Returns 0 or an errno. */
@@ -147,15 +191,18 @@ static int save(const char *path, const struct text *policy, bool replace)
     return fclose(file) != 0 ? errno : error;
 }
 
-static void say_how_to_use(struct arena *arena, const char *path, const char *found)
+static void say_how_to_use(struct arena *arena, const char *path, const char *found,
+                           const char *not_attached)
 {
     struct text quoted = {.arena = arena};
     text_add_quoted(&quoted, path_real(arena, path));
-    printf("Wrote %s (%s).\n"
-           "shimgate never looks in a project for its policy, so name it:\n"
-           "  shimgate run --policy %s -- AGENT\n"
-           "  export SHIMGATE_POLICY=%s\n",
-           quoted.bytes, found, quoted.bytes, quoted.bytes);
+    printf("Wrote %s (%s).\n", quoted.bytes, found);
+    if (not_attached)
+        printf("shimgate will not find it by itself (%s), so name it:\n",
+               visible_text(arena, not_attached));
+    else
+        puts("It adds to your policy for each agent that starts here. To use it alone:");
+    printf("  shimgate run --policy %s -- AGENT\n", quoted.bytes);
 }
 
 int init_main(struct arena *arena, int argc, char **argv)
@@ -178,8 +225,10 @@ int init_main(struct arena *arena, int argc, char **argv)
         fputs(policy.bytes, stdout);
         return 0;
     }
+    bool is_named = output;
+    struct session_start start = session_start(arena, &(struct session_request){.envp = environ});
     if (!output) {
-        output = default_output(arena);
+        output = default_output(arena, start.session.workspace_rules);
         if (!output)
             return cli_fail(EXIT_USAGE, "there is no home folder; name the file with --output");
         make_folders_above(arena, output);
@@ -189,6 +238,7 @@ int init_main(struct arena *arena, int argc, char **argv)
         return cli_fail(EXIT_USAGE, "%s is already there; --force replaces it", output);
     if (error)
         return cli_fail(EXIT_USAGE, "cannot write %s: %s", output, strerror(error));
-    say_how_to_use(arena, output, found.length ? found.bytes : "found no toolchain");
+    say_how_to_use(arena, output, found.length ? found.bytes : "found no toolchain",
+                   is_named ? "it was written with --output" : attach(arena, &start, output));
     return 0;
 }

@@ -9,7 +9,9 @@ static const struct subcommand {
     const char *summary; /* NULL for one that only shimgate itself calls */
 } subcommands[] = {
     {"run", run_main, "start an agent under the guard"},
+    {"allow", allow_main, "turn a refusal into a rule for this workspace"},
     {"approve", approve_main, "answer an agent's requests, from another terminal"},
+    {"trust", trust_main, "accept this project's .shimgate.policy, after reading it"},
     {"check", check_main, "judge a command without running it"},
     {"doctor", doctor_main, "test which layers of the guard work here"},
     {"import", import_main, "turn an agent's own permission files into a policy"},

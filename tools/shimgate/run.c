@@ -1,5 +1,7 @@
 /* shimgate run: starts a command as a guarded agent. */
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "policy/base/text.h"
 #include "shim/isolation/launch.h"
@@ -13,6 +15,7 @@ static const struct usage usage = {
         "                    -- COMMAND...\n\n"
         "Runs COMMAND as the agent, and judges everything that it starts.\n"
         "Exits as COMMAND does, with 124 on a time-out, or with 125 if it cannot be guarded.\n\n"
+        "  --add-dir DIR    let commands write in this folder too; may be repeated\n"
         "  --isolate        run in a throw-away sandbox; only the workspace and the log last\n"
         "  --network        with --isolate: keep the network\n"
         "  --timeout TIME   end COMMAND and all it started after 30, 0.5, 5m or 2h\n"
@@ -32,16 +35,36 @@ static char **only_flags(char **words, char *const *command)
     return words;
 }
 
+/* Resolves the folders. One that is missing is made, as for a worktree that is yet to be added,
+ * since the kernel can grant only what exists. Returns false after saying what is wrong. */
+static bool prepare_folders(struct vector *folders)
+{
+    for (size_t i = 0; i < folders->count; i++) {
+        const char *given = folders->items[i];
+        struct stat status;
+        if (mkdir(given, 0777) == 0)
+            cli_fail(0, "made the folder %s", given);
+        else if (errno != EEXIST || stat(given, &status) != 0)
+            return cli_fail(false, "--add-dir %s: %s", given, strerror(errno));
+        else if (!S_ISDIR(status.st_mode))
+            return cli_fail(false, "--add-dir %s: it is not a folder", given);
+        folders->items[i] = (char *)path_real(folders->arena, given);
+    }
+    return true;
+}
+
 int run_main(struct arena *arena, int argc, char **argv)
 {
     struct launch launch = {0};
     const char *user = NULL, *inside = NULL;
+    struct vector folders = {arena};
     bool isolate = false, network = false;
     char **words = memcpy(ARENA_NEW(arena, char *, argc), argv + 1, (size_t)argc * sizeof *argv);
     const struct flag flags[] = {
         {"--policy", .value = &launch.request.policy},
         {"--log", .value = &launch.request.log},
         {"--workspace", .value = &launch.request.workspace},
+        {"--add-dir", .value = &(const char *){NULL}, .values = &folders},
         {"--no-supervisor", .given = &launch.no_supervisor},
         {"--timeout", .value = &launch.timeout.text},
         {"--user", .value = &user},
@@ -61,6 +84,9 @@ int run_main(struct arena *arena, int argc, char **argv)
     const char *failure = user && !inside ? user_become(arena, user, &launch.request) : NULL;
     if (failure)
         return cli_fail(EXIT_RUN_ERROR, "--user %s: %s", user, failure);
+    if (!prepare_folders(&folders))
+        return EXIT_RUN_ERROR;
+    launch.request.added_folders = vector_end(&folders, NULL);
     if (inside) {
         struct exec_words agent = {*launch.command, launch.command};
         launch.request.is_isolated = isolation_report_arrival(inside);

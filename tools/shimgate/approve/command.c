@@ -10,11 +10,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "shim/approval/exchange.h"
 #include "shim/session/session.h"
 #include "tools/shimgate/approve/desk.h"
 #include "tools/shimgate/cli.h"
-#include "tools/shimgate/propose/save.h"
+#include "tools/shimgate/person.h"
 #include "tools/shimgate/rule_text.h"
 
 enum {
@@ -139,15 +138,10 @@ static int watch_signals(void)
 
 static const char *find_obstacle(struct arena *arena, bool json)
 {
-    uint32_t guarded = guarded_ancestor(arena, process_find(arena, (uint32_t)getpid()));
-    if (guarded)
-        return arena_format(arena,
-                            "a guarded process cannot approve (pid %u is guarded); use a terminal "
-                            "that the agent did not start, with no LD_PRELOAD",
-                            guarded);
-    if (!json && !isatty(STDIN_FILENO))
+    const char *obstacle = person_obstacle(arena, "approve");
+    if (!obstacle && !json && !isatty(STDIN_FILENO))
         return "approve needs a terminal; a program can answer through --json";
-    return NULL;
+    return obstacle;
 }
 
 int approve_main(struct arena *arena, int argc, char **argv)
@@ -164,7 +158,7 @@ int approve_main(struct arena *arena, int argc, char **argv)
     struct desk desk = {.front = json ? &json_front : &terminal_front,
                         .ring = request.log ? path_real(arena, request.log) : session.ring,
                         .ring_size = session.ring_size,
-                        .user = own_name(arena)};
+                        .user = person_name(arena)};
     if (!problem && (!desk.ring || (request.log && !*request.log)))
         problem = "there is no place for a ring; name one with --log";
     /* This keeps the same user's processes out of its memory and its descriptors. */

@@ -5,7 +5,6 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "policy/base/vector.h"
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
 #include "tools/shimgate/approve/proposal.h"
@@ -87,9 +86,6 @@ static const char *save_list(const struct desk *desk, struct request *request,
 {
     struct arena *arena = &request->arena;
     const char *base = request->question.policy_base;
-    struct vector rules = {arena};
-    for (size_t i = 0; i < list->count; i++)
-        vector_add(&rules, standing_rule_text(arena, &list->rules[i], "", "\n"));
     struct saving saving = {arena,
                             request->question.policy_file,
                             base ? arena_format(arena, "include %s\n", rule_literal(arena, base))
@@ -98,7 +94,7 @@ static const char *save_list(const struct desk *desk, struct request *request,
                             .gid = request->peer.gid,
                             .user = user,
                             .ring = desk->ring};
-    return save_rules(&saving, vector_end(&rules, NULL));
+    return save_rules(&saving, list->rules);
 }
 
 /* Returns what to tell the person, and lowers the answer if nothing was saved. */
@@ -107,7 +103,7 @@ static const char *save(const struct desk *desk, struct request *request, const 
 {
     struct arena *arena = &request->arena;
     struct standing_rules list = propose_rules(arena, &request->question);
-    const char *problem = list.count ? save_list(desk, request, &list, user) : list.shortfall;
+    const char *problem = *list.rules ? save_list(desk, request, &list, user) : list.shortfall;
     if (problem) {
         *answer = ANSWER_ONCE;
         return arena_format(arena, "allowed once only: %s", problem);

@@ -49,9 +49,9 @@ static void add_proposal(struct text *text, const struct question *question)
 {
     struct standing_rules list = propose_rules(text->arena, question);
     text_add(text, ",\"always\":[");
-    for (size_t i = 0; i < list.count; i++) {
+    for (size_t i = 0; list.rules[i]; i++) {
         text_add(text, i ? "," : "");
-        json_add_string(text, standing_rule_text(text->arena, &list.rules[i], "", "\n"));
+        json_add_string(text, list.rules[i]);
     }
     text_add(text, "]");
     json_add_member(text, "once_only", list.shortfall);

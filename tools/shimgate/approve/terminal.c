@@ -8,6 +8,7 @@
 #include "policy/files/path.h"
 #include "tools/shimgate/approve/desk.h"
 #include "tools/shimgate/approve/proposal.h"
+#include "tools/shimgate/propose/rule.h"
 #include "tools/shimgate/rule_text.h"
 
 enum {
@@ -80,13 +81,13 @@ static void print_link(struct arena *arena, const struct question *question,
 static void print_proposal(struct arena *arena, const struct question *question)
 {
     struct standing_rules list = propose_rules(arena, question);
-    if (list.count)
+    if (*list.rules)
         printf("\n  allow-always adds to %s:\n", visible_text(arena, question->policy_file));
-    for (size_t i = 0; i < list.count; i++)
-        fputs(standing_rule_text(arena, &list.rules[i], "      ", "\n"), stdout);
+    for (size_t i = 0; list.rules[i]; i++)
+        rule_print(arena, "      ", list.rules[i]);
     if (list.shortfall)
-        printf("%s  allow-always acts as allow-once%s: %s.\n", list.count ? "" : "\n",
-               list.count ? " for the rest" : "", list.shortfall);
+        printf("%s  allow-always acts as allow-once%s: %s.\n", *list.rules ? "" : "\n",
+               *list.rules ? " for the rest" : "", list.shortfall);
 }
 
 static void prompt(const struct request *request)

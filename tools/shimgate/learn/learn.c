@@ -8,14 +8,17 @@
 #include "shim/session/session.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/learn/replay.h"
+#include "tools/shimgate/rule_text.h"
 
 static const struct usage usage = {
-    .help = "usage: shimgate learn [--log FILE] [--session ID] [--workspace DIR]\n\n"
+    .help = "usage: shimgate learn [--log FILE] [--session ID] [--workspace DIR]\n"
+            "                      [--policy FILE | --policy @PRESET]\n\n"
             "Prints a policy under which a run that was recorded in `mode audit` passes.\n"
             "What @danger refuses is left out, and listed in comments.\n"
             "Exits 0, 1 if the policy still refuses something else, or 2 on an error.\n\n"
             "  --session ID      only the agent start whose id begins so\n"
-            "  --workspace DIR   the run's workspace, if that was not where its agent started\n\n"
+            "  --workspace DIR   the run's workspace, if that was not where its agent started\n"
+            "  --policy FILE     print only the lines that this policy lacks\n\n"
             "Example:\n"
             "  printf 'mode audit\\ninclude @agents\\nconfine writes\\n' >audit.policy\n"
             "  shimgate run --policy audit.policy --log audit.ring -- make test\n"
@@ -42,7 +45,7 @@ static void settle_sessions(struct arena *arena, const struct history *history,
     const char *named = request.workspace ? request.workspace : getenv("SHIMGATE_WORKSPACE");
     for (size_t i = 0; i < history->visit_count; i++) {
         struct visit *visit = history->visits[i];
-        request.workspace = named && *named ? named : visit->cwd;
+        request.workspace = named && *named ? named : visit->workspace ?: visit->cwd;
         visit->session = start_with(arena, request, "").session;
         if (request.workspace == visit->cwd && path_beneath(visit->session.home, visit->cwd))
             visit->session.workspace = NULL;
@@ -71,7 +74,10 @@ static const char *refine(struct replay *replay, const struct history *history,
 {
     struct proposal *proposal = replay->proposal;
     for (bool done = false; !done;) {
-        struct session_start start = start_with(proposal->arena, request, proposal_text(proposal));
+        const char *text = proposal_text(proposal);
+        if (proposal->base)
+            text = arena_format(proposal->arena, "include %s\n%s", proposal->base, text);
+        struct session_start start = start_with(proposal->arena, request, text);
         if (start.error)
             return start.error;
         size_t before = proposal->changes;
@@ -101,10 +107,11 @@ static void warn_of_gaps(const struct history *history, const struct replay *rep
 int learn_main(struct arena *arena, int argc, char **argv)
 {
     struct session_request request = {.envp = environ};
-    const char *session = NULL;
+    const char *session = NULL, *base = NULL;
     const struct flag flags[] = {
         {"--log", .value = &request.log},
         {"--workspace", .value = &request.workspace},
+        {"--policy", .value = &base},
         {"--session", .value = &session},
         {0},
     };
@@ -123,7 +130,8 @@ int learn_main(struct arena *arena, int argc, char **argv)
     /* Rules are written from the workspace, so none of the folders of this one may count. */
     request.workspace = "/nonexistent";
     struct session_start known = start_with(arena, request, "include @default");
-    struct proposal proposal = {arena};
+    struct proposal proposal = {
+        arena, base ? rule_literal(arena, *base == '@' ? base : path_real(arena, base)) : NULL};
     struct replay replay = {&proposal, .known = &known.compiled.policy};
     note_settings(&replay, &history);
     const char *failure = known.error ? known.error : refine(&replay, &history, request);

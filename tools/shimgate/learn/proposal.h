@@ -3,6 +3,7 @@
 
 #include "policy/base/table.h"
 #include "policy/base/text.h"
+#include "tools/shimgate/propose/naming.h"
 
 #define OPEN_CLIENTS "Narrow these, which may send, change or delete anything on a server:"
 
@@ -18,26 +19,19 @@ struct permit {
     struct phrase *subcommands, *owners, *grants;
     struct phrase *beginnings; /* of subcommands whose next word only run time knows */
     bool any_arguments, no_arguments, any_owner, is_client;
+    bool was_refused; /* otherwise the rule is there only for its grants */
     UT_hash_handle hh;
 };
 
 struct proposal {
     struct arena *arena;
+    const char *base; /* the policy that it only adds to, as `include` would name it; or NULL */
     struct permit *permits;
     struct phrase *grants_for_all, *left_out;
     const char *open_clients;               /* those that proposal_text warned of, or NULL */
     struct phrase *all_owners, *all_grants; /* counted against the language's limits */
     bool confines, confines_network, has_agents;
     size_t changes;
-};
-
-/* How a program was run. */
-struct use {
-    const char *subject;
-    const char *subcommand; /* "" for no arguments, NULL for any */
-    bool undecided;         /* only run time knows the subcommand, or how it goes on */
-    bool is_client;         /* of other machines or of databases */
-    const char *owner;      /* the program that it helped, or NULL */
 };
 
 struct permit *proposal_allow(struct proposal *proposal, const struct use *use);

@@ -104,9 +104,17 @@ static bool is_open(const struct permit *permit)
            !(permit->subcommands || permit->beginnings || permit->no_arguments);
 }
 
-static void join_permit(struct arena *arena, struct group **groups, struct permit *permit)
+static void join_permit(const struct proposal *proposal, struct group **groups,
+                        struct permit *permit)
 {
+    struct arena *arena = proposal->arena;
     const char *clauses = clauses_of(arena, permit);
+    /* The policy has its own rule for the program, which may be narrower. */
+    if (proposal->base && !permit->was_refused) {
+        if (!permit->grants)
+            return;
+        clauses = arena_format(arena, "\n    if-allowed%s", clauses);
+    }
     if (is_open(permit)) {
         join_subject(arena, groups, permit->subject, clauses);
         return;
@@ -137,27 +145,35 @@ static void add_group(struct text *text, const struct group *group)
     text_format(text, "%s%s\n", several ? "}" : "", group->after);
 }
 
+static void add_opening(struct text *text, const struct proposal *proposal)
+{
+    text_add(text, "# Learned from an audited run. It allows what that run did, so read it first.\n"
+                   "version 1\n"
+                   "include @danger\n");
+    text_add(text, proposal->has_agents ? "include @agents\n" : "");
+    if (proposal->confines || proposal->confines_network)
+        text_format(text, "confine%s%s\n", proposal->confines ? " writes" : "",
+                    proposal->confines_network ? " network" : "");
+    else
+        text_add(text, "# Nothing in the run shows whether it would pass confined.\n"
+                       "#confine writes\n");
+}
+
 const char *proposal_text(struct proposal *proposal)
 {
     struct arena *arena = proposal->arena;
     struct text text = {.arena = arena}, clients = {.arena = arena};
-    text_add(&text,
-             "# Learned from an audited run. It allows what that run did, so read it first.\n"
-             "version 1\n"
-             "include @danger\n");
-    text_add(&text, proposal->has_agents ? "include @agents\n" : "");
-    if (proposal->confines || proposal->confines_network)
-        text_format(&text, "confine%s%s\n", proposal->confines ? " writes" : "",
-                    proposal->confines_network ? " network" : "");
+    if (proposal->base)
+        text_format(&text, "# What %s lacks for an audited run. Read it before you add it.\n",
+                    proposal->base);
     else
-        text_add(&text, "# Nothing in the run shows whether it would pass confined.\n"
-                        "#confine writes\n");
+        add_opening(&text, proposal);
     add_each(&text, &proposal->grants_for_all, "grant-all ", "\n");
     text_add(&text, "\n");
     struct group *groups = NULL;
     HASH_SORT(proposal->permits, by_subject);
     for (struct permit *permit = proposal->permits; permit; permit = permit->hh.next) {
-        join_permit(arena, &groups, permit);
+        join_permit(proposal, &groups, permit);
         if (permit->is_client && is_open(permit))
             text_format(&clients, " %s", permit->subject);
     }

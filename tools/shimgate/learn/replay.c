@@ -6,8 +6,7 @@
 #include "policy/judge/explain.h"
 #include "policy/review/review.h"
 #include "policy/shell/invocation.h"
-#include "tools/shimgate/learn/naming.h"
-#include "tools/shimgate/rule_text.h"
+#include "tools/shimgate/propose/naming.h"
 
 /* One command being judged: a record's own, or one in its shell string. */
 struct rerun {
@@ -17,25 +16,6 @@ struct rerun {
     const char *owner;
     struct command command; /* no words for what a shell does itself */
 };
-
-static char *search_path_of(const struct judge *judge)
-{
-    char *folders = arena_string(judge->arena, judge->session->trusted);
-    for (char *at = folders; (at = strchr(at, '\n'));)
-        *at = ':';
-    return folders;
-}
-
-/* A record has the resolved file. The name it was called by, "cc", makes the better rule. */
-static const char *path_as_called(const struct judge *judge, const char *name, const char *resolved)
-{
-    const char *path = strchr(name, '/') ? name
-                                         : executable_search(judge->arena, &judge->viewpoint, name,
-                                                             search_path_of(judge));
-    const char *real =
-        path ? path_resolve(judge->arena, &judge->viewpoint, path, FOLLOW_LAST).path : NULL;
-    return real && equal(real, resolved) ? path : resolved;
-}
 
 static void leave_out(const struct rerun *rerun, const struct decision *decision)
 {
@@ -54,20 +34,16 @@ static void leave_out(const struct rerun *rerun, const struct decision *decision
 static struct permit *allow(const struct rerun *rerun, const char *refused)
 {
     const struct judge *judge = &rerun->judge;
-    struct chain chain = rerun->command.path ? chain_of(judge, &rerun->command) : (struct chain){0};
-    for (size_t link = 0; link < chain.count && !chain.error; link++) {
-        struct program *program = chain.programs[link];
-        const struct invocation *invocation = program_invocation(program);
-        const char *name =
-            program->trusted || !invocation->path ? invocation->names[0].text : invocation->path;
-        struct use use = {name_program(judge, program), .owner = rerun->owner};
-        if ((refused && !equal(name, refused)) || !use.subject || program->needs_no_rule)
-            continue;
-        if (!link)
-            name_subcommand(judge, rerun->replay->known, program, &use);
-        return proposal_allow(rerun->replay->proposal, &use);
-    }
-    return NULL;
+    struct program *program = refused_program(judge, &rerun->command, refused);
+    if (!program)
+        return NULL;
+    struct use use = {name_program(judge, program), .owner = rerun->owner};
+    if (!program_invocation(program)->interprets)
+        name_subcommand(judge, rerun->replay->known, program, &use);
+    struct permit *permit = proposal_allow(rerun->replay->proposal, &use);
+    rerun->replay->proposal->changes += refused && !permit->was_refused;
+    permit->was_refused |= refused != NULL;
+    return permit;
 }
 
 /* Returns whether there is a grant for it. */
@@ -83,10 +59,10 @@ static bool grant_access(const struct rerun *rerun, enum reason reason, const ch
 
 static void grant_variable(const struct rerun *rerun, const char *name)
 {
-    struct arena *arena = rerun->judge.arena;
-    if (*name != '-')
-        proposal_grant(rerun->replay->proposal, allow(rerun, NULL),
-                       arena_format(arena, "variable %s", rule_literal(arena, name)));
+    const char *grant =
+        narrowest_grant(&rerun->judge, REASON_ENVIRONMENT, name, rerun->replay->forbidden);
+    if (grant)
+        proposal_grant(rerun->replay->proposal, allow(rerun, NULL), grant);
 }
 
 static void note_forbidden(struct replay *replay, const char *path)
@@ -118,7 +94,7 @@ static void answer(const struct rerun *rerun, const struct decision *decision)
         leave_out(rerun, decision);
     } else if (reason == REASON_PROCESS_SUBSTITUTION) {
         proposal_grant(replay->proposal, NULL, "process-substitution");
-    } else if (reason == REASON_NOT_ALLOWED && detail) {
+    } else if (detail && (reason == REASON_NOT_ALLOWED || reason == REASON_NEEDS_APPROVAL)) {
         allow(rerun, detail);
     } else if (reason == REASON_ENVIRONMENT && detail) {
         for (const char *name; (name = list_next(rerun->judge.arena, &detail, ' '));)
@@ -209,6 +185,8 @@ static void replay_kernel_refusal(const struct rerun *own, const struct decision
 {
     struct judge program = own->judge;
     program.caller = &replayed->child;
+    if (record->reason == REASON_DESTINATION && destination_is_granted(&program, record->detail))
+        return;
     if (record->reason == REASON_OUTSIDE_WORKSPACE) {
         struct shell_word target = literal_word(record->detail);
         struct decision *write = judge_redirect(&program, &target, false, true);
@@ -236,7 +214,7 @@ static void remember(const struct rerun *rerun, struct event *event,
     event->lineage.agent_root = kept(arena, child->agent_root, caller->agent_root);
     event->lineage.package = kept(arena, child->package, caller->package);
     event->lineage.baseline = NULL;
-    event->refused = decision->verdict != VERDICT_ALLOW && !can_be_lifted(decision->reason);
+    event->refused = decision->verdict == VERDICT_DENY && !can_be_lifted(decision->reason);
     event->owner = rerun->owner;
     if ((event->record.flags & RECORD_AGENT) || child->role != ROLE_COMMAND) {
         event->owner = NULL;
@@ -270,8 +248,7 @@ static void replay_event(struct replay *replay, struct arena *scratch, struct ev
     event->refused = parent && parent->refused;
     if (event->refused || !record->path || !record->argv[0])
         return;
-    const char *path = path_as_called(&rerun.judge, record->argv[0], record->path);
-    rerun.command = command_from_argv(scratch, path, record->argv, NULL);
+    rerun.command = recorded_command(&rerun.judge, record);
     bool is_agent = record->flags & RECORD_AGENT;
     const struct decision *decision = is_agent && !parent
                                           ? judge_first_process(&rerun.judge, &rerun.command)

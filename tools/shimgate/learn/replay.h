@@ -1,9 +1,9 @@
 /* Judges a history against a proposal, and amends the proposal wherever it refuses. */
 #pragma once
 
-#include "tools/shimgate/learn/grant.h"
-#include "tools/shimgate/learn/history.h"
 #include "tools/shimgate/learn/proposal.h"
+#include "tools/shimgate/propose/grant.h"
+#include "tools/shimgate/propose/history.h"
 
 struct replay {
     struct proposal *proposal;

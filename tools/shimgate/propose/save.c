@@ -1,6 +1,5 @@
 #include "tools/shimgate/propose/save.h"
 
-#include <pwd.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +12,7 @@
 #include "policy/base/sys.h"
 #include "shim/ring/path.h"
 #include "shim/session/saved.h"
+#include "tools/shimgate/person.h"
 #include "tools/shimgate/propose/owner.h"
 #include "tools/shimgate/rule_text.h"
 
@@ -235,11 +235,13 @@ int save_file(struct arena *arena, const char *path, const char *text)
     return error;
 }
 
-const char *own_name(struct arena *arena)
+struct saving saving_for_workspace(struct arena *arena, const struct session *session)
 {
-    const struct passwd *entry = getpwuid(geteuid());
-    const char *name =
-        entry ? arena_string(arena, entry->pw_name) : arena_format(arena, "%u", geteuid());
-    const char *invoker = geteuid() == 0 ? getenv("SUDO_USER") : NULL;
-    return invoker && *invoker ? arena_format(arena, "%s via %s", invoker, name) : name;
+    const char *opening = arena_format(arena,
+                                       "# What agents in %s may do, in addition to the policy.\n"
+                                       "# Delete a rule to take it back.\n"
+                                       "version 1\n",
+                                       visible_text(arena, session->workspace));
+    return (struct saving){arena,     session->workspace_rules, opening,      true, geteuid(),
+                           getegid(), person_name(arena),       session->ring};
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "policy/base/arena.h"
+#include "policy/judge/judge.h"
 
 struct saving {
     struct arena *arena;
@@ -23,5 +23,5 @@ const char *save_rules(const struct saving *saving, char *const *rules);
 /* Replaces a file of the caller's own in the same way, and makes its folders. Returns an errno. */
 int save_file(struct arena *arena, const char *path, const char *text);
 
-/* The person at this terminal. */
-const char *own_name(struct arena *arena);
+/* For the rules of the session's workspace, as the person who runs this. */
+struct saving saving_for_workspace(struct arena *arena, const struct session *session);

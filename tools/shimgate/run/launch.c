@@ -175,6 +175,7 @@ int launch_isolated(struct arena *arena, struct launch *launch, char *const *fla
     struct judge judge = guard_judge(arena, &backstop.guard, &here);
     struct isolated_launch isolated = {{&judge, network}, &start,         flags,
                                        launch->command,   start_backstop, &backstop};
+    isolated.sandbox.writable = start.added_folders;
     int status;
     const char *failure = isolation_launch(&isolated, &status);
     return failure ? cli_fail(EXIT_RUN_ERROR, "%s", failure)

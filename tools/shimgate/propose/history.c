@@ -1,4 +1,4 @@
-#include "tools/shimgate/learn/history.h"
+#include "tools/shimgate/propose/history.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,6 +24,8 @@ static struct visit *visit_of(struct builder *builder, struct event *event)
     *slot = event;
     struct visit *visit = ARENA_NEW(builder->arena, struct visit, 1);
     visit->cwd = event->record.flags & RECORD_AGENT ? event->record.cwd : NULL;
+    visit->workspace = event->record.workspace;
+    visit->policy = event->record.policy;
     ARENA_PUSH(builder->arena, history->visits, history->visit_count, visit);
     return visit;
 }
@@ -82,13 +84,11 @@ int history_read(struct arena *arena, struct history *history, const char *ring,
         bool ran = record->type == RECORD_DECISION || record->type == RECORD_START;
         if (entry.gap || !ran || !is_chosen(record->session, session))
             continue;
-        /* What an enforcing policy refused is no part of a run that is meant to pass. */
-        if (record->flags & RECORD_ENFORCED) {
-            history->enforced++;
+        history->enforced += !!(record->flags & RECORD_ENFORCED);
+        if (!(record->flags & RECORD_ENFORCED) == history->of_enforced)
             continue;
-        }
         /* These started nothing, and come up again when the shell's own string is judged. */
-        if (record->via && equal(record->via, "shell-reader") &&
+        if (!history->of_enforced && same_text(record->via, "shell-reader") &&
             record->reason != REASON_PROCESS_SUBSTITUTION)
             continue;
         history->truncated += !!(record->flags & RECORD_TRUNCATED);

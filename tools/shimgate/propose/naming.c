@@ -1,7 +1,8 @@
-#include "tools/shimgate/learn/naming.h"
+#include "tools/shimgate/propose/naming.h"
 
 #include <string.h>
 
+#include "policy/judge/chain.h"
 #include "shim/ring/mask.h"
 #include "tools/shimgate/category.h"
 #include "tools/shimgate/rule_text.h"
@@ -57,7 +58,7 @@ const char *name_program(const struct judge *judge, struct program *program)
                : named;
 }
 
-static bool has_subcommands(struct arena *arena, const struct policy *known, const char *name)
+bool has_subcommands(struct arena *arena, const struct policy *known, const char *name)
 {
     const char *category = category_of(arena, known, name);
     if (category && is_one_of(category, "vcs package-manager infrastructure"))
@@ -80,8 +81,7 @@ static const char *name_option(struct arena *arena, const char *word, bool is_va
     return arena_format(arena, "%s%s", rule_literal(arena, name), word[length] ? "=*" : "");
 }
 
-/* Below the first level, a word such as an id or a number is no subcommand. */
-static bool may_be_subcommand(const char *word, size_t level)
+bool may_be_subcommand(const char *word, size_t level)
 {
     bool is_id = strspn(word, DIGITS) || strspn(word, DIGITS "abcdef") >= SHORTEST_ID;
     return *word && !word[strspn(word, LOWER_CASE DIGITS "-_:")] && !(level && is_id);
@@ -136,4 +136,46 @@ void name_subcommand(const struct judge *judge, const struct policy *known, stru
              equal(invocation->words[0].text, "-m") && !invocation->words[1].flags)
         use->subcommand = arena_format(judge->arena, "-m %s",
                                        rule_literal(judge->arena, invocation->words[1].text));
+}
+
+char *search_path_of(const struct judge *judge)
+{
+    char *folders = arena_string(judge->arena, judge->session->trusted);
+    for (char *at = folders; (at = strchr(at, '\n'));)
+        *at = ':';
+    return folders;
+}
+
+const char *path_as_called(const struct judge *judge, const char *name, const char *resolved)
+{
+    const char *path = strchr(name, '/') ? name
+                                         : executable_search(judge->arena, &judge->viewpoint, name,
+                                                             search_path_of(judge));
+    const char *real =
+        path ? path_resolve(judge->arena, &judge->viewpoint, path, FOLLOW_LAST).path : NULL;
+    return real && equal(real, resolved) ? path : resolved;
+}
+
+struct command recorded_command(const struct judge *judge, const struct record *record)
+{
+    if (!record->path || !*record->argv)
+        return (struct command){0};
+    return command_from_argv(judge->arena, path_as_called(judge, *record->argv, record->path),
+                             record->argv, NULL);
+}
+
+struct program *refused_program(const struct judge *judge, const struct command *command,
+                                const char *refused)
+{
+    struct chain chain = command->path ? chain_of(judge, command) : (struct chain){0};
+    for (size_t link = 0; link < chain.count && !chain.error; link++) {
+        struct program *program = chain.programs[link];
+        const struct invocation *invocation = program_invocation(program);
+        const char *name =
+            program->trusted || !invocation->path ? invocation->names[0].text : invocation->path;
+        if ((!refused || equal(name, refused)) && name_program(judge, program) &&
+            !program->needs_no_rule)
+            return program;
+    }
+    return NULL;
 }

@@ -1,4 +1,4 @@
-/* The audited decisions of a ring, as a tree of the programs that started each other. */
+/* The decisions of a ring, as a tree of the programs that started each other. */
 #pragma once
 
 #include "policy/judge/judge.h"
@@ -6,7 +6,8 @@
 
 /* One agent start. */
 struct visit {
-    const char *cwd; /* where its agent began */
+    const char *cwd;                /* where its agent began */
+    const char *workspace, *policy; /* as its start has them */
     struct session session;
 };
 
@@ -16,7 +17,7 @@ struct event {
     /* NULL where a process that left no record, such as a subshell, lies between. */
     const struct event *parent;
     bool in_place;           /* it replaced its parent */
-    struct record *refusals; /* what confinement would have refused it as it ran */
+    struct record *refusals; /* what confinement refused it, or would have, as it ran */
     size_t refusal_count;
 
     /* What the latest replay made of it. */
@@ -26,6 +27,7 @@ struct event {
 };
 
 struct history {
+    bool of_enforced; /* set first: take the records of enforcing policies, not those of audits */
     struct event **events;
     struct visit **visits;
     size_t count, visit_count;

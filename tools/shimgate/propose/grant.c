@@ -1,9 +1,10 @@
-#include "tools/shimgate/learn/grant.h"
+#include "tools/shimgate/propose/grant.h"
 
 #include <string.h>
 
 #include "policy/judge/narrowest.h"
-#include "tools/shimgate/learn/naming.h"
+#include "policy/plan/reach.h"
+#include "tools/shimgate/propose/naming.h"
 #include "tools/shimgate/rule_text.h"
 
 static bool covers_any(const struct judge *judge, const char *place, struct forbidden forbidden)
@@ -33,12 +34,34 @@ static const char *place_to_read(const struct judge *judge, const char *path)
                ?: narrowest_place(judge, path);
 }
 
+bool destination_is_granted(const struct judge *judge, const char *detail)
+{
+    const struct grants *grants = &judge->caller->grants;
+    struct destination wanted;
+    return (grants->flags & GRANT_NETWORK) || (detail && !destination_read(detail, &wanted) &&
+                                               reach_covers(&judge->policy, grants, &wanted));
+}
+
+/* An option of the loader is named as a variable is, and no grant lifts it. */
+static const char *grant_of_variables(struct arena *arena, const char *names)
+{
+    struct text grant = {.arena = arena};
+    for (const char *name; (name = list_next(arena, &names, ' '));)
+        if (*name != '-')
+            text_format(&grant, "%s %s", grant.length ? "" : "variable", rule_literal(arena, name));
+    return grant.bytes;
+}
+
 const char *narrowest_grant(const struct judge *judge, enum reason reason, const char *detail,
                             struct forbidden forbidden)
 {
     struct arena *arena = judge->arena;
+    if (reason == REASON_PROCESS_SUBSTITUTION)
+        return "process-substitution";
     if (!detail || !*detail)
         return NULL;
+    if (reason == REASON_ENVIRONMENT)
+        return grant_of_variables(arena, detail);
     /* A program chooses the names that it looks up, and must not choose a wildcard. */
     if (reason == REASON_DESTINATION)
         return strchr(detail, '*') ? NULL

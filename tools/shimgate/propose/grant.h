@@ -1,4 +1,4 @@
-/* Turns a refused path or destination into the narrowest grant that lifts the refusal. */
+/* Turns a refused path, destination or variable into the narrowest grant that lifts the refusal. */
 #pragma once
 
 #include "policy/judge/judge.h"
@@ -9,7 +9,10 @@ struct forbidden {
     size_t count;
 };
 
-/* `reason` and `detail` are a record's: outside-workspace, hidden or destination. Returns the
+/* Whether the caller's grants already reach a refused destination. */
+bool destination_is_granted(const struct judge *judge, const char *detail);
+
+/* `reason` and `detail` are a record's. Returns the
  * policy text that follows `grant`, such as "write ~/.cache/pip/" or "connect example.org:443".
  * NULL if no grant would help, or if a rule denies the write. The judge needs a session and a
  * caller. */

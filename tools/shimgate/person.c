@@ -1,0 +1,54 @@
+#include "tools/shimgate/person.h"
+
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "shim/approval/exchange.h"
+
+const char *person_obstacle(struct arena *arena, const char *action)
+{
+    uint32_t guarded = guarded_ancestor(arena, process_find(arena, (uint32_t)getpid()));
+    return guarded ? arena_format(arena,
+                                  "a guarded process cannot %s (pid %u is guarded); use a terminal "
+                                  "that the agent did not start, with no LD_PRELOAD",
+                                  action, guarded)
+                   : NULL;
+}
+
+const char *person_name(struct arena *arena)
+{
+    const struct passwd *entry = getpwuid(geteuid());
+    const char *name =
+        entry ? arena_string(arena, entry->pw_name) : arena_format(arena, "%u", geteuid());
+    const char *invoker = geteuid() == 0 ? getenv("SUDO_USER") : NULL;
+    return invoker && *invoker ? arena_format(arena, "%s via %s", invoker, name) : name;
+}
+
+const char *person_answer(struct arena *arena, const char *question)
+{
+    printf("%s ", question);
+    fflush(stdout);
+    struct text line = {.arena = arena};
+    int byte;
+    while ((byte = getchar()) != EOF && byte != '\n')
+        if (line.length || !strchr(" \t\r", byte))
+            text_add_char(&line, (char)byte);
+    if (byte == EOF || !isatty(STDIN_FILENO))
+        putchar('\n');
+    while (line.length && strchr(" \t\r", line.bytes[line.length - 1]))
+        line.bytes[--line.length] = '\0';
+    return text_string(&line);
+}
+
+bool answer_is_yes(const char *answer)
+{
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
+bool person_agrees(struct arena *arena, const char *question)
+{
+    return answer_is_yes(person_answer(arena, arena_format(arena, "%s [y/N]", question)));
+}
