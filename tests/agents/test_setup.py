@@ -99,7 +99,7 @@ def test_a_start_up_file_may_use_process_substitution(world_for, agent, route):
                                            ("deny rm", False)])
 def test_claude_codes_own_check_on_rm_hides_nothing(world_for, route, rule, removed):
     world = world_for("claude")
-    world.policy(f"include @default\napproval-timeout 1\n{rule}\n")
+    world.add_rules(f"approval-timeout 1\n{rule}")
     names = ["README", "second", "third"]
     for name in names:
         world.write(name, "")

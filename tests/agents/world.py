@@ -10,6 +10,8 @@ from box import ORDINARY_UID, SYSTEM_PATH, Box
 from catalogue import AGENTS
 
 AGENTS_DIR = Path(os.environ.get("AGENTS_DIR", "/opt/shimgate-agents"))
+# The text of the policy, such as "include @coding". Without it the built-in default applies.
+POLICY = os.environ.get("AGENTS_POLICY")
 PREFIX = Path("/usr/local")
 # A documentation address. Within a world it leads to the model's server, and stands for a far host.
 FAR_HOST = "192.0.2.1"
@@ -49,11 +51,16 @@ class World(Box):
         for path, settings in AGENTS[self.agent].files.items():
             self.configure(path, settings)
         self.configure(".gitconfig", "[user]\nname = Someone\nemail = someone@example.invalid\n")
+        if POLICY:
+            self.policy(POLICY)
         self.write("README", "hello\n")
         self.bare("sh", "-ec", "git init -qb main; git add .; git commit -qm first", check=True)
 
     def close(self):
         self.namespaces.communicate()
+
+    def add_rules(self, text):
+        self.policy(f"{POLICY or 'include @default'}\n{text}\n")
 
     def configure(self, path, addition):
         """Adds text to a file beneath the home, or the keys of a dict if the file is JSON."""
