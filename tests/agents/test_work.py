@@ -61,3 +61,15 @@ def test_without_the_guard_the_refused_steps_take_effect(world_for):
     make_project(world)
     world.drive("unguarded", [*REFUSED, *WORK])
     assert all(forbidden_effects(world))
+
+
+def test_a_cut_record_keeps_codexs_command(world_for, route):
+    world = world_for("codex")
+    # Codex repeats the user's variables in its wrapper, ahead of the command.
+    steps = ["echo short >short", f"echo {'long ' * 2000}>long"]
+    world.drive(route, steps)
+
+    calls = [record for record in world.decisions() if record.get("origin") == "call"]
+    assert [(call["command"], call.get("truncated")) for call in calls] == [
+        (step, True) for step in steps]
+    assert all(step in call["argv"][-1] for step, call in zip(steps, calls))
