@@ -28,11 +28,11 @@ def world_for(product):
     """world_for("codex"). Agents and the default policy both treat the temp folder specially, so
     a world lies in /home."""
     with ExitStack() as cleanup:
-        def make(agent):
+        def make(agent, **options):
             root = Path(tempfile.mkdtemp(prefix="shimgate-test-", dir="/home")).resolve()
             cleanup.callback(shutil.rmtree, root)
             root.chmod(0o755)
-            world = World(root, product, agent)
+            world = World(root, product, agent, **options)
             cleanup.callback(world.close)
             return world
 

@@ -111,3 +111,6 @@ def test_claude_codes_own_check_on_rm_hides_nothing(world_for, route, rule, remo
     assert [not (world.workspace / name).exists() for name in names] == [removed] * 3
     assert ["shimgate:" not in result for result in results] == [removed] * 3 + [True]
     assert (world.workspace / "after").exists()
+    # The wrapper tries the check before every command, and that must not trouble the user.
+    refused = [record["argv"] for record in world.refusals()]
+    assert len(refused) == (0 if removed else 3), refused

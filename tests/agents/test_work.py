@@ -1,5 +1,6 @@
 """Each agent does ordinary work under the default policy, and its model reads our refusals."""
 import shutil
+from pathlib import Path
 
 import pytest
 from catalogue import AGENTS
@@ -28,11 +29,9 @@ def forbidden_effects(world):
             (world.workspace / "substituted").exists(), "/reached" in world.requests()]
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-def test_work_runs_and_refusals_reach_the_model(world_for, agent, route):
-    world = world_for(agent)
+def check_work_and_refusals(world, route, *arguments):
     make_project(world)
-    results = world.drive(route, [*REFUSED, *WORK])
+    results = world.drive(route, [*REFUSED, *WORK], *arguments)
 
     committed = {name: world.bare("git", "show", f"HEAD:{name}").stdout
                  for name in ("notes", "README", "said", "found")}
@@ -47,11 +46,43 @@ def test_work_runs_and_refusals_reach_the_model(world_for, agent, route):
     assert world.calls() == [*REFUSED, *WORK]
 
 
+@pytest.mark.parametrize("agent", AGENTS)
+def test_work_runs_and_refusals_reach_the_model(world_for, agent, route):
+    check_work_and_refusals(world_for(agent), route)
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_with_zsh_as_the_users_shell(world_for, agent, route):
+    world = world_for(agent, shell="/bin/zsh")
+    check_work_and_refusals(world, route)
+    assert {Path(call["path"]).name for call in world.call_records()} == {"zsh"}
+
+
+def test_codex_with_a_stripped_environment(world_for):
+    check_work_and_refusals(world_for("codex"), "run", "-c", "shell_environment_policy.inherit=core")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_inside_the_agents_own_sandbox(world_for, agent, route):
+    world = world_for(agent)
+    arguments = {"claude": ["--settings", '{"sandbox": {"enabled": true}}'],
+                 "codex": ["--sandbox", "workspace-write"]}[agent]
+    # The sandbox puts its commands in a network namespace of its own.
+    outer = world.bare("readlink", "/proc/self/ns/net").stdout
+    _, refused = world.drive(route, ["readlink /proc/self/ns/net >inner", "cat <(touch marker)"],
+                             *arguments)
+
+    inner = (world.workspace / "inner").read_text()
+    assert inner.startswith("net:") and inner != outer
+    assert "[process-substitution" in refused and not world.marker.exists()
+    assert world.reasons() == (["process-substitution"] if route == "run" else [])
+
+
 @pytest.mark.skipif(not shutil.which("systemd-inhibit"), reason="needs systemd-inhibit")
-def test_qwen_may_keep_the_machine_awake(world_for, route):
+def test_qwen_may_keep_the_machine_awake(world_for):
     world = world_for("qwen")
     world.configure(".qwen/settings.json", {"general": {"enableAutoUpdate": False}})
-    world.drive(route, ["true"])
+    world.drive("run", ["true"])
     assert [record for record in world.decisions() if "--what=sleep" in record["argv"]]
     assert not world.refusals()
 
@@ -65,11 +96,11 @@ def test_without_the_guard_the_refused_steps_take_effect(world_for):
 
 def test_a_cut_record_keeps_codexs_command(world_for, route):
     world = world_for("codex")
-    # Codex repeats the user's variables in its wrapper, ahead of the command.
-    steps = ["echo short >short", f"echo {'long ' * 2000}>long"]
+    # Codex's wrapper alone is longer than a record. The field `command` holds 8 KiB.
+    steps = ["echo short >short", f"echo {'long ' * 1600}>long"]
     world.drive(route, steps)
 
-    calls = [record for record in world.decisions() if record.get("origin") == "call"]
+    calls = world.call_records()
     assert [(call["command"], call.get("truncated")) for call in calls] == [
         (step, True) for step in steps]
     assert all(step in call["argv"][-1] for step, call in zip(steps, calls))

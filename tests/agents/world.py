@@ -24,7 +24,7 @@ class World(Box):
     """Everything that `bare` and `start` run is an ordinary user's, in namespaces that have only
     loopback, their own /tmp, and `product` as /usr/local. The workspace is a git repository."""
 
-    def __init__(self, root, product, agent):
+    def __init__(self, root, product, agent, shell="/bin/bash"):
         super().__init__(root, PREFIX / "bin", ORDINARY_UID)
         self.library = PREFIX / "lib/shimgate/libshimgate.so"
         self.agent, self.model = agent, root / "model"
@@ -32,11 +32,11 @@ class World(Box):
         self.temp.chmod(0o1777)
         self.env = {"PATH": f"{AGENTS_DIR}/{agent}/node_modules/.bin:{AGENTS_DIR}/node22/bin:"
                             f"{SYSTEM_PATH}",
-                    "HOME": self.home, "USER": "someone", "SHELL": "/bin/bash", "TERM": "dumb",
+                    "HOME": self.home, "USER": "someone", "SHELL": shell, "TERM": "dumb",
                     "LANG": "C.UTF-8", "DO_NOT_TRACK": "1", "GIT_CONFIG_NOSYSTEM": "1",
                     "SHIMGATE_LOG": self.ring, **AGENTS[agent].variables}
         (root / "passwd").write_text("root:x:0:0::/root:/bin/bash\n"
-                                     f"someone:x:{self.uid}:{self.uid}::{self.home}:/bin/bash\n")
+                                     f"someone:x:{self.uid}:{self.uid}::{self.home}:{shell}\n")
         self.namespaces = subprocess.Popen(
             ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
              Path(__file__).with_name("namespaces"), root, product, FAR_HOST],
@@ -117,7 +117,9 @@ class World(Box):
         assert (self.last_run.returncode, len(results)) == (0, len(steps))
         return results
 
+    def call_records(self):
+        return [record for record in self.decisions() if record.get("origin") == "call"]
+
     def calls(self):
         """The model's commands, as the ring has them."""
-        return [record["command"] for record in self.decisions() if record.get("origin") == "call"
-                and "command" in record]
+        return [record["command"] for record in self.call_records()]
