@@ -1,6 +1,8 @@
 """The user's hooks, MCP servers and start-up files work in real agents, and the model gains
 nothing from them."""
 import json
+import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -111,6 +113,26 @@ def test_claude_codes_own_check_on_rm_hides_nothing(world_for, route, rule, remo
     assert [not (world.workspace / name).exists() for name in names] == [removed] * 3
     assert ["shimgate:" not in result for result in results] == [removed] * 3 + [True]
     assert (world.workspace / "after").exists()
-    # The wrapper tries the check before every command, and that must not trouble the user.
-    refused = [record["argv"] for record in world.refusals()]
-    assert len(refused) == (0 if removed else 3), refused
+    # The wrapper tries the check before each command that runs. Only a deny rule stops that.
+    tries = {record["verdict"] for record in world.decisions() if record["argv"][1:] == ["-f"]}
+    assert tries == {"deny" if rule == "deny rm" else "allow"}
+
+
+def test_claude_code_asks_once_for_rm(world_for, route):
+    world = world_for("claude")
+    world.add_rules("approval-timeout 10\nask rm")
+    approver = world.start("shimgate", "approve", "--json", stdin=subprocess.PIPE)
+    assert "waiting for requests" in approver.stderr.readline()
+
+    def approve_all():
+        for line in approver.stdout:
+            answer = {"id": json.loads(line)["id"], "answer": "allow-once"}
+            print(json.dumps(answer), file=approver.stdin, flush=True)
+
+    threading.Thread(target=approve_all, daemon=True).start()
+    world.drive(route, ["true", "rm README"])
+    approver.stdin.close()
+
+    assert not (world.workspace / "README").exists()
+    assert [record["argv"][-1] for record in world.records()
+            if record["type"] == "question"] == ["rm README"]
