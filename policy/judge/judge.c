@@ -124,7 +124,9 @@ static void describe_child(const struct judge *judge, const struct chain *chain,
     child->flags |= last->is_shell ? LINEAGE_SHELL : 0;
     child->flags |=
         passes_on && will_be_watched(judge, last) && !loads_code ? LINEAGE_TRANSPARENT : 0;
-    child->flags |= !passes_on || chain->count > 1 ? LINEAGE_BENEATH_PROGRAM : 0;
+    bool is_own_script =
+        chain->count > 1 && !invocation_has_category(decision->subject, "stand-in");
+    child->flags |= !passes_on || is_own_script ? LINEAGE_BENEATH_PROGRAM : 0;
     if (chain->ends_in_env && chain->programs[chain->count - 2]->trusted)
         child->flags |= LINEAGE_VOUCHED;
     slots_merge(&child->marks, &decision->own_marks);
@@ -177,7 +179,8 @@ static void apply_settings(const struct judge *judge, const struct command *comm
 {
     const struct invocation *invocation = decision->invocation;
     bool transparent = (decision->child.flags & LINEAGE_TRANSPARENT) && chain->count == 1;
-    bool housekeeping = decision->rule && statement_clause(decision->rule, CLAUSE_FROM);
+    bool housekeeping = (decision->rule && statement_clause(decision->rule, CLAUSE_FROM)) ||
+                        invocation_has_category(decision->subject, "stand-in");
     if (policy_setting(&judge->policy, SETTING_ASK_ALWAYS) && !transparent && !housekeeping &&
         !command->builtin && !(judge->caller->flags & LINEAGE_BENEATH_PROGRAM))
         decision_raise(decision, VERDICT_ASK, REASON_NEEDS_APPROVAL, NULL, NULL);

@@ -229,6 +229,15 @@ static enum certainty clause_holds(struct match *match, const struct clause *cla
     }
 }
 
+/* A stand-in hands its arguments to the program whose name it bears, and the rule holds there. */
+static bool is_for_real_program(const struct judge *judge, const struct statement *rule,
+                                const struct invocation *invocation)
+{
+    return (rule->kind == STATEMENT_ASK || rule->kind == STATEMENT_DENY) &&
+           invocation_has_category(invocation, "stand-in") &&
+           !(clause_names(judge, rule->clauses, invocation, NAME_CLAIMED)->form & FORM_PATH);
+}
+
 static enum certainty rule_holds(struct match *match)
 {
     const struct judge *judge = match->judge;
@@ -236,7 +245,8 @@ static enum certainty rule_holds(struct match *match)
     const struct invocation *invocation = match->invocation;
     enum name_source least = rule->kind == STATEMENT_ALLOW ? NAME_TRUSTED : NAME_CLAIMED;
     if (!rule_is_in_scope(judge, rule, invocation) ||
-        !clause_names(judge, rule->clauses, invocation, least))
+        !clause_names(judge, rule->clauses, invocation, least) ||
+        is_for_real_program(judge, rule, invocation))
         return NO;
     enum certainty holds = invocation_starts_with(judge, invocation, rule, &match->end);
     FOR_EACH_CLAUSE (clause, rule) {

@@ -3,6 +3,7 @@ nothing from them."""
 import json
 import subprocess
 import threading
+from itertools import dropwhile
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,7 @@ def test_a_start_up_file_may_use_process_substitution(world_for, agent, route):
     world = world_for(agent)
     # Debian's stock file returns at once in a shell that has no terminal.
     world.write(world.home / ".bashrc", "source <(npm completion)\n")
+    world.configure(".npmrc", "update-notifier=false\n")
     steps = ["type -t _npm_completion >kind", "source <(echo touch sourced)"]
     _, refused = world.drive(route, steps)
 
@@ -113,14 +115,16 @@ def test_claude_codes_own_check_on_rm_hides_nothing(world_for, route, rule, remo
     assert [not (world.workspace / name).exists() for name in names] == [removed] * 3
     assert ["shimgate:" not in result for result in results] == [removed] * 3 + [True]
     assert (world.workspace / "after").exists()
-    # The wrapper tries the check before each command that runs. Only a deny rule stops that.
+    # The wrapper tries the check before each command, and would do without it if that failed.
     tries = {record["verdict"] for record in world.decisions() if record["argv"][1:] == ["-f"]}
-    assert tries == {"deny" if rule == "deny rm" else "allow"}
+    assert tries == {"allow"}
+    assert len(world.refusals()) == (0 if removed else 3)
 
 
-def test_claude_code_asks_once_for_rm(world_for, route):
+@pytest.mark.parametrize("rule", ["ask rm", "ask-always"])
+def test_claude_code_asks_once_for_rm(world_for, route, rule):
     world = world_for("claude")
-    world.add_rules("approval-timeout 10\nask rm")
+    world.add_rules(f"approval-timeout 10\n{rule}")
     approver = world.start("shimgate", "approve", "--json", stdin=subprocess.PIPE)
     assert "waiting for requests" in approver.stderr.readline()
 
@@ -134,5 +138,6 @@ def test_claude_code_asks_once_for_rm(world_for, route):
     approver.stdin.close()
 
     assert not (world.workspace / "README").exists()
-    assert [record["argv"][-1] for record in world.records()
-            if record["type"] == "question"] == ["rm README"]
+    # With ask-always, the shell snapshot is asked about before the first call.
+    since = dropwhile(lambda record: record.get("origin") != "call", world.records())
+    assert [record["argv"][-1] for record in since if record["type"] == "question"] == ["rm README"]

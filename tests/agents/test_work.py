@@ -59,7 +59,8 @@ def test_with_zsh_as_the_users_shell(world_for, agent, route):
 
 
 def test_codex_with_a_stripped_environment(world_for):
-    check_work_and_refusals(world_for("codex"), "run", "-c", "shell_environment_policy.inherit=core")
+    world = world_for("codex")
+    check_work_and_refusals(world, "run", "-c", "shell_environment_policy.inherit=core")
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])

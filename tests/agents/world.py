@@ -10,7 +10,7 @@ from box import ORDINARY_UID, SYSTEM_PATH, Box
 from catalogue import AGENTS
 
 AGENTS_DIR = Path(os.environ.get("AGENTS_DIR", "/opt/shimgate-agents"))
-# The text of the policy, such as "include @coding". Without it the built-in default applies.
+# The text of a policy to use instead of the built-in default.
 POLICY = os.environ.get("AGENTS_POLICY")
 PREFIX = Path("/usr/local")
 # A documentation address. Within a world it leads to the model's server, and stands for a far host.
