@@ -110,7 +110,8 @@ static enum confine_network wanted_network(const struct planner *planner,
     if (reach_has_destinations(policy, grants) && in_force != NETWORK_LOOPBACK)
         return NETWORK_KEEPER;
     if (!(grants->flags & (GRANT_LOOPBACK | GRANT_LOCALHOST)))
-        return ungranted;
+        return reach_can_be_asked_for(policy) && in_force <= NETWORK_KEEPER ? NETWORK_KEEPER
+                                                                            : ungranted;
     if (in_force == NETWORK_OPEN)
         return grants->flags & GRANT_LOOPBACK ? NETWORK_LOOPBACK : NETWORK_KEEPER;
     return in_force == NETWORK_KEEPER ? NETWORK_KEEPER : NETWORK_LOOPBACK;

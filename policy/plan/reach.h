@@ -24,6 +24,12 @@ bool reach_covers(const struct policy *policy, const struct grants *grants,
 bool reach_has_destinations(const struct policy *policy, const struct grants *grants);
 bool reach_is_remote(const struct policy *policy, const struct grants *grants);
 
+/* Whether a destination that is not granted is a question. */
+static inline bool reach_can_be_asked_for(const struct policy *policy)
+{
+    return policy_setting(policy, SETTING_ON_MISS_ASK);
+}
+
 /* The loopback address that /etc/hosts or the machine's own name gives a name, or NULL. */
 const char *reach_local_address(struct arena *arena, const char *name);
 

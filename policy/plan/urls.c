@@ -35,12 +35,10 @@ static void note_url(const struct judge *judge, const struct shell_word *word,
         reach_covers(&judge->policy, &decision->child.grants, &wanted) ||
         (wanted.kind == HOST_NAME && reach_local_address(arena, wanted.name)))
         return;
-    const char *text = destination_text(arena, &wanted), *rest = decision->ungranted;
-    for (const char *earlier; (earlier = list_next(arena, &rest, '\n'));)
-        if (equal(earlier, text))
-            return;
-    decision->ungranted =
-        decision->ungranted ? arena_format(arena, "%s\n%s", decision->ungranted, text) : text;
+    const char *text = destination_text(arena, &wanted);
+    if (!list_has(decision->ungranted, text, strlen(text)))
+        decision->ungranted =
+            decision->ungranted ? arena_format(arena, "%s\n%s", decision->ungranted, text) : text;
 }
 
 void judge_urls(const struct judge *judge, struct decision *decision)

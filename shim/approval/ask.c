@@ -12,6 +12,8 @@ enum {
     DEFAULT_TIMEOUT = 60
 };
 
+#define NOT_GRANTED "No grant names the destination."
+
 /* The name that it was called by, if that is trusted; else any trusted name. */
 static const char *trusted_name(const struct invocation *invocation, const char *called)
 {
@@ -32,12 +34,17 @@ static struct link link_of(const struct judge *judge, const struct decision *dec
         .rule = statement_origin(judge->arena, decision->rule),
         .because = statement_text(decision->rule, CLAUSE_BECAUSE),
         .trusted_name = trusted_name(invocation, path_name(words->text)),
-        .flags = decision->through_env ? LINK_THROUGH_ENV : 0,
+        .destinations = decision->ungranted,
+        .flags = (decision->through_env ? LINK_THROUGH_ENV : 0) |
+                 (decision->ungranted ? LINK_REACHES : 0) |
+                 (decision->reason == REASON_DESTINATION ? LINK_ALLOWED : 0),
         .narrowness = decision_narrowness(judge, decision),
         .words = words,
         .count = count,
     };
-    if (!decision->rule)
+    if (link.flags & LINK_ALLOWED)
+        link.because = NOT_GRANTED;
+    else if (!decision->rule)
         link.because = decision->detail ? "No rule allows it." : "The policy says ask-always.";
     return link;
 }
@@ -125,6 +132,28 @@ const struct decision *ask_about_exec(struct arena *arena, const struct guard *g
     if (!equal(before, identity_of(arena, attempt)))
         decision_raise(decision, VERDICT_DENY, REASON_CHANGED, NULL, NULL);
     return decision;
+}
+
+bool ask_about_connection(struct arena *arena, const struct guard *guard,
+                          const struct attempt *attempt, const char *destination)
+{
+    char *const nameless[] = {attempt->path ? (char *)attempt->path : "", NULL};
+    struct command command = command_from_argv(
+        arena, NULL, vector_length(attempt->argv) ? attempt->argv : nameless, NULL);
+    struct question *question = question_of(arena, guard, attempt);
+    question->links = &(struct link){
+        .path = attempt->path,
+        .cwd = attempt->viewpoint.cwd,
+        .because = NOT_GRANTED,
+        .destinations = destination,
+        .flags = LINK_REACHES | LINK_ALLOWED | LINK_CONNECTING,
+        .words = command.words,
+        .count = command.count,
+    };
+    question->link_count = 1;
+    struct decision decision = {0};
+    ask(arena, guard, attempt, question, &decision);
+    return decision.verdict == VERDICT_ALLOW;
 }
 
 const struct finding *ask_about_text(const struct judge *judge, const struct guard *guard,

@@ -79,12 +79,12 @@ static const char *distrust(struct arena *arena, const struct session *session, 
     struct process approver = process_find(arena, (uint32_t)peer.pid);
     struct process first = {.pid = session->first_pid, .start = session->first_start};
     /* A supervisor adopts the agent's orphans, and may outlive the launcher. */
-    if (supervises)
-        first = process_find(arena, (uint32_t)SYS(getpid));
+    struct process keeper = supervises ? process_find(arena, (uint32_t)SYS(getpid)) : first;
     /* With hidepid, root's processes cannot be seen. Any other has left its socket to another. */
     if (!approver.pid)
         return peer.uid == 0 && SYS(kill, peer.pid, 0) == -EPERM ? NULL : "has ended";
-    if (process_is_within(arena, approver, first) || guarded_ancestor(arena, approver))
+    if (process_is_within(arena, approver, first) || process_is_within(arena, approver, keeper) ||
+        guarded_ancestor(arena, approver))
         return "is itself guarded";
     return NULL;
 }

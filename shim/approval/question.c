@@ -70,6 +70,8 @@ static void pass_link(struct wire *wire, struct link *link)
     pass_string(wire, &link->because);
     pass_string(wire, &link->trusted_name);
     pass_number(wire, &link->flags);
+    if (link->flags & LINK_REACHES)
+        pass_required(wire, &link->destinations);
     pass_number(wire, &link->narrowness);
     struct shell_word *words = pass_count(wire, &link->count, link->words, sizeof *words);
     for (size_t i = 0; i < link->count; i++)

@@ -1,7 +1,7 @@
 /* What passes between a waiting command and the approver.
  *
  * The asker connects to RING.d/approver and sends one question: its size in 32 bits, then fields
- * that each end in a NUL. A supervisor that asks for another process attaches that one's pidfd.
+ * that each end in a NUL. A keeper that asks for another process attaches that one's pidfd.
  * The approver sends one `struct reply`. An asker that gives up sends the reason in one byte. */
 #pragma once
 
@@ -23,6 +23,9 @@ enum link_flag {
     LINK_INDIRECT = 2,    /* a program starts it, and not a shell or a plain wrapper */
     LINK_THROUGH_ENV = 4, /* a script whose interpreter env has yet to find */
     LINK_TEXT_ONLY = 8,   /* no exec will ask about it */
+    LINK_REACHES = 16,    /* it has destinations */
+    LINK_ALLOWED = 32,    /* nothing but those needs approval */
+    LINK_CONNECTING = 64, /* the keeper asks, for a program that is running */
 };
 
 /* One command that needs approval. */
@@ -30,6 +33,7 @@ struct link {
     const char *path, *cwd;     /* NULL for a builtin, and where only run time knows */
     const char *rule, *because; /* may be NULL */
     const char *trusted_name;   /* the bare name that an allow rule would match, or NULL */
+    const char *destinations;   /* those that it is not granted, one a line; or NULL */
     uint64_t flags;
     uint64_t narrowness; /* the words that a saved rule needs to answer the ask rules */
     const struct shell_word *words;

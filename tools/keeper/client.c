@@ -115,6 +115,23 @@ static char **arguments_of(struct arena *arena, int pid)
     return vector_end(&argv, NULL);
 }
 
+struct attempt client_attempt(const struct client *client, const char *via)
+{
+    struct arena *arena = client->arena;
+    struct task task;
+    task_read(arena, client->pid, &task);
+    return (struct attempt){
+        .caller = CALLER_SUPERVISOR,
+        .via = via,
+        .path = path_read_link(arena, task_path(arena, client->pid, "exe"), &(int){0}),
+        .argv = arguments_of(arena, client->pid),
+        .viewpoint = task_viewpoint(arena, client->pid),
+        .pid = (uint32_t)client->pid,
+        .ppid = (uint32_t)task.ppid,
+        .uid = task.uid,
+    };
+}
+
 /* Returns 0, or the -errno of writing it. */
 static int record_once(const struct client *client, enum reason reason, const char *detail)
 {
@@ -126,17 +143,7 @@ static int record_once(const struct client *client, enum reason reason, const ch
     _Atomic uint64_t *slot = &recorded[key % COUNT_OF(recorded)];
     if (atomic_exchange(slot, key) == key)
         return 0;
-    struct task task;
-    task_read(arena, client->pid, &task);
-    struct attempt attempt = {
-        .via = reason == REASON_ALLOWED ? "keeper" : "kernel",
-        .path = path_read_link(arena, task_path(arena, client->pid, "exe"), &(int){0}),
-        .argv = arguments_of(arena, client->pid),
-        .viewpoint = task_viewpoint(arena, client->pid),
-        .pid = (uint32_t)client->pid,
-        .ppid = (uint32_t)task.ppid,
-        .uid = task.uid,
-    };
+    struct attempt attempt = client_attempt(client, reason == REASON_ALLOWED ? "keeper" : "kernel");
     struct record record =
         guard_record_of(arena, client->guard, &attempt, decision_refusing(arena, reason, detail));
     if (reason == REASON_ALLOWED) {

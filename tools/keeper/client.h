@@ -25,6 +25,9 @@ bool client_of_thread(struct client *client, int tid, struct lineage *lineage);
 /* 0 unless the client has all of `wanted`, or `proof` shows that its network is not confined. */
 uint64_t client_ticket(const struct client *client, const struct grants *wanted, int proof);
 
+/* The client's process as it is now, for a record or a question. */
+struct attempt client_attempt(const struct client *client, const char *via);
+
 /* Puts a refusal in the reply. The library records those that it hears of. */
 void client_refuse(struct client *client, enum reason reason, const char *text);
 

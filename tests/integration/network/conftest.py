@@ -1,12 +1,9 @@
 """Fixtures for the network's tests. Each runs as an ordinary user, by both routes."""
 import os
-import signal
-import subprocess
-import time
-from pathlib import Path
 
 import pytest
 from internet import Internet
+from sessions import starting
 
 
 @pytest.fixture
@@ -16,70 +13,6 @@ def internet(tmp_path):
     made = Internet(tmp_path)
     yield made
     made.close()
-
-
-class Session:
-    """An agent that runs each line it is given in a new shell, as real ones do."""
-    AGENT = """
-import subprocess, sys
-for line in sys.stdin:
-    done = subprocess.run(["bash", "-c", eval(line)], stdin=subprocess.DEVNULL, text=True,
-                          capture_output=True)
-    print(repr((done.returncode, done.stdout, done.stderr)), flush=True)
-"""
-
-    def __init__(self, box, route, env=None, before=()):
-        self.box, self.route = box, route
-        agent = ["/usr/bin/python3", "-c", self.AGENT]
-        if route == "preload":
-            argv = ["env", f"LD_PRELOAD={box.library}", *agent]
-        else:
-            argv = [box.shimgate, "run", "--", *agent]
-        self.agent = box.start(*before, *argv, env=env, stdin=subprocess.PIPE,
-                               start_new_session=True)
-
-    def __call__(self, text):
-        self.agent.stdin.write(repr(text) + "\n")
-        self.agent.stdin.flush()
-        line = self.agent.stdout.readline()
-        assert line, self.agent.stderr.read()
-        return subprocess.CompletedProcess(text, *eval(line))
-
-    def python(self, code, program="python3"):
-        script = self.box.write(f"script{time.monotonic_ns()}.py", code)
-        return self(f"{program} {script.name}")
-
-    def serve(self, command, port):
-        """Starts a server in the background, and waits until it listens."""
-        assert self(f"{command} >server{port}.log 2>&1 &").returncode == 0
-        for _ in range(3000):
-            tables = [Path("/proc/thread-self/net", name).read_text() for name in ("tcp", "tcp6")]
-            if any(f":{port:04X}" in row.split()[1] and row.split()[3] == "0A"
-                   for table in tables for row in table.splitlines()):
-                return
-            time.sleep(0.01)
-        pytest.fail((self.box.workspace / f"server{port}.log").read_text())
-
-    def keeper(self):
-        """Its pid, as the holder of this session's socket; or None once it has ended."""
-        self.id = getattr(self, "id", None) or self("echo $SHIMGATE_SESSION").stdout.split(
-            "id=")[1].split(",")[0]
-        rows = Path("/proc/thread-self/net/unix").read_text().splitlines()
-        links = {f"socket:[{row.split()[6]}]" for row in rows if row.endswith(self.id)}
-        for descriptor in Path("/proc").glob("[0-9]*/fd/*") if links else ():
-            try:
-                if os.readlink(descriptor) in links:
-                    return int(descriptor.parts[2])
-            except OSError:
-                pass
-        return None
-
-    def close(self):
-        try:
-            os.killpg(self.agent.pid, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
-        self.agent.communicate()
 
 
 @pytest.fixture(params=["preload", "run"])
@@ -94,15 +27,5 @@ def user(box_for, internet):
 
 @pytest.fixture
 def start(user, route):
-    """start(LINES) begins a session under the default policy and those lines."""
-    sessions = []
-
-    def begin(lines="", base="include @default\n", **options):
-        user.policy(base + lines)
-        sessions.append(Session(user, route, **options))
-        assert sessions[-1]("true").returncode == 0
-        return sessions[-1]
-
-    yield begin
-    for session in sessions:
-        session.close()
+    with starting(user, route) as begin:
+        yield begin

@@ -13,6 +13,7 @@
 int network_socket(struct client *client, int family)
 {
     if (!(client->reach.flags & GRANT_LOCALHOST) &&
+        !reach_can_be_asked_for(&client->guard->policy) &&
         !reach_has_destinations(&client->guard->policy, &client->reach)) {
         client_refuse(client, REASON_KEEPER, "it has no proof of this command's grants");
         return -1;

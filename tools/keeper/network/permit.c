@@ -2,11 +2,17 @@
 
 #include <errno.h>
 
+#include "tools/keeper/network/answers.h"
 #include "tools/keeper/network/servers.h"
 
 static bool is_granted(const struct client *client, const struct destination *wanted)
 {
     return reach_covers(&client->guard->policy, &client->reach, wanted);
+}
+
+static bool asks(const struct client *client)
+{
+    return reach_can_be_asked_for(&client->guard->policy) && guard_enforces(client->guard);
 }
 
 static bool refuse(struct client *client, const struct destination *wanted)
@@ -15,9 +21,15 @@ static bool refuse(struct client *client, const struct destination *wanted)
     return false;
 }
 
+static bool ask_or_refuse(struct client *client, const struct destination *wanted)
+{
+    return (asks(client) && answers_permit(client, wanted)) || refuse(client, wanted);
+}
+
+/* A question waits for the connection, which has a port. Until then the name is not resolved. */
 bool permit_look_up(struct client *client, const struct destination *host)
 {
-    return is_granted(client, host) || refuse(client, host);
+    return is_granted(client, host) || asks(client) || refuse(client, host);
 }
 
 bool permit_connection(struct client *client, const struct destination *wanted)
@@ -28,8 +40,8 @@ bool permit_connection(struct client *client, const struct destination *wanted)
                               : wanted->kind != HOST_LOOPBACK         ? SERVER_OUTSIDE
                               : client->reach.flags & GRANT_LOCALHOST ? servers_find(wanted)
                                                                       : SERVER_OUTSIDE;
-    if (owner == SERVER_OUTSIDE)
-        return refuse(client, wanted);
+    if (owner == SERVER_OUTSIDE && !ask_or_refuse(client, wanted))
+        return false;
     /* A command that waits for its server to start is not being refused. */
     if (owner == SERVER_NONE)
         client->reply.error = ECONNREFUSED;
@@ -41,5 +53,5 @@ bool permit_connection(struct client *client, const struct destination *wanted)
 bool permit_resolved(struct client *client, const struct destination *address)
 {
     return (address->kind != HOST_LOOPBACK && !destination_is_link_local(address)) ||
-           is_granted(client, address) || refuse(client, address);
+           is_granted(client, address) || ask_or_refuse(client, address);
 }

@@ -181,7 +181,8 @@ const char *remedy_for(const struct refused *refused, struct remedy *remedy)
     const struct judge *judge = refused->judge;
     const struct decision *decision = refused->decision;
     enum reason reason = decision->reason;
-    if (reason == REASON_NOT_ALLOWED || decision->verdict == VERDICT_ASK)
+    if (reason == REASON_NOT_ALLOWED ||
+        (decision->verdict == VERDICT_ASK && reason != REASON_DESTINATION))
         return allow_command(refused, remedy);
     if (reason == REASON_DENIED && decision->rule)
         return disable_rule(judge->arena, decision->rule, remedy);

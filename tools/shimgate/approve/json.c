@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "policy/base/vector.h"
+#include "policy/files/path.h"
 #include "tools/common/json_text.h"
 #include "tools/shimgate/approve/desk.h"
 #include "tools/shimgate/approve/proposal.h"
@@ -11,6 +13,15 @@
 enum {
     LONGEST_USER = 200
 };
+
+static void add_destinations(struct text *text, const char *rest)
+{
+    struct vector each = {text->arena};
+    for (const char *destination; (destination = list_next(text->arena, &rest, '\n'));)
+        vector_add(&each, destination);
+    text_add(text, ",\"destinations\":");
+    json_add_vector(text, vector_end(&each, NULL));
+}
 
 static void add_links(struct text *text, const struct question *question)
 {
@@ -28,6 +39,7 @@ static void add_links(struct text *text, const struct question *question)
         json_add_member(text, "cwd", link->cwd);
         json_add_member(text, "rule", link->rule);
         json_add_member(text, "because", link->because);
+        add_destinations(text, link->destinations);
         text_format(text, ",\"repeats\":%s}", link->flags & LINK_REPEATS ? "true" : "false");
     }
     text_add(text, "]");

@@ -1,5 +1,8 @@
 #include "tools/shimgate/approve/memory.h"
 
+#include <string.h>
+
+#include "policy/files/path.h"
 #include "tools/common/tool.h"
 #include "tools/shimgate/approve/fit.h"
 
@@ -55,6 +58,22 @@ static bool *find_link(struct arena *scratch, const struct request *text, const 
     return best ? &text->used[best - links] : NULL;
 }
 
+/* An answer that is taken from memory covers only the destinations that a person saw. */
+static void take_destinations(struct request *request, const struct link *shown)
+{
+    request->question.links->destinations =
+        shown->destinations ? arena_string(&request->arena, shown->destinations) : NULL;
+}
+
+/* The keeper asks again for a command that was approved together with its destinations. */
+static bool exec_covers_connection(const struct request *exec, const struct request *request)
+{
+    const struct link *was = exec->question.links, *is = request->question.links;
+    return exec->reply.reason == REASON_APPROVED && same_text(was->path, is->path) &&
+           is->destinations &&
+           list_has(was->destinations, is->destinations, strlen(is->destinations));
+}
+
 static bool text_settles(struct request *text, struct request *request)
 {
     const struct question *question = &request->question;
@@ -67,20 +86,26 @@ static bool text_settles(struct request *text, struct request *request)
         if (!(used = find_link(&request->arena, text, &question->links[i])))
             return false;
     /* A nested shell uses nothing up: its commands will. */
-    if (used && !question->text)
-        *used = !(text->question.links[used - text->used].flags & LINK_REPEATS);
+    if (used && !question->text) {
+        const struct link *shown = &text->question.links[used - text->used];
+        *used = !(shown->flags & LINK_REPEATS);
+        take_destinations(request, shown);
+    }
     return true;
 }
 
 bool memory_answers(struct request **memory, struct request *request)
 {
     const struct request *exec = request->question.text ? NULL : last_exec_of(*memory, request);
-    request->is_repeat = exec && exec_settles(exec, request);
+    bool is_connecting = request_is_connecting(request);
+    request->is_repeat =
+        exec && (is_connecting ? exec_covers_connection : exec_settles)(exec, request);
     if (request->is_repeat) {
         request->reply = exec->reply;
+        take_destinations(request, exec->question.links);
         return true;
     }
-    for (struct request *text = *memory; text; text = text->next) {
+    for (struct request *text = *memory; text && !is_connecting; text = text->next) {
         if (text_settles(text, request)) {
             request->reply = text->reply;
             return true;
@@ -94,7 +119,10 @@ void memory_keep(struct request **memory, struct request *request)
     enum reason reason = (enum reason)request->reply.reason;
     if (request->question.text && request->is_posed && reason == REASON_APPROVED)
         request->used = ARENA_NEW(&request->arena, bool, request->question.link_count);
-    if (request->question.text ? !request->used : reason == REASON_APPROVAL_WITHDRAWN) {
+    /* The keeper remembers the answers about connections. */
+    if (request->question.text
+            ? !request->used
+            : reason == REASON_APPROVAL_WITHDRAWN || request_is_connecting(request)) {
         request_free(request);
         return;
     }

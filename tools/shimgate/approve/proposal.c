@@ -24,6 +24,17 @@ static void add_once(struct vector *rules, const char *rule)
     vector_add(rules, rule);
 }
 
+/* A grant to one program would be void beneath a confined parent, which the keeper cannot see. */
+static const char *grant_for(struct arena *arena, const struct link *link, const char *destination)
+{
+    const char *program = link->trusted_name ?: link->path;
+    const char *grant = rule_literal(arena, destination);
+    return !program || (link->flags & (LINK_INDIRECT | LINK_CONNECTING))
+               ? arena_format(arena, "grant-all connect %s\n", grant)
+               : arena_format(arena, "allow %s\n    if-allowed\n    grant connect %s\n",
+                              rule_literal(arena, program), grant);
+}
+
 struct standing_rules propose_rules(struct arena *arena, const struct question *question)
 {
     struct vector rules = {arena};
@@ -35,11 +46,15 @@ struct standing_rules propose_rules(struct arena *arena, const struct question *
         return (struct standing_rules){vector_end(&rules, NULL), shortfall};
     struct policy known = known_programs(arena);
     for (size_t i = 0; i < question->link_count; i++) {
-        struct command_rule rule = rule_for(arena, &known, &question->links[i]);
+        const struct link *link = &question->links[i];
+        struct command_rule rule =
+            link->flags & LINK_ALLOWED ? (struct command_rule){0} : rule_for(arena, &known, link);
         if (rule.shortfall)
             shortfall = rule.shortfall;
-        else
+        else if (rule.line)
             add_once(&rules, command_rule_text(arena, &rule, true));
+        for (const char *rest = link->destinations, *each; (each = list_next(arena, &rest, '\n'));)
+            add_once(&rules, grant_for(arena, link, each));
     }
     return (struct standing_rules){vector_end(&rules, NULL), shortfall};
 }

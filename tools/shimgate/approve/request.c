@@ -62,10 +62,9 @@ static void take_subject(struct request *request, int pidfd)
 {
     struct arena *arena = &request->arena;
     const char *file = arena_format(arena, "fdinfo/%d", pidfd);
-    struct process subject =
-        process_find(arena, last_number(arena, (uint32_t)getpid(), file, "\nPid:"));
-    if (process_is_within(arena, subject, request->asker))
-        request->asker = subject;
+    request->subject = process_find(arena, last_number(arena, (uint32_t)getpid(), file, "\nPid:"));
+    if (process_is_within(arena, request->subject, request->asker))
+        request->asker = request->subject;
 }
 
 static ssize_t receive(struct request *request, char *bytes, size_t size)
@@ -96,6 +95,10 @@ static bool decode(struct request *request, uint32_t size)
         return false;
     if (question->text)
         return true;
+    /* A keeper with no supervisor is nobody's ancestor. No later question is settled by this one.
+     */
+    if (request_is_connecting(request) && request->subject.pid)
+        request->asker = request->subject;
     /* The link is what an approval will cover, so nothing else may be shown or recorded. */
     char **argv = ARENA_NEW(&request->arena, char *, question->links->count + 1);
     for (size_t i = 0; i < question->links->count; i++)

@@ -20,7 +20,8 @@ struct request {
 
     /* From the kernel, not from the question. */
     struct ucred peer;
-    struct process asker; /* no pid if it cannot be seen from here */
+    struct process asker;   /* no pid if it cannot be seen from here */
+    struct process subject; /* whom the peer says that it asks for */
 
     bool is_posed;  /* it waits for a person, or did */
     bool is_repeat; /* an answer about an earlier exec settled it */
@@ -41,6 +42,11 @@ enum progress {
 struct request *request_accept(int listener);
 enum progress request_read(struct request *request);
 void request_free(struct request *request);
+
+static inline bool request_is_connecting(const struct request *request)
+{
+    return !request->question.text && (request->question.links->flags & LINK_CONNECTING);
+}
 
 /* The asker first, then its parents. Ends with one that has no pid. */
 struct ancestor *request_ancestry(struct request *request);

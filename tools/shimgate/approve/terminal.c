@@ -65,6 +65,10 @@ static void print_link(struct arena *arena, const struct question *question,
     print_row(arena, "file", link->path ? link->path : "built into the shell");
     if (!same_text(link->cwd, question->cwd))
         print_row(arena, "directory", link->cwd ? link->cwd : "only run time can tell");
+    for (const char *rest = link->destinations, *each; (each = list_next(arena, &rest, '\n'));)
+        print_row(arena, "reaches", each);
+    if (link->flags & LINK_CONNECTING)
+        print_row(arena, "note", "It is running, and waits to connect.");
     bool is_known = true;
     for (size_t i = 0; i < link->count; i++)
         is_known &= !link->words[i].flags;

@@ -1,0 +1,92 @@
+#include "tools/keeper/network/answers.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "policy/base/text.h"
+#include "shim/approval/ask.h"
+#include "shim/process/process.h"
+
+struct answer {
+    struct answer *next;
+    struct process process;
+    enum verdict verdict; /* ask, while the question is open */
+    char destination[];
+};
+
+struct inquiry {
+    const struct client *client;
+    struct process process;
+    const char *destination;
+    bool is_approved;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t answered = PTHREAD_COND_INITIALIZER;
+static struct answer *answers;
+
+static struct answer *find(const struct inquiry *inquiry)
+{
+    struct answer *answer = answers;
+    while (answer && !(process_is(answer->process, inquiry->process) &&
+                       equal(answer->destination, inquiry->destination)))
+        answer = answer->next;
+    return answer;
+}
+
+static void forget_ended(void *arena)
+{
+    struct answer *answer, *next;
+    LL_FOREACH_SAFE(answers, answer, next)
+    {
+        if (answer->verdict != VERDICT_ASK &&
+            !process_is(process_find(arena, answer->process.pid), answer->process)) {
+            LL_DELETE(answers, answer);
+            free(answer);
+        }
+    }
+}
+
+/* NULL if memory has run out. */
+static struct answer *open_question(const struct inquiry *inquiry)
+{
+    arena_try(inquiry->client->arena, forget_ended, inquiry->client->arena);
+    size_t size = strlen(inquiry->destination) + 1;
+    struct answer *answer = malloc(sizeof *answer + size);
+    if (!answer)
+        return NULL;
+    *answer = (struct answer){answers, inquiry->process, VERDICT_ASK};
+    memcpy(answer->destination, inquiry->destination, size);
+    return answers = answer;
+}
+
+static void ask(void *context)
+{
+    struct inquiry *inquiry = context;
+    const struct client *client = inquiry->client;
+    struct attempt attempt = client_attempt(client, "keeper");
+    inquiry->is_approved =
+        ask_about_connection(client->arena, client->guard, &attempt, inquiry->destination);
+}
+
+bool answers_permit(const struct client *client, const struct destination *destination)
+{
+    struct inquiry inquiry = {client, process_find(client->arena, (uint32_t)client->pid),
+                              destination_text(client->arena, destination)};
+    struct answer *answer;
+    pthread_mutex_lock(&lock);
+    while ((answer = find(&inquiry)) && answer->verdict == VERDICT_ASK)
+        pthread_cond_wait(&answered, &lock);
+    if (!answer && inquiry.process.pid && (answer = open_question(&inquiry))) {
+        pthread_mutex_unlock(&lock);
+        arena_try(client->arena, ask, &inquiry);
+        pthread_mutex_lock(&lock);
+        answer->verdict = inquiry.is_approved ? VERDICT_ALLOW : VERDICT_DENY;
+        pthread_cond_broadcast(&answered);
+    }
+    bool is_permitted = answer && answer->verdict == VERDICT_ALLOW;
+    pthread_mutex_unlock(&lock);
+    return is_permitted;
+}
