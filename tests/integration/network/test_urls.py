@@ -49,6 +49,9 @@ def test_what_may_stay_on_the_machine_is_left_to_run_time(box, text):
     (DEFAULT, "curl --unix-socket /run/docker.sock localhost/info", "not-allowed"),
     (DEFAULT + "on-miss ask", "curl https://api.test", "ask"),
     (DEFAULT + "on-miss ask", "curl localhost:3000", "allow"),
+    (DEFAULT, "psql -h localhost -c 'select 1'; redis-cli ping", "allow"),
+    (DEFAULT, "psql -h localhost -h /run/postgresql", "not-allowed"),
+    (DEFAULT + "confine writes", "redis-cli ping", "not-allowed"),
     ("allow curl", "curl https://api.test", "allow"),
     (DEFAULT + "allow curl\n    grant network", "curl https://api.test", "allow"),
     ("include @coding", "curl https://api.test", "not-allowed"),
@@ -79,3 +82,12 @@ def test_a_projects_script_goes_on_without_its_download(start, user, internet):
     done = start()("make")
     assert "`grant connect api.test:80`" in done.stderr and user.marker.exists()
     assert internet.questions == []
+
+
+@pytest.mark.parametrize("lines", ["", "on-miss ask\n"])
+def test_shimgate_allow_turns_the_refusal_into_a_grant(start, user, lines):
+    session = start(lines)
+    assert session("curl -sS http://api.test/").returncode
+    done = user.bare(user.shimgate, "allow", "--last", "--yes")
+    assert "grant connect api.test:80" in done.stdout, done.stdout + done.stderr
+    assert session("curl -sS http://api.test/").stdout == "far page\n"
