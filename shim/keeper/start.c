@@ -6,14 +6,18 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
+#include "policy/base/text.h"
 #include "shim/guard/environment.h"
 
 /* Beside the library, as in a build or a tarball; or as `make install` lays them out. */
-static const char *find_program(struct arena *arena, const char *library)
+const char *keeper_program(struct arena *arena, const struct session *session)
 {
+    const char *folder = path_folder(arena, session->library);
+    if (equal(path_name(folder), session->library_abi))
+        folder = path_folder(arena, folder);
     static const char places[][20] = {"shimgate", "../../bin/shimgate"};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *path = path_join(arena, path_folder(arena, library), places[i]);
+        const char *path = path_join(arena, folder, places[i]);
         if (SYS(faccessat, AT_FDCWD, path, X_OK) == 0)
             return path;
     }
@@ -48,7 +52,7 @@ void keeper_start(struct arena *arena, const struct guard *guard, int socket, ch
 {
     if (socket < 0)
         return;
-    const char *program = find_program(arena, guard->session.library);
+    const char *program = keeper_program(arena, &guard->session);
     int adopts = 0;
     SYS(prctl, PR_GET_CHILD_SUBREAPER, &adopts);
     adopts |= SYS(getpid) == 1;

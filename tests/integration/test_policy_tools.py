@@ -120,6 +120,11 @@ def test_init_lints_clean_with_every_toolchain_and_suggestion(box):
     ("allow a; grant write /opt/x", 1, "void-grant"),
     ("confine writes; allow a; grant write ./x", 2, "void-grant"),
     ("version 1; grant-all loopback", 2, "void-grant"),
+    ("version 1; grant-all localhost", 2, "void-grant"),
+    ("allow a; grant connect api.test", 1, "void-grant"),
+    ("confine network; allow a; grant network connect api.test", 2, "void-grant"),
+    ("confine network; allow make; allow a; under make; grant localhost", 3, "void-grant"),
+    ("confine network; allow make; allow a; under make; grant connect api.test", 3, "void-grant"),
     ("allow a; grant read ~/.ssh", 1, "void-grant"),
     ("allow a; grant variable COLOR", 1, "void-grant"),
     ("allow a; inherit", 1, "void-grant"),
@@ -153,6 +158,8 @@ def test_lint_finds(box, text, line, kind):
     "allow a; grant variable BASH_FUNC_x%% LD_PRELOAD=/x",
     "confine network; allow make; grant network; allow pip; under make; grant network",
     "confine network; allow pip; under my-agent; grant network",
+    "confine network; allow a; grant localhost connect a.test",
+    "confine network; allow make; grant connect a.test; allow a; under make; grant connect a.test",
 ])
 def test_lint_passes(box, text):
     assert lint(box, text.replace("; ", "\n")) == []

@@ -83,6 +83,7 @@ enum ranking {
     PROGRAMS,
     REFUSALS,
     RULES,
+    DESTINATIONS,
     RANKING_COUNT
 };
 
@@ -93,6 +94,7 @@ static const struct {
     [PROGRAMS] = {"programs", "Top programs", {"program"}},
     [REFUSALS] = {"refusals", "Top refusals", {"reason", "program"}},
     [RULES] = {"rules", "Rules that fired", {"verdict", "rule"}},
+    [DESTINATIONS] = {"destinations", "Top destinations", {"destination"}},
 };
 
 struct stats {
@@ -116,6 +118,8 @@ static void count_record(struct stats *stats, const struct record *record)
         stats->first_ns = record->time_ns;
     if (record->time_ns > stats->last_ns)
         stats->last_ns = record->time_ns;
+    if (record->type == RECORD_CONNECTION && record->detail)
+        tally_add(&stats->tallies[DESTINATIONS], record->detail, strlen(record->detail));
     if (record->type != RECORD_DECISION)
         return;
     stats->decisions++;
@@ -237,7 +241,7 @@ const struct subcommand stats_command = {
     .has_filters = true,
     .run = run,
     .help = "Usage: shimlog stats [--log PATH]... [--top COUNT] [--json] [FILTER]...\n"
-            "Shows totals, top programs, top refusals and the rules that fired.\n"
+            "Shows totals, top programs, top refusals, the rules that fired and top destinations.\n"
             "\nExamples:\n"
             "  shimlog stats --since yesterday\n"
             "  shimlog stats --top 0 --json | jq .rules\n"

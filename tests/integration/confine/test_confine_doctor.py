@@ -7,8 +7,8 @@ import pytest
 
 from box import LANDLOCK_ABI
 
-LAYERS = ["policy", "library", "ring", "landlock", "seccomp", "supervisor", "namespaces", "timers",
-          "isolation"]
+LAYERS = ["policy", "library", "ring", "landlock", "seccomp", "supervisor", "keeper", "localhost",
+          "namespaces", "timers", "isolation"]
 NO_NAMESPACES = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns",
                  "--cap-drop", "ALL"]
 NO_BUBBLEWRAP = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", "/dev/null",
@@ -26,12 +26,13 @@ def doctor(box, *words, within=(), program=None, **options):
 def test_every_layer_works_here_and_nothing_is_left_behind(each_user):
     box = each_user
     ok, checks = doctor(box)
-    expected = {**dict.fromkeys(LAYERS, "ok"), "landlock": "ok" if LANDLOCK_ABI > 2 else "limited"}
+    expected = {**dict.fromkeys(LAYERS, "ok"), "landlock": "ok" if LANDLOCK_ABI > 2 else "limited",
+                "localhost": "ok" if LANDLOCK_ABI > 3 else "limited"}
     assert ok and {name: check["status"] for name, check in checks.items()} == expected
     assert checks["isolation"]["detail"].startswith("a file in the workspace survived")
     assert not [*box.temp.iterdir(), *box.home.iterdir(), *box.workspace.iterdir()]
     lines = box.bare(box.shimgate, "doctor").stdout.splitlines()
-    if LANDLOCK_ABI <= 2:  # The advice on what is limited has lines of its own.
+    if LANDLOCK_ABI <= 3:  # The advice on what is limited has lines of its own.
         lines = [line for line in lines if not line.startswith(" ")]
     assert [line.split()[:2] for line in lines] == [[name, expected[name]] for name in LAYERS]
 
@@ -54,6 +55,25 @@ def test_a_missing_layer_fails_only_if_the_policy_uses_it(box, within, layer, us
         box.policy(policy)
         verdict, checks = doctor(box, within=within)
         assert (verdict, checks[layer]["status"]) == (ok, "missing")
+
+
+def test_what_holds_on_the_network(box):
+    box.policy("include @default\nlandlock-abi 3")
+    ok, checks = doctor(box)
+    assert ok and checks["localhost"]["status"] == "limited"
+    assert "only the library guards" in checks["localhost"]["detail"]
+    ok, checks = doctor(box, within=[box.shimgate, "run", "--"])
+    assert checks["keeper"]["status"] == "limited" and "static" in checks["keeper"]["detail"]
+    for policy, ok in (("confine network", True), ("confine network\ngrant-all localhost", False)):
+        box.policy(policy)
+        verdict, checks = doctor(box, within=["unshare", "--user", "--map-root-user", "--net"])
+        assert (verdict, checks["localhost"]["status"]) == (ok, "missing")
+
+
+def test_a_library_that_cannot_find_the_keeper(box):
+    shutil.copy(box.library, box.outside)
+    _, checks = doctor(box, program=shutil.copy(box.shimgate, box.outside / "renamed"))
+    assert checks["keeper"]["status"] == "limited" and "shimgate run" in checks["keeper"]["detail"]
 
 
 def test_a_broken_policy_library_and_ring_are_all_reported(box):

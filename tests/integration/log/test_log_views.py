@@ -50,6 +50,26 @@ def test_a_filtered_tree_keeps_ancestors(ring):
     assert [line.split()[-1] for line in tree(ring, "--pid", "12")[1:]] == ["agent", "bash", "curl"]
 
 
+def test_a_connection_is_shown_in_every_view(tmp_path):
+    ring, made = tmp_path / "ring", {"type": 5, "via": "keeper", "detail": "api.test:443"}
+    write(ring, record("node", pid=10, flags=ENFORCED | AGENT), record("curl", pid=11, ppid=10),
+          record("curl", pid=11, ppid=10, **made), record("curl", pid=11, ppid=1, **made))
+    assert tree(ring)[2:] == ["   `- 11 curl",
+                              "      |- 11 [connection: allowed] curl  # api.test:443",
+                              "      `- 11 [connection: allowed] curl  # api.test:443"]
+    lines = shimlog("--log", ring, "--type", "connection").stdout.splitlines()
+    assert [line.split()[3:] for line in lines if "curl" in line or "node" in line] == [
+        ["connection", "allowed", "curl", "#", "api.test:443"]] * 2
+    for filters in ("--denied",), ("--type", "decision,start"):
+        assert "api.test" not in shimlog("--log", ring, *filters).stdout
+    stats = json.loads(shimlog("stats", "--json", "--log", ring).stdout)
+    assert stats["decisions"] == 2
+    assert stats["destinations"] == [{"count": 2, "destination": "api.test:443"}]
+    for view in "--json", "--csv", "report":
+        output = shimlog(view, "--log", ring).stdout
+        assert "connection" in output and "api.test:443" in output
+
+
 def test_a_very_deep_tree(tmp_path):
     chain = [record("sh", pid=pid + 1, ppid=pid) for pid in range(20_000)]
     write(tmp_path / "ring", *chain, size=0)

@@ -27,7 +27,8 @@ static const struct check {
 } checks[] = {
     {"library", examine_library},       {"ring", examine_ring},
     {"landlock", examine_landlock},     {"seccomp", examine_seccomp},
-    {"supervisor", examine_supervisor}, {"namespaces", examine_namespaces},
+    {"supervisor", examine_supervisor}, {"keeper", examine_keeper},
+    {"localhost", examine_localhost},   {"namespaces", examine_namespaces},
     {"timers", examine_timers},         {"isolation", examine_isolation},
     {"program", examine_program},
 };

@@ -51,5 +51,9 @@ struct diagnosis examine_namespaces(struct examination *examination);
 struct diagnosis examine_timers(struct examination *examination);
 struct diagnosis examine_isolation(struct examination *examination);
 
+/* network.c, after examine_supervisor */
+struct diagnosis examine_keeper(struct examination *examination);
+struct diagnosis examine_localhost(struct examination *examination);
+
 /* Whether some rule has a clause of this kind; with `grant`, one that grants that. */
 bool some_rule_has(const struct judge *judge, enum clause_kind kind, uint32_t grant);

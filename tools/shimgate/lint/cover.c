@@ -115,6 +115,7 @@ static bool implies(const struct clause *given, const struct clause *needed, boo
     case CLAUSE_OPERANDS:
         return aligned && given->value <= needed->value;
     case CLAUSE_NO_SKIP:
+    case CLAUSE_IF_CONFINED:
     case CLAUSE_IF_ALLOWED:
         return true;
     case CLAUSE_EXACTLY:

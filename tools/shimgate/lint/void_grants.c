@@ -57,15 +57,44 @@ static bool is_denied_variable(const struct survey *survey, const struct word *g
     return false;
 }
 
+static bool presets_grant_localhost(const struct policy *policy)
+{
+    const struct unit *units = follow(&policy->presets->units);
+    for (size_t i = 0; i < policy->presets->unit_count; i++)
+        if ((policy_unit(policy)->presets >> i & 1) && (units[i].for_all.flags & GRANT_LOCALHOST))
+            return true;
+    return false;
+}
+
+static void check_network(const struct survey *survey, const struct grants *grants)
+{
+    const struct grants *common = &policy_unit(survey->policy)->for_all;
+    bool is_open = (grants->flags | common->flags) & GRANT_NETWORK;
+    if (survey->confines_network && !is_open)
+        return;
+    const char *cause = survey->confines_network ? "`grant network` opens everything"
+                                                 : "the network is not confined";
+    const char *fix = survey->confines_network ? "Remove one of the two"
+                                               : "Add `confine network`, or remove the grant";
+    if ((grants->flags & GRANT_LOOPBACK) && !survey->confines_network)
+        report(survey, "loopback", NULL, cause, fix);
+    /* A preset's grant to all is not the user's to remove. */
+    if ((grants->flags & GRANT_LOCALHOST) && !survey->confines_network &&
+        (survey->rule || !presets_grant_localhost(survey->policy)))
+        report(survey, "localhost", NULL, cause, fix);
+    const struct word *word;
+    for (unsigned slot = SLOTS_PER_IMAGE;
+         (word = policy_next_item(survey->policy, &grants->items, ITEM_CONNECT, &slot));)
+        report(survey, "connect", word, cause, fix);
+}
+
 static void check_restrictions(const struct survey *survey, const struct grants *grants)
 {
     const struct policy *policy = survey->policy;
     const struct slots *items = &grants->items;
     const struct word *word;
     unsigned slot;
-    if ((grants->flags & GRANT_LOOPBACK) && !survey->confines_network)
-        report(survey, "loopback", NULL, "the network is not confined",
-               "Add `confine network`, or remove the grant");
+    check_network(survey, grants);
     for (slot = SLOTS_PER_IMAGE; (word = policy_next_item(policy, items, ITEM_WRITE, &slot));)
         if (!survey->confines_writes && !survey->uses_write_grants)
             report(survey, "write", word, "writes are not confined",
@@ -126,7 +155,15 @@ static void check_ancestors(const struct survey *survey, const struct clause *un
     const char *fix = arena_format(arena, "Give the grant to %s too", names);
     if (survey->confines_network && (grants->flags & ~most.flags & GRANT_NETWORK))
         report(survey, "network", NULL, cause, fix);
+    bool lacks_network = survey->confines_network && !(most.flags & GRANT_NETWORK);
+    if (lacks_network && (grants->flags & GRANT_LOCALHOST) &&
+        !(most.flags & (GRANT_LOCALHOST | GRANT_LOOPBACK)))
+        report(survey, "localhost", NULL, cause, fix);
     const struct word *word;
+    for (unsigned slot = 0;
+         (word = policy_next_item(survey->policy, &grants->items, ITEM_CONNECT, &slot));)
+        if (lacks_network && !slots_has(&most.items, slot - 1))
+            report(survey, "connect", word, cause, fix);
     for (unsigned slot = 0;
          (word = policy_next_item(survey->policy, &grants->items, ITEM_WRITE, &slot));)
         if (survey->confines_writes && !can_write(survey, &most, word))

@@ -68,6 +68,8 @@ static void add_choice(struct filter *filter, struct arena *arena, const char *n
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
     if (equal(name, "--verdict"))
         filter->verdicts |= bit_for(arena, VERDICTS, name, value);
+    else if (equal(name, "--type"))
+        filter->types |= bit_for(arena, TYPES, name, value);
     else if (equal(name, "--reason"))
         filter->reasons |= bit_for(arena, REASONS, name, value);
     else if (equal(name, "--session"))
@@ -121,5 +123,6 @@ bool filter_passes(const struct filter *filter, const struct log_entry *entry)
     return entry->gap ||
            (!(filter->has_until && time_ns > filter->until_ns) &&
             (!filter->denied || is_refusal(record)) && has_bit(filter->verdicts, record->verdict) &&
-            has_bit(filter->reasons, record->reason) && passes_lists(filter, record));
+            has_bit(filter->types, record->type) && has_bit(filter->reasons, record->reason) &&
+            passes_lists(filter, record));
 }

@@ -12,7 +12,7 @@ struct session_prefix {
 struct filter {
     bool denied, has_until;
     int64_t since_ns, until_ns;
-    uint64_t verdicts, reasons; /* a bit for each */
+    uint64_t types, verdicts, reasons; /* a bit for each */
     const char **programs;
     struct session_prefix *sessions;
     uint32_t *pids;

@@ -8,7 +8,7 @@
 #include "tools/common/flags.h"
 #include "tools/shimlog/cli/process.h"
 
-#define FILTERS "--denied --since --until --verdict --reason --program --session --pid"
+#define FILTERS "--denied --since --until --type --verdict --reason --program --session --pid"
 
 enum {
     DEFAULT_TOP = 10,
@@ -28,6 +28,7 @@ static const char filter_help[] =
     "  --denied           decisions that were not allow, also in audit mode\n"
     "  --since TIME       10m, '2 hours ago', yesterday, 14:30, 2026-03-01, 'Mar 1 9am'\n"
     "  --until TIME       the same forms; a day, minute or second is included whole\n"
+    "  --type TYPE        decision, connection, question, answer, timeout or start\n"
     "  --verdict VERDICT  allow, ask or deny\n"
     "  --reason REASON    not-allowed, denied, network-redirect, ...\n"
     "  --program GLOB     a name, or with a slash a path\n"
@@ -129,6 +130,7 @@ static void read_flags(struct options *options, const struct subcommand *command
         {"--to", &value},
         {"--since", &value},
         {"--until", &value},
+        {"--type", &value},
         {"--verdict", &value},
         {"--reason", &value},
         {"--program", &value},

@@ -39,12 +39,14 @@ static struct node *parent_of(struct forest *forest, const struct record *record
     return unrecorded;
 }
 
-/* A pid seen before is the same process, unless it has another parent or was just spawned. */
+/* A pid seen before is the same process, unless it has another parent or was just spawned. A server
+ * in the background gets another parent while it runs. */
 static bool continues(const struct node *earlier, const struct record *record, bool runs)
 {
     if (!earlier || (runs && record->via && strstr(record->via, "spawn")))
         return false;
-    return earlier->kind == NODE_UNRECORDED || earlier->entry.record.ppid == record->ppid;
+    return earlier->kind == NODE_UNRECORDED || record->type == RECORD_CONNECTION ||
+           record_is_kernels(record) || earlier->entry.record.ppid == record->ppid;
 }
 
 static void add_record(struct forest *forest, const struct log_entry *entry, bool matches)

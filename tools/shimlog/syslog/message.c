@@ -105,9 +105,10 @@ const struct text *message_make(struct message_maker *maker, const struct log_en
 {
     const struct record *record = &entry->record;
     struct text *message = &maker->message;
-    int severity = entry->gap || is_refusal(record)  ? LOG_WARNING
-                   : record->type == RECORD_DECISION ? LOG_INFO
-                                                     : LOG_NOTICE;
+    int severity = entry->gap || is_refusal(record) ? LOG_WARNING
+                   : record->type == RECORD_DECISION || record->type == RECORD_CONNECTION
+                       ? LOG_INFO
+                       : LOG_NOTICE;
     message->length = 0;
     text_format(message, "<%d>1 ", LOG_AUTHPRIV | severity);
     add_utc_time(message, record->time_ns);
