@@ -51,7 +51,7 @@ TOOLS_ONLY_SOURCES := shim/isolation/launch.c shim/isolation/self_test.c
 LIBRARY_SOURCES := $(PRELOAD_SOURCES) $(filter-out $(TOOLS_ONLY_SOURCES),$(CORE_SOURCES))
 HOT_ORDER := shim/preload/load.c shim/preload/current.c shim/preload/runtime/string.c \
 	shim/session/state.c policy/base/% shim/preload/runtime/% shim/preload/exec.c \
-	shim/preload/hooks/exec_family.c shim/admission/% shim/guard/% policy/plan/% policy/judge/% policy/image/% policy/files/% \
+	shim/preload/hooks/% shim/preload/refused/unseen.c shim/admission/% shim/guard/% policy/plan/% policy/judge/% policy/image/% policy/files/% \
 	policy/pattern/glob.c shim/ring/% shim/session/snapshot.c shim/confine/%
 HOT_SOURCES := $(foreach pattern,$(HOT_ORDER),$(filter $(pattern),$(LIBRARY_SOURCES)))
 

@@ -66,6 +66,20 @@ static bool read_segment(const struct head *head, bool wide, uint64_t offset, El
     return ok;
 }
 
+/* Go's linker leaves a note under the language's name. */
+static bool has_go_note(const struct head *head, const Elf64_Phdr *segment)
+{
+    uint32_t words[64];
+    size_t size = segment->p_filesz < sizeof words ? segment->p_filesz : sizeof words;
+    if (!read_at(head, segment->p_offset, words, size))
+        return false;
+    for (size_t at = 0; at + 3 < size / 4;
+         at += 3 + (words[at] + 3UL) / 4 + (words[at + 1] + 3UL) / 4)
+        if (memcmp(&words[at + 3], "Go\0", 4) == 0)
+            return true;
+    return false;
+}
+
 static void read_elf(struct arena *arena, const struct head *head, struct executable *file)
 {
     union {
@@ -76,18 +90,20 @@ static void read_elf(struct arena *arena, const struct head *head, struct execut
     bool wide = header.wide.e_ident[EI_CLASS] == ELFCLASS64;
     uint64_t offset = wide ? header.wide.e_phoff : header.narrow.e_phoff;
     unsigned count = wide ? header.wide.e_phnum : header.narrow.e_phnum;
+    bool has_loader = false;
     file->kind = EXECUTABLE_STATIC;
     for (Elf64_Phdr segment = {0}; count-- && read_segment(head, wide, offset, &segment);) {
         offset += wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-        if (segment.p_type != PT_INTERP || segment.p_filesz > PATH_LIMIT)
+        file->is_go |= segment.p_type == PT_NOTE && has_go_note(head, &segment);
+        if (segment.p_type != PT_INTERP || segment.p_filesz > PATH_LIMIT || has_loader)
             continue;
+        has_loader = true;
         char *loader = arena_alloc(arena, segment.p_filesz + 1);
         if (read_at(head, segment.p_offset, loader, segment.p_filesz)) {
             file->kind = EXECUTABLE_DYNAMIC;
             file->loader = loader;
             file->abi = abi_name(arena, header.wide.e_machine, wide, path_name(loader));
         }
-        return;
     }
 }
 

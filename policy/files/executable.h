@@ -33,7 +33,7 @@ struct executable {
     struct resolution place; /* for a file with no name left, the text of its /proc link */
     bool nameless;           /* deleted, or a memfd */
     bool privileged;         /* setuid, setgid or file capabilities would take effect */
-    bool hard_linked;
+    bool hard_linked, is_go;
     uint64_t device, inode;
     const char *loader, *abi;                   /* dynamic; the ABI is such as "x86_64-linux-gnu" */
     const char *interpreter, *interpreter_word; /* a script's #! line; the word may be NULL */
@@ -41,6 +41,12 @@ struct executable {
 
 struct executable executable_inspect(struct arena *arena, const struct viewpoint *viewpoint,
                                      const char *path);
+
+/* Whether the program makes its system calls itself, where no hook sees them. */
+static inline bool executable_bypasses_libc(const struct executable *file)
+{
+    return file->kind == EXECUTABLE_STATIC || file->is_go;
+}
 
 /* Whether `path` names the same file. */
 bool executable_is(struct arena *arena, const struct viewpoint *viewpoint,

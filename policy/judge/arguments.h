@@ -66,7 +66,6 @@ bool block_describes(const struct judge *judge, const struct statement *statemen
                      const struct invocation *invocation);
 /* Finds the remaining candidates and the blocks that apply, and parses the arguments. */
 void invocation_describe(const struct judge *judge, struct invocation *invocation);
-bool invocation_has_category(const struct invocation *invocation, const char *category);
 
 /* operands.c */
 struct targets invocation_operands(const struct judge *judge, const struct invocation *invocation,

@@ -83,6 +83,7 @@ const struct word *clause_names(const struct judge *judge, const struct clause *
                                 const struct invocation *invocation, enum name_source least);
 /* The first such clause in a block that applies, or NULL. */
 const struct clause *invocation_clause(const struct invocation *invocation, enum clause_kind kind);
+bool invocation_has_category(const struct invocation *invocation, const char *category);
 /* Whether a `means` gives the option that meaning. */
 bool option_means(const struct judge *judge, const struct invocation *invocation,
                   const struct option *option, enum meaning meaning);

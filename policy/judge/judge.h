@@ -65,6 +65,7 @@ enum lineage_flag {
     LINEAGE_CALL = 32,           /* a shell that the agent started for the model */
     LINEAGE_STARTS_SERVER = 64,  /* a launcher such as npx: its children are still the server */
     LINEAGE_PROJECT = 128,       /* part of a hook or server that the workspace names or supplies */
+    LINEAGE_AUDITED = 1024,      /* only audit mode keeps its files from being confined */
 };
 
 enum confine_network {
@@ -81,7 +82,12 @@ enum restriction_flag {
     RESTRICTED_LOCALHOST = 8, /* it has destinations, but may not listen */
 };
 
-/* What the kernel already enforces on a process. */
+enum confine_gap {
+    GAP_FILES = 1,  /* there is no Landlock */
+    GAP_NETWORK = 2 /* there is no seccomp */
+};
+
+/* What the kernel already enforces on a process; in audit mode, what it would. */
 struct restriction {
     uint32_t flags, network;
     uint32_t gaps;       /* what of this the kernel could not apply: see enum confine_gap */

@@ -69,7 +69,9 @@ static int record(const struct job *job)
             (job->attempt->is_traced ? RECORD_UNVERIFIED : 0) |
             (role_is_agent(child->role) ? RECORD_AGENT : 0) |
             (plan->unguarded ? RECORD_UNGUARDED : 0) |
-            (child->restriction.flags && !child->restriction.gaps ? RECORD_CONFINED : 0) |
+            (child->restriction.flags && !child->restriction.gaps && guard_enforces(guard)
+                 ? RECORD_CONFINED
+                 : 0) |
             (plan->grant_void ? RECORD_GRANT_VOID : 0);
         entry.detail = entry.detail ?: plan->unguarded ?: confine_gaps_text(child->restriction.gaps);
     }

@@ -147,6 +147,18 @@ static const char *obstacle_to_supervisor(const struct job *job)
     return NULL;
 }
 
+/* In audit mode a program carries the restrictions that it would have, to be judged by them. */
+static void imagine_confinement(const struct judge *judge, struct lineage *child)
+{
+    struct decision *trial = ARENA_NEW(judge->arena, struct decision, 1);
+    trial->child = *child;
+    plan_confinement(judge, trial, ARENA_NEW(judge->arena, struct plan, 1));
+    child->restriction = trial->child.restriction;
+    /* A shell's own hooks record the files that it would be refused. */
+    if (child->restriction.flags && !(child->flags & LINEAGE_SHELL))
+        child->flags |= LINEAGE_AUDITED;
+}
+
 static void prepare_child(struct job *job, struct plan *plan)
 {
     const struct attempt *attempt = job->attempt;
@@ -158,6 +170,10 @@ static void prepare_child(struct job *job, struct plan *plan)
                   is_any_program ? 0 : stamp_program(attempt->exec_path ?: attempt->path)},
         .lineage = plan->decision->child,
         .approval = job->guard->process.approval};
+    if (!guard_enforces(job->guard)) {
+        struct judge judge = guard_judge(job->arena, job->guard, attempt);
+        imagine_confinement(&judge, &admission->child.lineage);
+    }
     admission->child.lineage.restriction.gaps |= confine_gaps(&plan->confinement);
     /* A process that Landlock holds cannot set up the namespace of a private network by itself. */
     if (plan->confinement.network == NETWORK_LOOPBACK &&

@@ -8,11 +8,6 @@
  * Each call adds a layer, and each NETWORK_LOOPBACK a network: pass only what tightens. */
 const char *confine_apply(struct arena *scratch, const struct confinement *confinement);
 
-enum confine_gap {
-    GAP_FILES = 1,  /* there is no Landlock */
-    GAP_NETWORK = 2 /* there is no seccomp */
-};
-
 /* What confine_apply leaves out of a confinement on this kernel, as bits of enum confine_gap. */
 unsigned confine_gaps(const struct confinement *confinement);
 const char *confine_gaps_text(unsigned gaps); /* NULL for none */

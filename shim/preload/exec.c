@@ -10,6 +10,7 @@
 #include "shim/admission/admit.h"
 #include "shim/guard/report.h"
 #include "shim/preload/current.h"
+#include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
 
@@ -117,7 +118,11 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
     if (request->is_relative &&
         (error = attempt_name_file(arena, &attempt, request->folder, request->flags)))
         return error;
-    const struct guard *guard;
+    const struct guard *guard = current_guard(arena);
+    if (unseen_keep_shell(arena, guard, &attempt)) {
+        attempt.ppid = attempt.pid;
+        attempt.pid = (uint32_t)SYS(getpid);
+    }
     struct admission *admission = admit_with_descriptors(exec, &attempt, &guard);
     const struct exec_words *sandbox = &admission->sandbox;
     if (admission->outcome == FAILED)
@@ -131,7 +136,9 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
         exec->exits = admission->exits;
         return EACCES;
     }
+    unseen_starting(arena, guard, &attempt, admission->plan);
     error = call_kernel(exec, path, argv, admission->envp);
+    unseen_not_started();
     watchdog_cancel(&admission->watchdog);
     if (error == ENOSYS && guard_reports_to_supervisor(guard))
         guard_tell(arena, STDERR_FILENO,

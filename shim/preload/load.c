@@ -13,6 +13,8 @@
 #include "shim/keeper/start.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
+#include "shim/preload/refused/files.h"
+#include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
 #include "shim/preload/shell/shell.h"
@@ -199,6 +201,9 @@ static void load_slowly(struct arena *arena, void *context)
     if ((guard->process.lineage.flags & LINEAGE_BUBBLEWRAP) && !isolation_start_bubblewrap(arena))
         refuse_unmade_sandbox(arena, guard);
     const struct lineage *own = &guard->process.lineage;
+    refused_audits = own->flags & LINEAGE_AUDITED;
+    if ((own->flags & (LINEAGE_SHELL | LINEAGE_TRANSPARENT)) && guard_enforces(guard))
+        unseen_prepare();
     const char *refusal = (own->flags & LINEAGE_SHELL) && !role_is_users(own->role)
                               ? shell_start(arena, guard, initial_argv())
                               : NULL;

@@ -271,7 +271,8 @@ bool process_peek(const char *value, struct stamp *stamp, bool *starts_many)
     state.lineage.role = ROLE_COMMAND;
     const char *rest = decode(NULL, value, process_fields, PEEKED_FIELDS, &state);
     *stamp = state.stamp;
-    *starts_many = (state.lineage.flags & (LINEAGE_SHELL | LINEAGE_BUBBLEWRAP)) ||
+    *starts_many = (state.lineage.flags &
+                    (LINEAGE_SHELL | LINEAGE_TRANSPARENT | LINEAGE_BUBBLEWRAP | LINEAGE_AUDITED)) ||
                    state.lineage.role != ROLE_COMMAND;
     /* A damaged name reads as a field left out, and a shell would then go without its hooks. */
     for (size_t i = PEEKED_FIELDS; rest && i < COUNT_OF(process_fields); i++)

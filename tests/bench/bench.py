@@ -49,6 +49,13 @@ def pipeline(rig):
     row("the built-in default", ratios["guarded"], 1.45)
 
 
+def opens(rig):
+    program = shutil.copy(BUILD / "bench-opens", rig.workspace)
+    ratios = [float(rig.run(["env", program, program], rig.guard()).stdout) for _ in range(5)]
+    heading("a successful open and close, in a confined command")
+    row("through the hook, against libc's own", statistics.median(ratios), 1.02)
+
+
 def build(rig):
     """A machine's speed drifts more between two builds than the guard costs. So both run at once,
     and their CPU times are compared."""
@@ -135,8 +142,8 @@ def memory(rig):
     row("growth over 100,000 starts by vfork", late - early, 0, " KiB")
 
 
-PARTS = {"spawn": spawn, "pipeline": pipeline, "build": build, "rules": rules,
-         "scaling": scaling, "memory": memory, "network": network}
+PARTS = {"spawn": spawn, "pipeline": pipeline, "open": opens, "build": build,
+         "rules": rules, "scaling": scaling, "memory": memory, "network": network}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

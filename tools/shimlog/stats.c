@@ -128,7 +128,8 @@ static void count_record(struct stats *stats, const struct record *record)
     stats->unenforced += is_refusal(record) && !(record->flags & RECORD_ENFORCED);
     stats->unguarded += (record->flags & RECORD_UNGUARDED) != 0;
     const char *program = program_name(record);
-    tally_add(&stats->tallies[PROGRAMS], program, strlen(program));
+    if (!record_is_kernels(record))
+        tally_add(&stats->tallies[PROGRAMS], program, strlen(program));
     if (is_refusal(record))
         count_pair(stats, REFUSALS, reason_name(record->reason), program);
     if (record->rule)

@@ -8,6 +8,7 @@
 #include "policy/base/text.h"
 #include "policy/image/key.h"
 #include "policy/judge/explain.h"
+#include "policy/judge/narrowest.h"
 #include "shim/guard/report.h"
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/scratch.h"
@@ -15,12 +16,13 @@
 
 enum {
     MOST_RECORDS = 64,
+    MOST_FOR_ONE_PLACE = 4,
     LONGEST_LINE = 3000
 };
 
 /* Mapped at the first refusal, since most programs never meet one. */
 struct history {
-    _Atomic uint64_t recorded[MOST_RECORDS];
+    _Atomic uint64_t recorded[MOST_RECORDS]; /* hashes: of the place, then of the detail */
     _Atomic int owner; /* whose line it is, since a forked child has a copy; 0 while it changes */
     char line[LONGEST_LINE];
 };
@@ -50,9 +52,13 @@ static void note_keepers_refusal(struct arena *arena, void *unused)
         note(arena, &(struct refusal){REASON_DESTINATION, detail, .is_recorded = true});
 }
 
-static void tell_if_failed(int status, void *unused)
+void refused_print(const char *line)
 {
-    (void)unused;
+    scratch_run(write_line, (void *)line);
+}
+
+void refused_tell(int status)
+{
     struct history *own = history;
     if (!own || !(status & 0xff))
         return;
@@ -60,8 +66,16 @@ static void tell_if_failed(int status, void *unused)
         scratch_run(note_keepers_refusal, NULL);
     int pid = (int)SYS(getpid);
     if (atomic_compare_exchange_strong(&own->owner, &pid, 0))
-        scratch_run(write_line, own->line);
+        refused_print(own->line);
 }
+
+#ifdef __GLIBC__
+static void tell_on_exit(int status, void *unused)
+{
+    (void)unused;
+    refused_tell(status);
+}
+#endif
 
 static struct history *open_history(void)
 {
@@ -75,20 +89,43 @@ static struct history *open_history(void)
     }
 #ifdef __GLIBC__
     /* The latest handler runs first, and many programs have one that closes standard error. */
-    NEXT(on_exit)(tell_if_failed, NULL);
+    NEXT(on_exit)(tell_on_exit, NULL);
 #endif
     return made;
 }
 
-static bool is_news(struct history *own, const struct refusal *refusal)
+static uint32_t hash(enum reason reason, const char *text, size_t length)
 {
-    uint64_t key = key_add(refusal->reason, refusal->detail, strlen(refusal->detail)) | 1;
-    for (size_t i = 0; i < MOST_RECORDS; i++) {
+    return key_add(reason, text, length) | 1;
+}
+
+/* Whether the refusal lies in the place with that hash: what one grant would cover. */
+static bool is_in_place(const struct refusal *refusal, uint32_t place)
+{
+    for (const char *slash = refusal->detail; (slash = strchr(slash, '/')); slash++)
+        if (hash(refusal->reason, refusal->detail, (size_t)(slash - refusal->detail)) == place)
+            return true;
+    return false;
+}
+
+static uint32_t place_of(const struct judge *judge, const struct refusal *refusal)
+{
+    const char *place = narrowest_place(judge, refusal->detail);
+    place = place ? path_tidy(judge->arena, place) : refusal->detail;
+    return hash(refusal->reason, place, strlen(place));
+}
+
+static bool is_news(struct history *own, const struct judge *judge, const struct refusal *refusal)
+{
+    uint64_t key = (uint64_t)place_of(judge, refusal) << 32 |
+                   hash(refusal->reason, refusal->detail, strlen(refusal->detail));
+    for (size_t i = 0, alike = 0; i < MOST_RECORDS && alike < MOST_FOR_ONE_PLACE; i++) {
         uint64_t seen = 0;
         if (atomic_compare_exchange_strong(&own->recorded[i], &seen, key))
             return true;
-        if (seen == key)
+        if ((uint32_t)seen == (uint32_t)key)
             break;
+        alike += is_in_place(refusal, (uint32_t)(seen >> 32));
     }
     return false;
 }
@@ -110,16 +147,18 @@ static void note(struct arena *arena, void *context)
     struct history *own = open_history();
     if (!own || guard->error)
         return;
-    struct attempt attempt = attempt_here(arena, "kernel");
+    struct attempt attempt = attempt_here(arena, VIA_KERNEL);
     attempt.path = path_real(arena, "/proc/self/exe");
     attempt.argv = initial_argv();
     struct decision *decision = decision_refusing(arena, refusal->reason, refusal->detail);
     decision->by_kernel = true;
-    if (!refusal->is_recorded && is_news(own, refusal)) {
+    struct judge judge = guard_judge(arena, guard, &attempt);
+    if (!refusal->is_recorded && is_news(own, &judge, refusal)) {
         struct record record = guard_record_of(arena, guard, &attempt, decision);
         guard_append(arena, guard, &record);
     }
-    if (guard_enforces(guard))
+    /* Runtimes such as Java's tune themselves there at every start, and fail for other reasons. */
+    if (guard_enforces(guard) && !path_beneath(refusal->detail, "/proc/self"))
         keep_line(own, explain_refusal(arena, &guard->session, decision, attempt.argv));
 }
 

@@ -12,3 +12,9 @@ void refused_note(enum reason reason, const char *detail);
 /* For a refusal that only the keeper sees and records. If the process fails, `find` is asked for a
  * destination that was refused, or NULL. */
 void refused_ask_at_exit(const char *(*find)(struct arena *arena));
+
+/* The process is about to exit with this status. Explains its last refusal, once, if it failed. */
+void refused_tell(int status);
+
+/* Writes a line to standard error. Keeps errno. */
+void refused_print(const char *line);

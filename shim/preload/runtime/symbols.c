@@ -71,6 +71,11 @@ void *next_address(struct symbol *symbol)
     return next_are_found ? symbol->address : late_address(symbol);
 }
 
+bool look_up_allocates(void)
+{
+    return __libc_dlopen_mode;
+}
+
 static struct symbol *execve_symbol(void)
 {
     return SYMBOL("next_symbols", "execve");

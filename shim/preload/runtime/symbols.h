@@ -5,19 +5,21 @@
  * before the program starts. A hook then only reads its entry. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <unistd.h>
 
 struct symbol {
-    char name[24]; /* in place, so that loading neither relocates it nor touches another page */
+    char name[23];     /* in place, so that loading neither relocates it nor touches another page */
+    unsigned char tag; /* the user's own */
     void *volatile address;
 } __attribute__((aligned(32)));
 
 /* An entry of the named table. Its address is NULL until the table is filled. */
-#define SYMBOL(table, name)                                                                        \
+#define SYMBOL(table, name, ...)                                                                   \
     ({                                                                                             \
-        _Static_assert(sizeof(name) <= offsetof(struct symbol, address), "the name is too long");  \
-        static struct symbol in_table __attribute__((section(table))) = {name};                    \
+        _Static_assert(sizeof(name) <= offsetof(struct symbol, tag), "the name is too long");      \
+        static struct symbol in_table __attribute__((section(table))) = {name, __VA_ARGS__};       \
         &in_table;                                                                                 \
     })
 
@@ -25,6 +27,9 @@ struct symbol {
  * library's constructor calls a hook before the table is filled, dlsym is asked there and then. */
 #define NEXT(name) ((__typeof__(&(name)))next_address(SYMBOL("next_symbols", #name)))
 void *next_address(struct symbol *symbol);
+
+/* Whether that would call malloc, as it does before glibc 2.34. */
+bool look_up_allocates(void);
 
 /* The same, found at its first use, which spares every other program the look-up. Only for a
  * function that itself locks and allocates. */

@@ -6,6 +6,7 @@
 #include "policy/plan/pipes.h"
 #include "policy/review/review.h"
 #include "shim/preload/current.h"
+#include "shim/preload/refused/files.h"
 #include "shim/preload/runtime/symbols.h"
 #include "shim/preload/shell/shell.h"
 
@@ -163,6 +164,9 @@ int shell_open(int folder, const char *path, int flags, mode_t mode)
                             .opened = NOT_OPENED};
     if (!may_open(&access))
         return -1;
+    /* Beneath a confined program, the kernel may allow the shell less than its own grants do. */
+    if (access.opened == -EACCES && !refused_audits)
+        refused_file((struct file_use){folder, path, needs_of_open(flags)}, (struct file_use){0});
     return access.opened == NOT_OPENED ? BOUND(openat)(folder, path, flags, mode)
                                        : libc_result(access.opened);
 }

@@ -24,7 +24,7 @@ def test_writes_stay_in_the_workspace_and_the_temp_folder(each_user):
                             (box.outside, False)):
         agent_runs(box, *writing(folder / ".bashrc"))
         assert (folder / ".bashrc").exists() == allowed
-    assert all(record["confined"] for record in box.decisions())
+    assert all(record["confined"] for record in box.decisions() if record["via"] != "kernel")
     box.policy(FREE)
     agent_runs(box, *writing(box.home / ".bashrc"))
     assert (box.home / ".bashrc").exists()

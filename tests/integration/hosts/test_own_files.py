@@ -44,7 +44,8 @@ def test_no_shell_starts_once_the_library_would_not_load(box, installed, damage,
 def test_hiding_the_library_and_the_log_frees_no_command(box, installed, padding, supervised):
     needs_landlock(1)
     neighbour = box.write(installed / "neighbour", "hidden")
-    inner = f"import os; os.system('touch marker'); print(open('{neighbour}').read())"
+    inner = (f"import os; os.system('touch marker')\ntry: print(open('{neighbour}').read())\n"
+             "except OSError as error: os.write(2, repr(error).encode())")
 
     def run(rule):
         box.policy(f"hide {installed} {box.ring.parent}\nallow python3\n{rule}\n{padding}")
@@ -53,7 +54,8 @@ def test_hiding_the_library_and_the_log_frees_no_command(box, installed, padding
         return result
 
     assert_ran(box, run("allow touch"))
-    assert_refused(box, run(""))
+    assert "[not-allowed]" in run("").stderr and not box.marker.exists()
+    assert box.reasons() == ["hidden", "not-allowed", "hidden"]
 
 
 @pytest.mark.parametrize("text, stops", [

@@ -215,7 +215,8 @@ def test_tracers_work_and_their_programs_are_judged(each_user, starter, tracer):
     command = [BASH, "-c", '"$@"', "-", *tracer, starter, "empty", "--", TOUCH, "marker"]
     each_user.policy(policy)
     run(each_user, *command)
-    assert (each_user.marker.exists(), names(each_user.refusals())) == (False, ["touch"])
+    refused = [record for record in each_user.refusals() if record["via"] != "kernel"]
+    assert (each_user.marker.exists(), names(refused)) == (False, ["touch"])
     each_user.policy(policy + f"allow touch\n    under {tracer[0]}\n")
     run(each_user, *command)
     assert each_user.marker.exists()
@@ -317,7 +318,9 @@ def test_only_the_supervisor_can_write_the_ring(each_user, flags, alterable):
     each_user.policy(CONFINED)
     command = f"{PYTHON} -c 'open(\"{each_user.ring}\", \"r+\")'; exit $?"
     result = run(each_user, BASH, "-c", command, flags=flags)
-    assert (result.returncode == 0, names(each_user.decisions())) == (alterable, ["python3"])
+    assert (result.returncode == 0, each_user.reasons()) == (
+        alterable, [] if alterable else ["outside-workspace"])
+    assert names(each_user.decisions())[0] == "python3"
 
 
 def test_a_slow_exec_holds_up_no_other(box, starter):

@@ -61,7 +61,7 @@ static void note_settings(const struct replay *replay, const struct history *his
         for (size_t at = 0; at < history->events[i]->refusal_count; at++) {
             enum reason reason = history->events[i]->refusals[at].reason;
             proposal->confines |= reason == REASON_OUTSIDE_WORKSPACE;
-            proposal->confines_network |= reason == REASON_DESTINATION;
+            proposal->confines_network |= reason == REASON_DESTINATION || reason == REASON_SOCKET;
         }
         proposal->has_agents |= (record->rule && starts_with(record->rule, "@agents")) ||
                                 replay_knows_agent(replay, history->events[i]);

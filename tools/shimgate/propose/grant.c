@@ -62,6 +62,9 @@ const char *narrowest_grant(const struct judge *judge, enum reason reason, const
         return NULL;
     if (reason == REASON_ENVIRONMENT)
         return grant_of_variables(arena, detail);
+    /* The detail says what the socket needs. The whole network is never proposed. */
+    if (reason == REASON_SOCKET)
+        return strstr(detail, "`grant localhost`") ? "localhost" : NULL;
     /* A program chooses the names that it looks up, and must not choose a wildcard. */
     if (reason == REASON_DESTINATION)
         return strchr(detail, '*') ? NULL

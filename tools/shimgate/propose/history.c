@@ -94,7 +94,7 @@ int history_read(struct arena *arena, struct history *history, const char *ring,
         history->truncated += !!(record->flags & RECORD_TRUNCATED);
         if (!record_is_kernels(record))
             add(&builder, record);
-        else if (record->detail)
+        else if (record->detail && !path_beneath(record->detail, "/proc/self"))
             add_kernel_refusal(&builder, record);
     }
     ring_reader_close(reader);

@@ -1,0 +1,189 @@
+/* The calls that confinement can refuse a file to. Each hook hands its arguments to the next
+ * definition of the very same name, and only looks at the result. So cancellation, fortified checks
+ * and other preloaded libraries work as they would without it. */
+#include <string.h>
+
+#include "policy/base/sys.h"
+#include "shim/preload/current.h"
+#include "shim/preload/refused/files.h"
+#include "shim/preload/runtime/symbols.h"
+
+/* Every argument travels in a register, also the mode that open takes as a variable one. */
+typedef long file_call(long a, long b, long c, long d, long e);
+
+/* Where a call has its paths, and what it needs of them. */
+enum shape {
+    OPEN,
+    OPEN_AT,
+    STREAM,
+    CREATE,
+    TRUNCATE,
+    NEW,
+    NEW_AT,
+    NEW_FOLDER,
+    NEW_FOLDER_AT,
+    TEMP_FOLDER,
+    REMOVE,
+    REMOVE_AT,
+    RENAME,
+    RENAME_AT,
+    LINK,
+    LINK_AT,
+    SYMLINK,
+    SYMLINK_AT,
+};
+
+bool refused_audits;
+
+static unsigned needs_of_stream(const char *mode)
+{
+    bool updates = memchr(mode, '+', strcspn(mode, ","));
+    return *mode == 'r' ? NEED_READ | (updates ? NEED_WRITE : 0)
+                        : NEED_WRITE | NEED_CREATE | (updates ? NEED_READ : 0);
+}
+
+static struct file_use at(long folder, long path, unsigned needs)
+{
+    return (struct file_use){(int)folder, (const char *)path, needs};
+}
+
+static struct file_use first_use(enum shape shape, long a, long b, long c)
+{
+    switch (shape) {
+    case OPEN:
+        return at(AT_FDCWD, a, needs_of_open((int)b));
+    case OPEN_AT:
+        return at(a, b, needs_of_open((int)c));
+    case STREAM:
+        return at(AT_FDCWD, a, needs_of_stream((const char *)b));
+    case CREATE:
+        return at(AT_FDCWD, a, NEED_WRITE | NEED_CREATE);
+    case TRUNCATE:
+        return at(AT_FDCWD, a, NEED_WRITE);
+    case NEW:
+    case TEMP_FOLDER: /* its name differs each time, so only the folder around it can be granted */
+        return at(AT_FDCWD, a, NEED_ENTRY);
+    case NEW_AT:
+        return at(a, b, NEED_ENTRY);
+    case NEW_FOLDER:
+        return at(AT_FDCWD, a, NEED_ENTRY | NEED_FOLDER);
+    case NEW_FOLDER_AT:
+        return at(a, b, NEED_ENTRY | NEED_FOLDER);
+    case REMOVE:
+    case RENAME:
+        return at(AT_FDCWD, a, NEED_ENTRY | NEED_REMOVE);
+    case REMOVE_AT:
+    case RENAME_AT:
+        return at(a, b, NEED_ENTRY | NEED_REMOVE);
+    case LINK:
+        return at(AT_FDCWD, a, 0);
+    case LINK_AT:
+        return at(a, b, 0);
+    default:
+        return at(0, 0, 0);
+    }
+}
+
+static struct file_use second_use(enum shape shape, long b, long c, long d)
+{
+    switch (shape) {
+    case RENAME:
+    case LINK:
+    case SYMLINK:
+        return at(AT_FDCWD, b, NEED_ENTRY);
+    case RENAME_AT:
+    case LINK_AT:
+        return at(c, d, NEED_ENTRY);
+    case SYMLINK_AT:
+        return at(b, c, NEED_ENTRY);
+    default:
+        return at(0, 0, 0);
+    }
+}
+
+static bool returns_pointer(enum shape shape)
+{
+    return shape == STREAM || shape == TEMP_FOLDER;
+}
+
+__attribute__((noinline)) static void look_into(enum shape shape, bool has_failed, long a, long b,
+                                                long c, long d)
+{
+    if (refused_audits ? !has_failed : errno == EACCES)
+        refused_file(first_use(shape, a, b, c), second_use(shape, b, c, d));
+}
+
+/* A call that comes before the table is filled, or that this libc lacks. */
+__attribute__((noinline)) static long call_early(struct symbol *symbol, enum shape shape,
+                                                 const long *words)
+{
+    /* Allocators open files as they start up, when an older libc's dlsym would call them back. */
+    bool is_raw = shape == OPEN && look_up_allocates();
+    file_call *next = is_raw ? NULL : next_address(symbol);
+    if (next)
+        return next(words[0], words[1], words[2], words[3], words[4]);
+    long result = is_raw ? SYS(openat, AT_FDCWD, words[0], words[1], words[2]) : -ENOSYS;
+    if (result >= 0)
+        return result;
+    errno = (int)-result;
+    return returns_pointer(shape) ? 0 : -1;
+}
+
+/* The symbol's entry carries the shape, so that all six arguments still fit in registers. */
+__attribute__((noinline)) static long pass_on(long a, long b, long c, long d, long e,
+                                              struct symbol *symbol)
+{
+    file_call *next = symbol->address;
+    enum shape shape = symbol->tag;
+    long result = next ? next(a, b, c, d, e) : call_early(symbol, shape, (long[]){a, b, c, d, e});
+    bool has_failed = returns_pointer(shape) ? !result : (int)result < 0;
+    if (has_failed || refused_audits)
+        look_into(shape, has_failed, a, b, c, d);
+    return result;
+}
+
+#define HOOK(name, shape)                                                                          \
+    EXPORT file_call hook_##name __asm__(#name);                                                   \
+    long hook_##name(long a, long b, long c, long d, long e)                                       \
+    {                                                                                              \
+        return pass_on(a, b, c, d, e, SYMBOL("next_symbols", #name, shape));                       \
+    }
+
+/* musl has neither large-file nor fortified variants. */
+#ifdef __GLIBC__
+#define GLIBC_HOOK HOOK
+#else
+#define GLIBC_HOOK(name, shape)
+#endif
+#define HOOK_WITH_64(name, shape) HOOK(name, shape) GLIBC_HOOK(name##64, shape)
+
+HOOK_WITH_64(open, OPEN)
+GLIBC_HOOK(__open_2, OPEN)
+GLIBC_HOOK(__open64_2, OPEN)
+HOOK_WITH_64(openat, OPEN_AT)
+GLIBC_HOOK(__openat_2, OPEN_AT)
+GLIBC_HOOK(__openat64_2, OPEN_AT)
+HOOK_WITH_64(fopen, STREAM)
+HOOK_WITH_64(freopen, STREAM)
+HOOK_WITH_64(creat, CREATE)
+HOOK_WITH_64(truncate, TRUNCATE)
+HOOK_WITH_64(mkstemp, NEW)
+HOOK_WITH_64(mkostemp, NEW)
+HOOK_WITH_64(mkstemps, NEW)
+HOOK_WITH_64(mkostemps, NEW)
+HOOK(mkfifo, NEW)
+HOOK(mkfifoat, NEW_AT)
+HOOK(mkdir, NEW_FOLDER)
+HOOK(mkdirat, NEW_FOLDER_AT)
+HOOK(mkdtemp, TEMP_FOLDER)
+HOOK(unlink, REMOVE)
+HOOK(rmdir, REMOVE)
+HOOK(remove, REMOVE)
+HOOK(unlinkat, REMOVE_AT)
+HOOK(rename, RENAME)
+HOOK(renameat, RENAME_AT)
+GLIBC_HOOK(renameat2, RENAME_AT)
+HOOK(link, LINK)
+HOOK(linkat, LINK_AT)
+HOOK(symlink, SYMLINK)
+HOOK(symlinkat, SYMLINK_AT)

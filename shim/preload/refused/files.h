@@ -1,0 +1,19 @@
+/* Tells a file call that confinement refused from one that failed for an ordinary reason. */
+#pragma once
+
+#include "policy/plan/blame.h"
+
+/* A path that a call uses. `needs` are bits of enum file_need. */
+struct file_use {
+    int folder;
+    const char *path; /* may be NULL */
+    unsigned needs;
+};
+
+/* In audit mode nothing fails, so it is the calls that succeed that are judged. Set at load. */
+extern bool refused_audits;
+
+/* Judges a call that failed with EACCES, or that succeeded in audit mode. Keeps errno. */
+void refused_file(struct file_use first, struct file_use second);
+
+unsigned needs_of_open(int flags);
