@@ -11,7 +11,7 @@
 
 enum {
     IMAGE_VERSION = 1,
-    SLOTS_PER_IMAGE = 256,
+    SLOTS_PER_IMAGE = 384,
     MOST_PRESETS = 64,
     LONGEST_PREFIX_KEY = 63
 };
@@ -186,6 +186,7 @@ enum statement_kind {
     STATEMENT_SETTINGS,
     STATEMENT_PACKAGES,
     STATEMENT_REBUILT,
+    STATEMENT_MOVED,
 };
 
 /* The value of CLAUSE_NAMES: what the keys in an agent's settings hold. */

@@ -36,8 +36,10 @@ static void add_outside(struct text *text, const struct session *session, const 
         text_format(text, "%s is in the workspace, which is read-only. Write in %s instead.", path,
                     session->temp);
     else if (session->workspace)
-        text_format(text, "%s is outside the workspace. Write in %s or %s instead.", path,
-                    session->workspace, session->temp);
+        text_format(text,
+                    "%s is outside the workspace. Write in %s or %s instead. The user can open its "
+                    "folder with `shimgate run --add-dir` or a `grant-all write` line.",
+                    path, session->workspace, session->temp);
     else
         text_format(text,
                     "%s is outside the workspace: there is none, because the agent started in / or "

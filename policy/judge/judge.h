@@ -22,6 +22,7 @@ struct session {
     const char *repository;       /* git's folder, if it lies outside the workspace */
     const char *temp;
     const char *second_temp; /* /tmp, where it serves beside $TMPDIR; or NULL */
+    const char *moved;       /* see moved.h */
     const char *trusted;
     const char *protected_paths; /* shimgate's own files */
     const char *setup;           /* see setup.h */

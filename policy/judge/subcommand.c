@@ -35,7 +35,12 @@ static enum certainty match_in_order(const struct judge *judge, const struct inv
             matches = NO;
         if (matches != YES && invocation->arguments[at].harmless &&
             !statement_clause(statement, CLAUSE_NO_SKIP)) {
-            result = both(result, argument->flags & WORD_SPLITS ? MAYBE : YES);
+            /* The option's value goes with it, though it may be spelt like the wanted word. */
+            bool has_value =
+                at + 1 < invocation->count && invocation->arguments[at + 1].role == TOKEN_VALUE;
+            at += has_value;
+            unsigned flags = argument->flags | argument[has_value].flags;
+            result = both(result, flags & WORD_SPLITS ? MAYBE : YES);
             continue;
         }
         if (matches == MAYBE) {

@@ -3,6 +3,7 @@
 
 #include "policy/base/text.h"
 #include "policy/judge/arguments.h"
+#include "policy/judge/moved.h"
 #include "policy/pattern/glob.h"
 
 const char *anchor_folder(const struct judge *judge, enum anchor anchor)
@@ -68,8 +69,8 @@ enum certainty word_matches(const struct judge *judge, const struct word *word,
     return (word->form & FORM_GLOB) && known >= fixed && equal(pattern + fixed, "*") ? YES : MAYBE;
 }
 
-bool word_matches_path(const struct judge *judge, const struct word *word, const char *path,
-                       bool or_beneath)
+static bool matches_in_place(const struct judge *judge, const struct word *word, const char *path,
+                             bool or_beneath)
 {
     const char *rest = after_anchor(judge, word->anchor, path), *pattern = word_text(word);
     if (!rest)
@@ -77,6 +78,20 @@ bool word_matches_path(const struct judge *judge, const struct word *word, const
     if (word->form & FORM_GLOB)
         return glob_match(pattern, rest, or_beneath ? GLOB_BENEATH : GLOB_PATH);
     return or_beneath ? path_beneath(rest, pattern) != NULL : equal(pattern, rest);
+}
+
+bool word_matches_path(const struct judge *judge, const struct word *word, const char *path,
+                       bool or_beneath)
+{
+    bool matches = matches_in_place(judge, word, path, or_beneath);
+    const char *moves = word_can_move(word) ? judge->session->moved : NULL;
+    for (struct move move; moves && !matches;) {
+        struct arena mark = *judge->arena;
+        matches = moves_next(judge->arena, &moves, &move) &&
+                  matches_in_place(judge, word, move_undo(judge->arena, &move, path), or_beneath);
+        arena_rewind(judge->arena, mark);
+    }
+    return matches;
 }
 
 const struct word *clause_names(const struct judge *judge, const struct clause *clause,
@@ -93,8 +108,8 @@ const struct word *clause_names(const struct judge *judge, const struct clause *
     return NULL;
 }
 
-void find_by_path(const struct judge *judge, enum key_space space, const char *path,
-                  struct candidates *found)
+static void find_in_place(const struct judge *judge, enum key_space space, const char *path,
+                          struct candidates *found)
 {
     if (path)
         policy_find_by_components(judge->arena, &judge->policy, space, path, found);
@@ -103,4 +118,13 @@ void find_by_path(const struct judge *judge, enum key_space space, const char *p
         if (rest)
             policy_find(judge->arena, &judge->policy, space, anchor, rest, strlen(rest), found);
     }
+}
+
+void find_by_path(const struct judge *judge, enum key_space space, const char *path,
+                  struct candidates *found)
+{
+    find_in_place(judge, space, path, found);
+    const char *moves = judge->session->moved;
+    for (struct move move; moves_next(judge->arena, &moves, &move);)
+        find_in_place(judge, space, move_undo(judge->arena, &move, path), found);
 }

@@ -76,32 +76,47 @@ static void assign_slot(struct draft *draft, enum item_kind kind, struct draft_w
                    ((struct draft_item){kind, *word}));
 }
 
-/* The words of a list, or of braces, are known only once they have been added. */
+/* The words of braces are known only once they have been added. */
+static void add_destinations(struct draft *draft, struct token token, struct draft_clause *into)
+{
+    bool is_path = strspn(token.plain, "/~$") || starts_with(token.plain, "./");
+    size_t at = into->count;
+    if (*token.plain == '[')
+        token.pattern = glob_escape(draft->arena, token.plain);
+    draft_add_words(draft, into, &token, is_path ? USE_PATH : USE_ARGUMENT);
+    for (; at < into->count; at++) {
+        struct draft_word *word = &into->words[at];
+        struct destination destination;
+        const char *problem = !is_path ? destination_read(word->text, &destination)
+                              : word->form & FORM_GLOB
+                                  ? "no wildcard here; a folder covers all beneath it"
+                                  : NULL;
+        if (problem)
+            draft_fail(draft, "\"%s\": %s", word->text, problem);
+        else if (!is_path)
+            *word = (struct draft_word){.text = destination_text(draft->arena, &destination)};
+        assign_slot(draft, is_path ? ITEM_SOCKET : ITEM_CONNECT, word);
+    }
+}
+
+/* A list may hold both hosts and paths, so each of its words is read alone. */
 static void read_destinations(struct draft *draft, size_t first, struct draft_clause *into)
 {
     const struct reading *line = draft->reading;
     if (first == line->count)
         draft_fail(draft, "connect needs a host, host:port, *.domain or a Unix socket's path");
-    for (size_t i = first; i < line->count; i++) {
-        struct token token = line->words[i];
-        bool is_path = strspn(token.plain, "/~$") || starts_with(token.plain, "./");
-        size_t before = into->count;
-        if (*token.plain == '[')
-            token.pattern = glob_escape(draft->arena, token.plain);
-        draft_add_words(draft, into, &token, is_path ? USE_PATH : USE_ARGUMENT);
-        for (struct draft_word *word = into->words + before; word < into->words + into->count;
-             word++) {
-            struct destination destination;
-            const char *problem = !is_path ? destination_read(word->text, &destination)
-                                  : word->form & FORM_GLOB
-                                      ? "no wildcard here; a folder covers all beneath it"
-                                      : NULL;
-            if (problem)
-                draft_fail(draft, "\"%s\": %s", word->text, problem);
-            else if (!is_path)
-                *word = (struct draft_word){.text = destination_text(draft->arena, &destination)};
-            assign_slot(draft, is_path ? ITEM_SOCKET : ITEM_CONNECT, word);
-        }
+    const struct token **queue = NULL;
+    size_t count = 0;
+    for (size_t i = first; i < line->count; i++)
+        ARENA_PUSH(draft->arena, queue, count, &line->words[i]);
+    for (size_t i = 0; i < count && !draft->result.error; i++) {
+        const struct draft_list *list = draft_find_list(draft, queue[i]->pattern);
+        if (!list)
+            add_destinations(draft, *queue[i], into);
+        for (size_t w = 0; list && w < list->count; w++)
+            ARENA_PUSH(draft->arena, queue, count, &list->words[w]);
+        if (count > UINT16_MAX)
+            draft_fail(draft, "more than %d words on one line", UINT16_MAX);
     }
 }
 

@@ -28,6 +28,7 @@ static const struct keyword keywords[] = {
     {"deny-syntax", read_subject_rule, STATEMENT_DENY_SYNTAX},
     {"program", read_command_rule, STATEMENT_PROGRAM},
     {"rebuilt", read_literal_rule, STATEMENT_REBUILT, .choices = "FOLDER..."},
+    {"moved", read_moved, STATEMENT_MOVED},
 
     /* What is known of agents. */
     {"wrapper", read_wrapper, STATEMENT_WRAPPER},

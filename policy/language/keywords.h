@@ -21,7 +21,7 @@ const char *keyword_names(struct arena *arena);
 void draft_read_line(struct draft *draft);
 
 /* rules.c */
-line_reader read_command_rule, read_subject_rule, read_literal_rule, read_wrapper;
+line_reader read_command_rule, read_subject_rule, read_literal_rule, read_moved, read_wrapper;
 
 /* clauses.c */
 line_reader read_bare_clause, read_names, read_words, read_options, read_programs, read_marks,

@@ -118,6 +118,22 @@ void read_literal_rule(struct draft *draft)
         draft_add_clause(draft, draft->reading->rule, words);
 }
 
+void read_moved(struct draft *draft)
+{
+    static const char usage[] = "FOLDER VARIABLE...";
+    const struct reading *line = draft->reading;
+    struct draft_clause words = start_rule_of_kind(draft, usage, line->count);
+    if (!draft_expect(draft, 2, SIZE_MAX, usage))
+        return;
+    draft_add_words(draft, &words, &line->words[0], USE_PATH);
+    if (words.count != 1 || (words.words[0].form & FORM_GLOB))
+        draft_fail(draft, "\"%s\": name one folder, with no wildcard", line->words[0].plain);
+    for (size_t i = 1; i < line->count; i++)
+        draft_add_literal(draft, &words, line->words[i].plain);
+    if (!draft->result.error)
+        draft_add_clause(draft, line->rule, words);
+}
+
 void read_wrapper(struct draft *draft)
 {
     static const char usage[] = "whole | none | evaluated | between BEFORE AFTER";

@@ -1,8 +1,11 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "policy/base/capability.h"
+#include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/judge/moved.h"
 #include "policy/judge/targets.h"
 #include "policy/plan/plan.h"
 #include "policy/plan/reach.h"
@@ -24,12 +27,16 @@ static bool narrow(const struct planner *planner, enum item_kind kind, enum rest
     struct slots *left = &planner->in_force->items;
     bool first = !(planner->in_force->flags & flag), tightens = first;
     planner->in_force->flags |= flag;
+    const struct grants held = {.items = *left};
     const struct word *word;
     for (unsigned slot = 0;
          (word = policy_next_item(policy, &planner->grants->items, kind, &slot));) {
         if (!anchor_folder(planner->judge, word->anchor))
             continue;
-        if (first)
+        /* The ancestor may hold the same path under another spelling, or a folder above it. */
+        if (first ||
+            (kind == ITEM_WRITE && !slots_has(left, slot - 1) &&
+             path_is_listed(planner->judge, judge_word_path(planner->judge, word), &held, kind)))
             slots_add(left, slot - 1);
         planner->plan->grant_void |= !slots_has(left, slot - 1);
     }
@@ -48,6 +55,36 @@ static void add_writable(const struct judge *judge, struct confinement *layer, c
         ARENA_PUSH(judge->arena, layer->writable, layer->writable_count, path);
 }
 
+/* Landlock cannot name the folder of a process that is yet to start, so children get theirs only
+ * with all of /proc. That is safe where the user cannot change the kernel's settings through it. */
+static const char *own_process_folder(const struct judge *judge)
+{
+    if (SYS(faccessat, AT_FDCWD, "/proc/sys/kernel/core_pattern", W_OK) != 0 &&
+        SYS(faccessat, AT_FDCWD, "/proc/sysrq-trigger", W_OK) != 0)
+        return "/proc";
+    int pid = judge->viewpoint.pid;
+    return pid ? arena_format(judge->arena, "/proc/%d", pid) : "/proc/self";
+}
+
+static void add_granted(const struct judge *judge, struct confinement *layer,
+                        const struct word *word)
+{
+    struct arena *arena = judge->arena;
+    const char *path = judge_word_path(judge, word), *end = word->form & FORM_FOLDER ? "/" : "";
+    if (!path)
+        return;
+    add_writable(judge, layer,
+                 equal(path, "/proc/self") ? own_process_folder(judge)
+                 : *end                    ? arena_format(arena, "%s/", path)
+                                           : path);
+    const char *moves = word_can_move(word) ? judge->session->moved : NULL;
+    for (struct move move; moves_next(arena, &moves, &move);) {
+        const char *moved = move_apply(arena, &move, path);
+        if (moved)
+            add_writable(judge, layer, arena_format(arena, "%s%s", moved, end));
+    }
+}
+
 void plan_writable(const struct judge *judge, const struct slots *granted,
                    struct confinement *layer)
 {
@@ -58,13 +95,8 @@ void plan_writable(const struct judge *judge, const struct slots *granted,
     add_writable(judge, layer, session->temp);
     add_writable(judge, layer, session->second_temp);
     const struct word *word;
-    for (unsigned slot = 0;
-         (word = policy_next_item(&judge->policy, granted, ITEM_WRITE, &slot));) {
-        const char *path = judge_word_path(judge, word);
-        add_writable(judge, layer,
-                     path && (word->form & FORM_FOLDER) ? arena_format(judge->arena, "%s/", path)
-                                                        : path);
-    }
+    for (unsigned slot = 0; (word = policy_next_item(&judge->policy, granted, ITEM_WRITE, &slot));)
+        add_granted(judge, layer, word);
 }
 
 static void plan_writes(const struct planner *planner)

@@ -8,6 +8,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/judge/moved.h"
 #include "policy/plan/library.h"
 #include "policy/review/examples.h"
 #include "shim/process/process.h"
@@ -261,6 +262,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
                      (belongs_to_another(session->workspace) ? SESSION_FOREIGN_WORKSPACE : 0);
     struct judge judge = {arena, start.compiled.policy, session, &(struct lineage){0},
                           .viewpoint = {path_cwd(arena)}};
+    session->moved = moves_find(&judge, envp);
     session->trusted = session_trusted_folders(&judge, variable(envp, "PATH"));
     session->protected_paths = list_protected(arena, &start, request->envp);
     start.settings = settings_read(&judge, request->envp);

@@ -57,6 +57,7 @@ static const struct field session_fields[] = {
     SESSION_FIELD("repository", session.repository),
     SESSION_FIELD("temp", session.temp),
     SESSION_FIELD("temp2", session.second_temp),
+    SESSION_FIELD("moved", session.moved),
     SESSION_FIELD("trusted", session.trusted),
     SESSION_FIELD("protected", session.protected_paths),
     SESSION_FIELD("setup", session.setup),

@@ -184,3 +184,15 @@ def test_minimal_example(expect):
 def test_reviewer_example(expect):
     expect(f"include {EXAMPLES}/reviewer.policy", ["git log -p | grep TODO > /tmp/notes"],
            ["echo x > README", "git fetch", "python3 -c pass", "cat ~/.ssh/id_rsa"])
+
+
+def test_a_list_of_destinations_may_hold_hosts_and_paths(tmp_path):
+    (tmp_path / "policy").write_text("confine network\nlist a one.test /run/a\nlist b $a two.test:80\n"
+                                     "allow ls\n grant connect $b")
+    [command] = json.loads(check(tmp_path / "policy", "--json", "ls").stdout)["commands"]
+    assert {"one.test", "two.test:80"} <= set(command["plan"]["reaches"])
+
+
+def test_an_options_value_is_not_taken_for_a_subcommand(expect):
+    expect("program tool\n takes -C\n harmless -C\nallow tool box list",
+           ["tool box -C list list", "tool -C box box list"], ["tool box -C list delete"])

@@ -90,21 +90,14 @@ static const struct toolchain {
      "    because \"Leave publishing to the user.\"\n"
      "    example mvn clean deploy\n"},
     {"Ruby", "Gemfile Rakefile *.gemspec",
-     "allow {ruby,bundle,rake,rspec,rubocop}\n"
-     "    because \"These run and test the project, confined like any other command.\"\n"
-     "allow bundle {install,update,add,lock}\n"
-     "    grant network\n"
-     "    grant write ~/.bundle/\n"
-     "    inherit\n"},
+     "# Bundler installs into a path in the workspace. Let it install into your own gems.\n"
+     "#grant-all write ~/.local/share/gem/\n"},
     {"PHP", "composer.json",
-     "allow {php,composer,phpunit}\n"
-     "    because \"These run and test the project, confined like any other command.\"\n"
-     "allow composer {install,update,require}\n"
-     "    grant network\n"
-     "    grant write ~/.cache/composer/\n"
-     "    inherit\n"},
+     "# Let a Composer script download what it needs.\n"
+     "#allow composer run-script\n"
+     "#    grant network\n"
+     "#    inherit\n"},
     {"Terraform", "*.tf",
-     "allow {terraform,tofu} {fmt,validate}\n"
      "# A plan reads the real infrastructure.\n"
      "#ask {terraform,tofu} {init,plan}\n"
      "#    grant network\n"

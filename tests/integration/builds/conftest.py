@@ -1,7 +1,3 @@
-import functools
-import http.server
-import threading
-
 import pytest
 
 from projects import Project
@@ -15,11 +11,5 @@ def project(request, box_for):
 
 @pytest.fixture
 def server(project):
-    """Serves `server.folder` on loopback, at `server.url`."""
-    folder = project.box.outside
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as listener:
-        listener.folder, listener.url = folder, f"http://127.0.0.1:{listener.server_port}"
-        threading.Thread(target=listener.serve_forever, daemon=True).start()
+    with project.serving() as listener:
         yield listener
-        listener.shutdown()

@@ -1,8 +1,12 @@
 """A project in which an agent builds, and packages for it to fetch."""
+import contextlib
+import functools
+import http.server
 import json
 import os
 import shutil
 import tarfile
+import threading
 import zipfile
 
 import pytest
@@ -49,7 +53,8 @@ class Project:
     def run(self, command, starts, flags="-c"):
         """Runs a command that must pass with no refusal, and in which `starts` must be judged."""
         result = self.attempt(command, flags)
-        assert [(d["path"], d["reason"]) for d in self.box.refusals()] == []
+        refusals = [(d["path"], d["reason"], d["detail"]) for d in self.box.refusals()]
+        assert not refusals, (refusals, result.stderr)
         assert result.returncode == 0, result.stdout + result.stderr
         assert any(starts in d["path"] for d in self.box.decisions())
         return result.stdout
@@ -61,14 +66,43 @@ class Project:
         return result.returncode != 0 and any(
             sign in result.stderr for sign in ("Permission denied", "EACCES"))
 
+    @contextlib.contextmanager
+    def serving(self):
+        """Serves `server.folder` on loopback, at `server.url`, and counts `server.requests`."""
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def log_request(self, *_):
+                server.requests += 1
 
-def publish_package(folder):
+        handler = functools.partial(Handler, directory=self.box.outside)
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+            server.folder, server.url = self.box.outside, f"http://127.0.0.1:{server.server_port}"
+            server.requests = 0
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            yield server
+            server.shutdown()
+
+    def reaches(self, server, template):
+        """Whether a command that fetches {} gets through, as it must with no guard."""
+        command, before = template.format(server.url), server.requests
+        self.unguarded(command)
+        assert server.requests == before + 1
+        self.attempt(command)
+        return server.requests > before + 1
+
+
+def publish_package(folder, url=None):
+    """With the folder's `url`, it also serves as a registry."""
     (folder / "package").mkdir()
     (folder / "package/cli.js").write_text("#!/usr/bin/env node\nconsole.log('runner ran')\n")
     (folder / "package/package.json").write_text(
         json.dumps({"name": "runner", "version": "1.0.0", "bin": "cli.js"}))
     with tarfile.open(folder / "runner.tgz", "w:gz") as archive:
         archive.add(folder / "package", "package")
+    if url:
+        version = {"name": "runner", "version": "1.0.0", "bin": {"runner": "cli.js"},
+                   "dist": {"tarball": f"{url}/runner.tgz"}}
+        (folder / "runner").write_text(json.dumps(
+            {"name": "runner", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}))
 
 
 def publish_wheel(folder):

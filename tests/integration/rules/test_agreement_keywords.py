@@ -31,6 +31,7 @@ SETTINGS = {
     "require landlock 1; require seccomp; landlock-abi 3; allow T": "+T",
     "unguarded deny; log required; log size 1M; allow T": "+T",
     "require checkpoint; checkpoint-size 8M; rebuilt T; allow T; checkpoint": "+T",
+    "moved ~/cache MOVED; allow T; grant write ~/cache": "+T",
     "include @danger; allow T": "+T, -T ../home/.ssh/id_rsa",
 }
 RULES = {
