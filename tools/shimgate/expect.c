@@ -53,8 +53,10 @@ static bool read_expectations(struct arena *arena, const char *text, struct expe
         item.verdict = verdict_named(line, length);
         item.command = line + length + strspn(line + length, BLANKS);
         if (item.verdict == VERDICT_COUNT || !*item.command)
-            return cli_fail(false, "%s:%u: write allow, ask or deny, and then a command",
-                            list->file, item.line);
+            return cli_fail(false,
+                            "%s:%u: \"%.*s\" is not allow, ask or deny with a plain space and a "
+                            "command after it",
+                            list->file, item.line, (int)length, line);
         ARENA_PUSH(arena, list->items, list->count, item);
     }
     return list->count || cli_fail(false, "%s holds no command", list->file);

@@ -75,6 +75,8 @@ def test_one_allow_lets_the_whole_command_through(box, route, start_agent, text,
     ("touch {}", "allow touch"),
     ("echo x >{}", None),
     ("f={}; echo x >$f", None),
+    ("python3 write.py {}", "allow python3 write.py"),
+    ("make -s all F={}", "allow make"),
 ])
 def test_a_refused_write(each_user, route, start_agent, text, holder):
     needs_landlock(1)
@@ -191,6 +193,20 @@ def test_an_unanswered_question_becomes_an_approved_rule(box, route, start_agent
     assert saved_lines(box) == ["allow tracker close", "approved"] and agent("tracker close 2") == 0
 
 
+def test_what_the_agent_starts_for_itself_is_saved_only_if_picked(box):
+    install(box, "tracker")
+    install(box, "updater")
+    box.policy("wrapper whole\n for bash")
+    box.guarded("python3", "-c", "import subprocess as s\n"
+                "s.run(['bash', '-c', 'tracker a']); s.run(['updater'])")
+    assert box.reasons() == ["not-allowed"] * 2
+    allow_last(box)
+    assert "started this for itself" in shimgate(box, "allow", "--yes").stdout
+    assert saved_lines(box) == ["allow tracker a", "exactly"]
+    shimgate(box, "allow", input="y\n")
+    assert saved_lines(box)[2] == "allow updater"
+
+
 def test_the_agents_own_policy_is_used_without_being_named(box, start_agent):
     policy = box.write(box.root / "narrow.policy", "allow cat")
     agent = start_agent(box, "run", "--policy", policy)
@@ -230,7 +246,8 @@ def test_neither_file_alone_changes_a_running_agent(box, route, start_agent):
                                      "touch ~/file")] == [0, 126, 126, 126, 126]
 
 
-@pytest.mark.parametrize("setting, flags", [("hide ~", []), ("isolate-all", []), ("", ["--isolate"])])
+@pytest.mark.parametrize("setting, flags",
+                         [("hide ~", []), ("isolate-all", []), ("", ["--isolate"])])
 def test_it_holds_where_the_rules_are_out_of_reach(box, start_agent, setting, flags):
     install(box, "tracker")
     box.policy(f"allow python3\n{setting}")

@@ -25,13 +25,14 @@ def test_it_does_nothing_until_it_is_trusted(each_user, route, start_agent):
     box.write("more", "allow tracker\ndeny ls\n")
     for answer in "", "n\n", "yesterday\n":
         asked = shimgate(box, "trust", input=answer)
-        assert asked.returncode == 1 and "include more" in asked.stdout and "deny ls" in asked.stdout
+        assert asked.returncode == 1
+        assert "include more" in asked.stdout and "deny ls" in asked.stdout
     agent = start_agent(box, route)
     assert (agent("tracker a"), agent("ls")) == (126, 0)
     assert ".shimgate.policy is ignored, because it has not been trusted" in agent.stop()
     assert shimgate(box, "trust", "--yes").returncode == 0
     agent = start_agent(box, route)
-    assert [agent(text) for text in ("tracker b", "ls", "cat more", "echo >more")] == [0, 126, 0, 126]
+    assert (agent("tracker b"), agent("ls")) == (agent("cat more"), agent("echo >more")) == (0, 126)
     assert "ignored" not in agent.stop() and ran(box) == ["b"]
     assert shimgate(box, "trust", "--revoke").returncode == 0
     assert start_agent(box, route)("tracker c") == 126
@@ -42,13 +43,17 @@ def relink(path, target):
     path.symlink_to(target)
 
 
+def include_a_pipe(box):
+    os.mkfifo(box.temp / "pipe")
+    relink(box.workspace / "ci/more", box.temp / "pipe")
+
+
 CHANGES = {
     "edited": lambda box: box.write(".shimgate.policy", "include ci/more\nallow tracker\n"),
     "include edited": lambda box: box.write("ci/more", "allow tracker\n"),
     "include broken": lambda box: box.write("ci/more", "half an edit\n"),
     "include removed": lambda box: (box.workspace / "ci/more").unlink(),
-    "include a pipe": lambda box: (os.mkfifo(box.temp / "pipe"),
-                                   relink(box.workspace / "ci/more", box.temp / "pipe")),
+    "include a pipe": include_a_pipe,
     "include a file already read": lambda box: relink(box.workspace / "ci/more", box.policy_file),
     "removed": lambda box: (box.workspace / ".shimgate.policy").unlink(),
 }

@@ -22,7 +22,7 @@ static const struct usage usage = {
         "Run it in the workspace, in another terminal than the agent's.\n"
         "Exits 0, 1 if there were refusals and nothing was saved, or 2 on an error.\n\n"
         "  --last   only the latest refusal\n"
-        "  --yes    save all that is listed; it still asks before it lifts a deny rule\n\n"
+        "  --yes    do not ask, except before lifting a deny rule\n\n"
         "Example:\n"
         "  shimgate allow --last\n",
     .error_status = EXIT_USAGE,
@@ -51,6 +51,8 @@ static void print_offer(struct arena *arena, const struct offer *offer, size_t n
 {
     printf("%-4s", offer->count ? arena_format(arena, "%zu", number) : "-");
     print_refusal(arena, offer->record);
+    if (offer->is_agents_own)
+        puts(INDENT "The agent started this for itself, and may well do without it.");
     for (const struct remedy *each = offer->remedies; each < offer->remedies + offer->count;
          each++) {
         rule_print(arena, INDENT "  + ", each->rule);
@@ -119,7 +121,7 @@ static int pick_and_save(struct arena *arena, const struct session *session,
     /* The latest is number 1, and stands next to the question. */
     for (size_t i = recent->count; i--;) {
         print_offer(arena, &recent->offers[i], i + 1);
-        choices[i] = yes ? CHOICE_NARROW : CHOICE_NONE;
+        choices[i] = yes && !recent->offers[i].is_agents_own ? CHOICE_NARROW : CHOICE_NONE;
         has_any |= recent->offers[i].count > 0;
     }
     if (has_any && !yes && !ask_choices(arena, recent, choices))

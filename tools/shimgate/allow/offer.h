@@ -15,6 +15,7 @@ struct offer {
     const struct record *record;
     struct remedy *remedies;
     size_t count;
+    bool is_agents_own;   /* the agent started it for itself, and not for the model */
     const char *obstacle; /* why some or all of it would stay refused, or NULL */
 };
 

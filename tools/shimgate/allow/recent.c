@@ -49,6 +49,14 @@ static bool belongs_to(const struct refusal *refusal, const char *workspace)
                             : path_beneath(refusal->record->cwd, workspace) != NULL;
 }
 
+/* Only an agent whose calls can be told apart is known to start anything for itself. */
+static bool is_agents_own(const struct event *event)
+{
+    const struct record *parent = event->parent ? &event->parent->record : NULL;
+    return event->visit->has_calls && event->record.origin == ORIGIN_NONE && parent &&
+           (parent->flags & RECORD_AGENT);
+}
+
 static bool says_the_same(const struct offer *a, const struct offer *b)
 {
     bool same = a->count == b->count && same_text(a->obstacle, b->obstacle) &&
@@ -103,6 +111,8 @@ struct recent recent_refusals(struct arena *arena, const struct history *history
             recent.elsewhere = recent.elsewhere ?: visit->workspace;
             continue;
         }
+        if (only_last && is_agents_own(refusal->event))
+            continue;
         recent.refusals++;
         const struct session_start *own = visit->policy && !request->policy
                                               ? start_under(arena, &latest, here, visit->policy)
@@ -110,6 +120,7 @@ struct recent recent_refusals(struct arena *arena, const struct history *history
         struct offer offer = {refusal->record, .obstacle = own->error ?: own->no_rules};
         if (!offer.obstacle)
             offer = offer_for(arena, own, &known, refusal->event, refusal->record);
+        offer.is_agents_own = is_agents_own(refusal->event);
         if (offer.count || offer.obstacle)
             keep(&recent, &offer);
     }

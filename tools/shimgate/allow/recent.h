@@ -15,7 +15,8 @@ struct recent {
     const char *elsewhere; /* the workspace of the latest refusal that is another's, or NULL */
 };
 
-/* `start` was made from `request`. With `only_last`, no refusal but the latest is looked at. */
+/* `start` was made from `request`. With `only_last`, only the latest that is not the agent's own is
+ * looked at. */
 struct recent recent_refusals(struct arena *arena, const struct history *history,
                               const struct session_start *start,
                               const struct session_request *request, bool only_last);

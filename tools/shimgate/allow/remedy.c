@@ -54,7 +54,7 @@ static const char *allow_command(const struct refused *refused, struct remedy *r
                                                : "It runs with any further arguments",
                                  asks ? ", and nobody is asked" : "",
                                  rule.runs_anything || commands_can_write(judge, request.path)
-                                     ? " It runs code that the agent may be able to change."
+                                     ? " The agent may be able to change the code that it runs."
                                      : "");
     struct command_rule whole = {arena_format(arena, "allow %s", request.subject)};
     if (!asks && !rule.runs_anything && (rule.is_exact || !equal(whole.line, rule.line))) {

@@ -35,6 +35,7 @@ static struct event *add(struct builder *builder, const struct record *record)
     struct event *event = ARENA_NEW(builder->arena, struct event, 1);
     event->record = record_copy(builder->arena, *record);
     event->visit = visit_of(builder, event);
+    event->visit->has_calls |= record->origin == ORIGIN_CALL;
     ARENA_PUSH(builder->arena, builder->history->events, builder->history->count, event);
     if (record->ppid)
         event->parent = *process_table_slot(&builder->latest, record->session, record->ppid);

@@ -8,6 +8,7 @@
 struct visit {
     const char *cwd;                /* where its agent began */
     const char *workspace, *policy; /* as its start has them */
+    bool has_calls;
     struct session session;
 };
 
