@@ -297,7 +297,7 @@ void apply_permitting_rules(const struct judge *judge, const struct invocation *
     struct match nearest = {0};
     /* `if-confined` depends on what the other rules grant, so it waits for a second round. */
     for (size_t i = 0, count = invocation->candidates.count; i < 2 * count; i++) {
-        const struct statement *rule = invocation->candidates.statements[i % count];
+        const struct statement *rule = invocation->candidates.statements[i < count ? i : i - count];
         if (rule->kind > STATEMENT_ASK ||
             !statement_clause(rule, CLAUSE_IF_CONFINED) != (i < count))
             continue;

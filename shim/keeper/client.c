@@ -33,6 +33,8 @@ static struct keeper_reply failure(long error)
     struct keeper_reply reply = {EACCES, REASON_KEEPER};
     const char *cause = error == -ENOENT || error == -ECONNREFUSED || error == -ECONNRESET
                             ? "it has ended, or there is no shimgate program beside the library"
+                        : error == -ENOTCONN
+                            ? "it could not make its socket, which another sandbox may forbid"
                             : "another sandbox keeps this command from it";
     memcpy(reply.text, cause, strlen(cause));
     return reply;
@@ -46,7 +48,7 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
     request->reach = reach_in_force(&guard->policy, &guard->process.lineage.restriction);
     request->ticket = reach_is_special(&guard->policy, &request->reach) ? ticket_read() : 0;
     struct keeper_reply reply;
-    int attached = -ENOENT, fd = session->keeper ? keeper_dial(arena, session->keeper) : -ENOENT;
+    int attached = -ENOENT, fd = session->keeper ? keeper_dial(arena, session->keeper) : -ENOTCONN;
     long result = fd < 0                         ? fd
                   : is_sessions_own(fd, session) ? converse(fd, request, given, &reply, &attached)
                                                  : -ENOENT;

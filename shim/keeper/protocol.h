@@ -6,6 +6,8 @@
 
 #include "policy/plan/reach.h"
 
+#define KEEPER_OTHER_NETWORK "another sandbox gives this command its own network"
+
 enum keeper_service {
     KEEPER_TICKET,       /* for `wanted`; a datagram socket shows that the caller is not confined */
     KEEPER_SOCKET,       /* a TCP socket of `address`'s family, which cannot leave the machine */

@@ -75,7 +75,7 @@ bool client_of_request(struct client *client, int connection, const struct keepe
     client->guard = guard_current(client->arena, client->first_guard);
     /* A socket of ours would let a command out of the sandbox that its agent has put it in. */
     if (option_of(connection, SO_NETNS_COOKIE) != own_network) {
-        client_refuse(client, REASON_KEEPER, "another sandbox gives this command its own network");
+        client_refuse(client, REASON_KEEPER, KEEPER_OTHER_NETWORK);
         return false;
     }
     if (client->guard->session.flags & SESSION_SUPERVISED)

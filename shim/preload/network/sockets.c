@@ -80,10 +80,14 @@ EXPORT int socket(int family, int type, int protocol)
     while ((fd = NEXT(socket)(family, type, protocol)) < 0 && errno == EINTR &&
            standing.is_supervised)
         continue;
-    if (fd < 0 && errno == EACCES && standing.is_enforced &&
-        (is_kept || standing.network == NETWORK_NONE))
-        return refuse(is_tcp || !is_kept ? NO_SOCKETS : NO_PROTOCOL);
-    return fd;
+    if (fd >= 0 || errno != EACCES || !standing.is_enforced)
+        return fd;
+    if (is_kept && is_tcp) {
+        refused_note(REASON_KEEPER, KEEPER_OTHER_NETWORK);
+        return fail(EACCES);
+    }
+    return is_kept || standing.network == NETWORK_NONE ? refuse(is_kept ? NO_PROTOCOL : NO_SOCKETS)
+                                                       : fd;
 }
 
 /* After a call has failed: whether it gave an IP address to what stands in for a UDP socket. */

@@ -19,7 +19,8 @@ def outcome(box, policy, text):
     ("curl localhost:3000 http://192.0.2.7:81", "192.0.2.7:81"),
     ("curl 'http://[2001:db8::1]/'", "[2001:db8::1]:80"),
     ("curl http://localhost@api.test/", "api.test:80"),
-    ("curl https://api.test/a?b=c", "api.test:443"), ('curl "https://api.test/$id"', "api.test:443"),
+    ("curl https://api.test/a?b=c", "api.test:443"),
+    ('curl "https://api.test/$id"', "api.test:443"),
     ("timeout 5 wget -qO- https://api.test", "api.test:443")])
 def test_a_remote_url_is_refused_and_the_grant_is_named(box, text, destination):
     assert outcome(box, DEFAULT, text) == "destination"

@@ -41,7 +41,7 @@ static void serve_socket(struct client *client, const struct trapped *call,
     else if (lineage->flags & LINEAGE_SHELL)
         client_refuse(client, REASON_NETWORK_REDIRECT, "a socket");
     else if (!shares_network(client->arena, call->tid))
-        client_refuse(client, REASON_KEEPER, "another sandbox gives this command its own network");
+        client_refuse(client, REASON_KEEPER, KEEPER_OTHER_NETWORK);
     else
         fd = network_socket(client, (int)call->arguments[0]);
     if (client->reply.reason) {
