@@ -36,6 +36,9 @@ A locked system policy ignores all of these.
 	The defaults for *--policy*, *--log* and *--workspace*. The library heeds
 	them too.
 
+*SHIMGATE_LABELS*
+	Labels for the session's first record, as NAME=value,NAME=value.
+
 *SHIMGATE_LOG_SIZE*
 	The size of a new ring, such as 64M.
 

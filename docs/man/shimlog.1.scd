@@ -14,7 +14,7 @@ shimlog - show what shimgate decided
 
 # EXIT STATUS
 
-0 on success, 1 if the log is damaged or altered, and 2 on any other error.
+0 on success, 1 if the log is damaged or altered, 2 on any other error, and 3 if *--fail-on-match* found a match.
 
 # ENVIRONMENT
 

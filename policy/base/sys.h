@@ -14,6 +14,10 @@
 #include <linux/stat.h>
 #endif
 
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 long sys_call6(long number, long a, long b, long c, long d, long e, long f);
 
 /* SYS(close, fd): any call by name, with up to six arguments. */

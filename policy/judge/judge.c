@@ -26,7 +26,7 @@ static void start_lineage(const struct judge *judge, struct decision *decision)
     struct lineage *child = &decision->child;
     *child = *caller;
     child->role = ROLE_COMMAND;
-    child->flags &= LINEAGE_BENEATH_PROGRAM | LINEAGE_PROJECT;
+    child->flags &= LINEAGE_HOUSEKEEPING | LINEAGE_BENEATH_PROGRAM | LINEAGE_PROJECT;
     child->wrapper = 0;
     child->grants = *lineage_passed_on(caller);
     child->grants.flags &= ~(uint64_t)GRANT_AGENT;

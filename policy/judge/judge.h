@@ -25,6 +25,7 @@ struct session {
     const char *moved;       /* see moved.h */
     const char *trusted;
     const char *protected_paths; /* shimgate's own files */
+    const char *secrets;         /* see shim/ring/known.h */
     const char *setup;           /* see setup.h */
     const char *ring;            /* NULL if there is no place for one */
     uint64_t ring_size;
@@ -67,6 +68,7 @@ enum lineage_flag {
     LINEAGE_STARTS_SERVER = 64,  /* a launcher such as npx: its children are still the server */
     LINEAGE_PROJECT = 128,       /* part of a hook or server that the workspace names or supplies */
     LINEAGE_AUDITED = 1024,      /* only audit mode keeps its files from being confined */
+    LINEAGE_HOUSEKEEPING = 2048, /* a known agent started it, or an ancestor, outside any call */
 };
 
 enum confine_network {

@@ -8,19 +8,27 @@
 
 void wrapper_choose(const struct judge *judge, struct decision *decision)
 {
-    if (!decision_shell_string(decision))
+    bool has_string = decision_shell_string(decision), is_known = false;
+    /* A shell with no string may be reading the model's commands from its input. */
+    if (!has_string && (decision->child.flags & LINEAGE_SHELL) && !decision->is_script)
         return;
     const struct invocation *invocation = decision->invocation;
     const struct statement *first = NULL;
     struct candidates rules = policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_WRAPPER);
     for (size_t i = 0; i < rules.count; i++) {
         const struct statement *rule = rules.statements[i];
-        if (statement_precedes(rule, first) && rule_is_in_scope(judge, rule, invocation) &&
+        if (!rule_is_in_scope(judge, rule, invocation))
+            continue;
+        is_known |= !!statement_clause(rule, CLAUSE_FROM);
+        if (has_string && statement_precedes(rule, first) &&
             rule_patterns_hold(judge, rule, invocation->words, invocation->count) == YES)
             first = rule;
     }
-    if (first && statement_clause(first, CLAUSE_LITERALS)->value == WRAPPER_NONE)
+    if (!has_string || (first && statement_clause(first, CLAUSE_LITERALS)->value == WRAPPER_NONE)) {
+        if (is_known && decision->child.role == ROLE_COMMAND)
+            decision->child.flags |= LINEAGE_HOUSEKEEPING;
         return;
+    }
     decision->child.flags |= LINEAGE_CALL;
     decision->child.wrapper = statement_reference(first);
     decision->model =

@@ -51,6 +51,7 @@ struct compiled_policy {
     const char *error; /* "file:line: cause", or NULL */
     struct policy policy;
     const char *workspace, *log_file; /* absolute, or NULL */
+    const char *log_masks;            /* regexes, each after a newline; or NULL */
     const char **files;               /* every file that was read, resolved */
     size_t file_count;
     struct policy_example *examples;

@@ -4,6 +4,7 @@
 #include "policy/base/text.h"
 #include "policy/files/path.h"
 #include "policy/language/keywords.h"
+#include "policy/pattern/regex.h"
 
 static struct setter this_line(const struct draft *draft)
 {
@@ -182,21 +183,36 @@ void read_require(struct draft *draft)
         set(draft, SETTING_REQUIRE_LANDLOCK + (unsigned)choice, true);
 }
 
+static void add_mask(struct draft *draft, const char *pattern)
+{
+    struct regex regex = regex_compile(draft->arena, pattern, false);
+    if (regex.error)
+        draft_fail(draft, "bad regex: %s", regex.error);
+    else if (pattern[strcspn(pattern, " \n")] || regex_search(draft->arena, regex.code, ""))
+        draft_fail(draft,
+                   "log mask hides the words in which its regex matches, so that can neither "
+                   "hold a space nor match the empty word");
+    draft->result.log_masks =
+        arena_format(draft->arena, "%s\n%s", draft->result.log_masks ?: "", pattern);
+}
+
 void read_log(struct draft *draft)
 {
-    static const char usage[] = "file PATH | size SIZE | required";
+    static const char usage[] = "file PATH | size SIZE | mask 'REGEX' | required";
     const struct reading *line = draft->reading;
     if (!draft_expect(draft, 1, 2, usage))
         return;
-    int choice = draft_choose(draft, line->words[0].plain, "file size optional required");
-    size_t count = choice < 2 ? 2 : 1;
+    int choice = draft_choose(draft, line->words[0].plain, "file size mask optional required");
+    size_t count = choice < 3 ? 2 : 1;
     uint32_t size;
     if (choice < 0 || !draft_expect(draft, count, count, usage))
         return;
     if (choice == 0)
         set_path(draft, SETTING_LOG_FILE, &line->words[1]);
-    else if (choice > 1)
-        set(draft, SETTING_LOG_REQUIRED, choice == 3);
+    else if (choice == 2)
+        add_mask(draft, line->words[1].plain);
+    else if (choice > 2)
+        set(draft, SETTING_LOG_REQUIRED, choice == 4);
     else if (parse_kibibytes(line->words[1].plain, &size))
         set(draft, SETTING_LOG_SIZE, size);
     else

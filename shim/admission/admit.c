@@ -15,6 +15,7 @@
 #include "shim/approval/ask.h"
 #include "shim/confine/confine.h"
 #include "shim/guard/environment.h"
+#include "shim/guard/facts.h"
 #include "shim/keeper/client.h"
 #include "shim/session/snapshot.h"
 
@@ -59,12 +60,16 @@ static int record(const struct job *job)
     struct record entry = guard_record_of(job->arena, guard, job->attempt, admission->decision);
     if (role_is_agent(child->role) && job->attempt->is_first && entry.verdict == VERDICT_ALLOW) {
         entry.type = RECORD_START;
-        entry.workspace = guard->session.workspace;
-        entry.policy = guard->session.policy_base ? NULL : guard->session.policy_file;
+        facts_of_session(job->arena, guard, plan, job->attempt->envp, &entry);
     }
     if (plan && !is_stopped(job)) {
         if (guard_reports_to_supervisor(guard))
             return 0;
+        struct judge judge = guard_judge(job->arena, guard, job->attempt);
+        entry.extra[EXTRA_GRANTS] = facts_grants(&judge, child);
+        if (job->attempt->caller != CALLER_SUPERVISOR &&
+            (entry.type == RECORD_START || entry.origin == ORIGIN_CALL))
+            keeper_watch_me(job->arena, guard, entry.extra[EXTRA_CALL]);
         entry.flags |=
             (job->attempt->is_traced ? RECORD_UNVERIFIED : 0) |
             (role_is_agent(child->role) ? RECORD_AGENT : 0) |

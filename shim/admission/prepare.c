@@ -7,6 +7,7 @@
 #include "shim/admission/job.h"
 #include "shim/confine/confine.h"
 #include "shim/guard/environment.h"
+#include "shim/guard/facts.h"
 #include "shim/session/saved.h"
 #include "shim/session/snapshot.h"
 
@@ -169,6 +170,7 @@ static void prepare_child(struct job *job, struct plan *plan)
         .stamp = {attempt->pid,
                   is_any_program ? 0 : stamp_program(attempt->exec_path ?: attempt->path)},
         .lineage = plan->decision->child,
+        .call = facts_call(job->arena, job->guard, attempt, plan->decision),
         .approval = job->guard->process.approval};
     if (!guard_enforces(job->guard)) {
         struct judge judge = guard_judge(job->arena, job->guard, attempt);

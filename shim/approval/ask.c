@@ -61,6 +61,8 @@ static struct question *question_of(struct arena *arena, const struct guard *gua
         .must_record = policy_setting(&guard->policy, SETTING_LOG_REQUIRED),
         .caller = guard->process.stamp.program,
         .approval = guard->process.approval,
+        .call = guard->process.call,
+        .secrets = guard->session.secrets,
         .via = attempt->via,
         .cwd = attempt->viewpoint.cwd,
         .path = attempt->path,

@@ -11,10 +11,6 @@
 #include "shim/process/process.h"
 #include "shim/session/state.h"
 
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#endif
-
 enum {
     UNMAPPED_UID = 65534,
     NANOSECONDS = 1000000000

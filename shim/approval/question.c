@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 enum {
-    QUESTION_VERSION = 1
+    QUESTION_VERSION = 2
 };
 
 /* One description of the fields serves both directions. */
@@ -91,6 +91,8 @@ static void pass_question(struct wire *wire, struct question *question)
     pass_number(wire, &question->must_record);
     pass_number(wire, &question->caller);
     pass_number(wire, &question->approval);
+    pass_string(wire, &question->call);
+    pass_string(wire, &question->secrets);
     pass_string(wire, &question->via);
     pass_string(wire, &question->cwd);
     pass_string(wire, &question->path);
@@ -144,6 +146,8 @@ struct record question_record(struct arena *arena, const struct question *questi
         .path = question->path,
         .rule = question->links->rule,
         .detail = id,
+        .extra[EXTRA_CALL] = question->call,
+        .secrets = question->secrets,
         .argv = question->inner
                     ? memcpy(arena_alloc(arena, sizeof unwrapped), unwrapped, sizeof unwrapped)
                     : question->argv,

@@ -47,6 +47,7 @@ struct question {
     uint64_t caller;      /* differs once the asking process has become another program */
     uint64_t approval;    /* from the reply about the shell text that it comes from, or 0 */
     const char *via, *cwd, *path;
+    const char *call, *secrets; /* for its records */
     const char *policy_file, *policy_base;
     const char *text;  /* what a shell is about to run; NULL if this is about one exec */
     const char *inner; /* the eval or sh -c within that text that holds every link, or NULL */

@@ -109,8 +109,7 @@ struct beginning guard_begin(struct arena *arena, const struct session_request *
         return beginning;
     /* Confined commands could not make it. */
     int ring_result = ring_create(arena, start->session.ring, start->session.ring_size);
-    if (policy_setting(&start->compiled.policy, SETTING_CONFINE) & CONFINE_NETWORK)
-        beginning.keeper_socket = keeper_listen(arena, &beginning.start.session);
+    beginning.keeper_socket = keeper_listen(arena, &beginning.start.session);
     const char *snapshot = snapshot_save(arena, &start->session, &start->compiled);
     if (snapshot)
         beginning.session_variable = session_encode(arena, &start->session, snapshot);

@@ -8,6 +8,7 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/judge/explain.h"
+#include "shim/guard/facts.h"
 #include "shim/guard/supervised.h"
 #include "shim/process/process.h"
 #include "shim/ring/layout.h"
@@ -47,7 +48,9 @@ static enum record_origin origin_of(const struct guard *guard, const struct deci
            : decision->child.role == ROLE_SERVER ? ORIGIN_USER_SERVER
            : is_projects(guard, decision)        ? ORIGIN_PROJECT
            : decision->model.text                ? ORIGIN_CALL
-                                                 : ORIGIN_NONE;
+           : (guard->process.lineage.flags | decision->child.flags) & LINEAGE_HOUSEKEEPING
+               ? ORIGIN_HOUSEKEEPING
+               : ORIGIN_NONE;
 }
 
 struct record guard_record_of(struct arena *arena, const struct guard *guard,
@@ -72,6 +75,9 @@ struct record guard_record_of(struct arena *arena, const struct guard *guard,
         .rule = statement_origin(arena, decision->rule),
         .detail = decision->detail ?: decision->place,
         .command = model->text,
+        .extra = {[EXTRA_CALL] = facts_call(arena, guard, attempt, decision),
+                  [EXTRA_RULE_ID] = statement_text(decision->rule, CLAUSE_ID)},
+        .secrets = guard->session.secrets,
         .argv = argv,
     };
 }

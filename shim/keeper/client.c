@@ -5,6 +5,7 @@
 #include "policy/base/sys.h"
 #include "shim/confine/ticket.h"
 #include "shim/process/message.h"
+#include "shim/ring/file.h"
 #include "shim/session/keeper_socket.h"
 
 /* A peer with no pid is outside this PID namespace. */
@@ -45,10 +46,13 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
 {
     const struct session *session = &guard->session;
     request->key = session->key;
+    if (guard->process.call)
+        memcpy(request->call, guard->process.call, strnlen(guard->process.call, CALL_ID_SIZE - 1));
     request->reach = reach_in_force(&guard->policy, &guard->process.lineage.restriction);
     request->ticket = reach_is_special(&guard->policy, &request->reach) ? ticket_read() : 0;
     struct keeper_reply reply;
-    int attached = -ENOENT, fd = session->keeper ? keeper_dial(arena, session->keeper) : -ENOTCONN;
+    int attached = -ENOENT,
+        fd = session->keeper ? keeper_dial(arena, session->keeper, 0) : -ENOTCONN;
     long result = fd < 0                         ? fd
                   : is_sessions_own(fd, session) ? converse(fd, request, given, &reply, &attached)
                                                  : -ENOENT;
@@ -62,6 +66,35 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
     sys_close(attached);
     reply.text[sizeof reply.text - 1] = '\0';
     return result < 0 ? failure(result) : reply;
+}
+
+static void tell(struct arena *arena, const struct session *session, struct keeper_request request,
+                 const char *call, int given)
+{
+    int fd = session->keeper ? keeper_dial(arena, session->keeper, SOCK_NONBLOCK) : -ENOENT;
+    request.key = session->key;
+    if (call)
+        memcpy(request.name, call, strnlen(call, sizeof request.name - 1));
+    if (fd >= 0 && is_sessions_own(fd, session))
+        message_send(fd, &request, sizeof request, given);
+    sys_close(fd);
+}
+
+void keeper_watch_me(struct arena *arena, const struct guard *guard, const char *call)
+{
+    long pid = SYS(getpid);
+    int self = (int)SYS(pidfd_open, pid, 0);
+    tell(arena, &guard->session, (struct keeper_request){KEEPER_WATCH, .number = ring_now()}, call,
+         self);
+    sys_close(self);
+}
+
+void keeper_tell_end(struct arena *arena, const struct guard *guard, int pid, int wait_status)
+{
+    tell(
+        arena, &guard->session,
+        (struct keeper_request){KEEPER_ENDED, .number = (int64_t)pid << 32 | (uint32_t)wait_status},
+        NULL, -1);
 }
 
 uint64_t keeper_ticket(struct arena *arena, const struct guard *guard,

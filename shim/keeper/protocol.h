@@ -8,12 +8,18 @@
 
 #define KEEPER_OTHER_NETWORK "another sandbox gives this command its own network"
 
+enum {
+    CALL_ID_SIZE = 16
+};
+
 enum keeper_service {
-    KEEPER_TICKET,       /* for `wanted`; a datagram socket shows that the caller is not confined */
-    KEEPER_SOCKET,       /* a TCP socket of `address`'s family, which cannot leave the machine */
-    KEEPER_LISTENING,    /* the socket is a server of this session */
-    KEEPER_CONNECT,      /* the socket to `address` */
-    KEEPER_LOOK_UP,      /* `name`, for `address`'s family and port */
+    KEEPER_WATCH,     /* the pidfd of the agent, or of the call `name`. These two get no reply. */
+    KEEPER_ENDED,     /* a child of the agent: `number` is its pid, then 32 bits of wait status */
+    KEEPER_TICKET,    /* for `wanted`; a datagram socket shows that the caller is not confined */
+    KEEPER_SOCKET,    /* a TCP socket of `address`'s family, which cannot leave the machine */
+    KEEPER_LISTENING, /* the socket is a server of this session */
+    KEEPER_CONNECT,   /* the socket to `address` */
+    KEEPER_LOOK_UP,   /* `name`, for `address`'s family and port */
     KEEPER_LAST_REFUSAL, /* of what the caller asked of the proxy */
 };
 
@@ -27,9 +33,11 @@ union socket_address {
 struct keeper_request {
     uint64_t service, key;
     uint64_t ticket; /* without which `reach` is not believed */
+    int64_t number;  /* when a watched process began, or how it ended */
     struct grants reach, wanted;
     union socket_address address;
     char name[LONGEST_HOST_NAME + 1];
+    char call[CALL_ID_SIZE]; /* that the caller is part of, for the log */
 };
 
 struct keeper_reply {

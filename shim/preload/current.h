@@ -12,6 +12,9 @@ void ensure_loaded(void);
 /* load.c: the words that this program was started with, unless it has changed them since. */
 char **initial_argv(void);
 
+/* load.c: this is the agent, on a kernel that tells only a parent how a call has ended. */
+extern bool passes_statuses_on;
+
 /* Keeps copies of the two "NAME=value" strings. `process_variable` may be NULL. */
 bool current_keep(const char *session_variable, const char *process_variable);
 

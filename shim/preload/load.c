@@ -18,8 +18,11 @@
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
 #include "shim/preload/shell/shell.h"
+#include "shim/process/list.h"
 
 extern void *__libc_stack_end __attribute__((weak));
+
+bool passes_statuses_on;
 
 /* The kernel puts argc, argv and envp next to each other, below the auxiliary vector's data. */
 static char **find_argv(void)
@@ -201,6 +204,7 @@ static void load_slowly(struct arena *arena, void *context)
     if ((guard->process.lineage.flags & LINEAGE_BUBBLEWRAP) && !isolation_start_bubblewrap(arena))
         refuse_unmade_sandbox(arena, guard);
     const struct lineage *own = &guard->process.lineage;
+    passes_statuses_on = own->role == ROLE_AGENT && !process_statuses_are_kept();
     refused_audits = own->flags & LINEAGE_AUDITED;
     if ((own->flags & (LINEAGE_SHELL | LINEAGE_TRANSPARENT)) && guard_enforces(guard))
         unseen_prepare();

@@ -1,6 +1,8 @@
 #include "shim/process/list.h"
 
 #include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -58,6 +60,36 @@ void process_signal(struct arena *scratch, const struct process *process, int si
     else if (fd != -ESRCH)
         SYS(kill, process->pid, signal);
     sys_close(fd);
+}
+
+/* The kernel's pidfd_info, which is newer than most headers. */
+struct process_facts {
+    uint64_t mask, cgroup;
+    uint32_t ids[11];
+    int32_t wait_status;
+};
+
+int process_wait_status(int pidfd)
+{
+    enum {
+        FACT_EXIT = 1 << 3
+    };
+    struct process_facts facts = {FACT_EXIT};
+    return SYS(ioctl, pidfd, _IOWR(0xff, 11, struct process_facts), &facts) == 0 &&
+                   (facts.mask & FACT_EXIT)
+               ? facts.wait_status
+               : -1;
+}
+
+/* The call itself is two releases older, so only the version tells. */
+bool process_statuses_are_kept(void)
+{
+    struct utsname machine = {0};
+    SYS(uname, &machine);
+    const char *at = machine.release;
+    uint64_t major = 0, minor = 0;
+    return read_number(&at, 10, &major) && *at++ == '.' && read_number(&at, 10, &minor) &&
+           major * 1000 + minor >= 6015;
 }
 
 bool process_has_children(void)

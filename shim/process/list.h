@@ -19,5 +19,9 @@ int process_open(struct arena *scratch, const struct process *process);
 
 void process_signal(struct arena *scratch, const struct process *process, int signal);
 
+/* From Linux 6.15 a pidfd tells how its process ended, once that has been waited for. Else -1. */
+int process_wait_status(int pidfd);
+bool process_statuses_are_kept(void);
+
 /* Whether the caller has a child, living or not yet waited for. */
 bool process_has_children(void);

@@ -21,6 +21,7 @@
 #include <stdint.h>
 
 #define RING_MAGIC "SHIMRING"
+#define RING_EXTRA "\x1f"
 #define RING_DEFAULT_SIZE (64ULL << 20)
 #define RING_SMALLEST_SIZE (16ULL << 10)
 #define RING_LARGEST_SIZE (64ULL << 30)
@@ -66,8 +67,8 @@ struct ring_header {
 enum ring_string {
     RING_VIA,
     RING_RULE,
-    RING_ANSWER, /* in a start, the workspace */
-    RING_USER,   /* in a start, the policy */
+    RING_ANSWER,
+    RING_USER,
     RING_PATH,
     RING_CWD,
     RING_DETAIL,
@@ -86,7 +87,10 @@ struct ring_fields {
     uint64_t tail;       /* the first ticket of the tail, or 0 */
     uint64_t tail_check; /* the sum of the tail blocks' checks */
     uint32_t pid, ppid, uid;
-    uint8_t flags, origin, reserved[2];
+    uint8_t flags, origin;
+    uint8_t
+        has_extras; /* RING_USER goes on with each extra: RING_EXTRA, 'a' + its number, its text */
+    uint8_t reserved;
     uint32_t length; /* of all strings */
     uint8_t type, verdict, reason;
     uint8_t present; /* a bit for each ring_string */

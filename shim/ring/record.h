@@ -15,6 +15,7 @@ enum record_type {
     RECORD_START,      /* the agent itself, which is not judged */
     RECORD_CONNECTION, /* the keeper connected the process; `detail` is host:port */
     RECORD_CHECKPOINT, /* `detail` is its number, or with REASON_CHECKPOINT why it failed */
+    RECORD_END,        /* of a call, or of the agent */
 };
 
 enum record_flag {
@@ -34,7 +35,25 @@ enum record_origin {
     ORIGIN_CALL, /* the shell that runs a command of the model's */
     ORIGIN_USER_HOOK,
     ORIGIN_USER_SERVER,
-    ORIGIN_PROJECT, /* a hook or a server from the workspace's settings */
+    ORIGIN_PROJECT,      /* a hook or a server from the workspace's settings */
+    ORIGIN_HOUSEKEEPING, /* what a known agent runs outside any call */
+};
+
+/* Strings that only some records have. A list has commas between its items. */
+enum record_extra {
+    EXTRA_CALL,
+    EXTRA_RULE_ID,
+    EXTRA_GRANTS, /* a list */
+    EXTRA_STATUS, /* of an end, as a shell gives it */
+    EXTRA_DURATION,
+    EXTRA_VERSION, /* from here on, of a start */
+    EXTRA_HOST,
+    EXTRA_WORKSPACE,
+    EXTRA_POLICY,
+    EXTRA_DIGEST,
+    EXTRA_LAYERS, /* a list */
+    EXTRA_LABELS, /* a list of NAME=value */
+    EXTRA_COUNT,
 };
 
 /* Any string may be NULL. */
@@ -52,9 +71,10 @@ struct record {
     const char *rule;   /* file:line */
     const char *detail; /* what the reason is about: a path, a variable, one link of a chain */
     const char *answer, *user;
-    const char *workspace, *policy; /* of a start; `policy` is NULL unless it is the user's file */
-    const char *command;            /* the model's own, in a record of the shell that runs it */
-    char *const *argv;              /* NULL-terminated */
+    const char *command; /* the model's own, in a record of the shell that runs it */
+    const char *extra[EXTRA_COUNT];
+    const char *secrets; /* what to hide, as known.h says; not stored */
+    char *const *argv;   /* NULL-terminated */
 };
 
 #define VIA_KERNEL "kernel"

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "policy/base/sys.h"
+#include "policy/base/text.h"
 #include "shim/ring/claim.h"
 #include "shim/ring/create.h"
+#include "shim/ring/known.h"
 #include "shim/ring/mask.h"
 
 struct append {
@@ -24,6 +26,30 @@ static size_t strings_limit(const struct ring_file *file)
     return fits < RING_STRINGS_LIMIT ? fits : RING_STRINGS_LIMIT;
 }
 
+static void add_to_extras(struct text *text, const char *value)
+{
+    size_t start = text->length;
+    text_add(text, value);
+    for (char *mark = text->bytes + start; (mark = strchr(mark, *RING_EXTRA));)
+        *mark = ' ';
+}
+
+/* They share the user's string, where a reader that does not know them comes to no harm. */
+static bool fold_extras(struct arena *scratch, struct record *record)
+{
+    struct text text = {.arena = scratch};
+    for (int i = 0; i < EXTRA_COUNT; i++) {
+        if (!record->extra[i])
+            continue;
+        if (!text.length && record->user)
+            add_to_extras(&text, record->user);
+        text_format(&text, RING_EXTRA "%c", 'a' + i);
+        add_to_extras(&text, record->extra[i]);
+    }
+    record->user = text.length ? text.bytes : record->user;
+    return text.length;
+}
+
 static void pack_strings(const struct record *record, struct ring_fields *fields, char *room,
                          size_t size, size_t longest_field)
 {
@@ -32,10 +58,6 @@ static void pack_strings(const struct record *record, struct ring_fields *fields
         [RING_USER] = record->user,     [RING_PATH] = record->path, [RING_CWD] = record->cwd,
         [RING_DETAIL] = record->detail,
     };
-    if (record->type == RECORD_START) {
-        strings[RING_ANSWER] = record->workspace;
-        strings[RING_USER] = record->policy;
-    }
     struct packer packer = {.next = room};
     bool has_command = record->command && !strings[RING_ANSWER];
     if (has_command)
@@ -97,7 +119,12 @@ static int write_tail(struct append *append, struct ring_fields *fields, const c
 
 static void fill_fields(struct append *append, struct ring_fields *fields)
 {
-    const struct record *record = append->record;
+    struct record *record =
+        memcpy(ARENA_NEW(append->scratch, struct record, 1), append->record, sizeof *record);
+    append->record = record;
+    if (record->secrets)
+        hide_known_secrets(append->scratch, record);
+    fields->has_extras = fold_extras(append->scratch, record);
     fields->session = record->session;
     fields->pid = record->pid;
     fields->ppid = record->ppid;

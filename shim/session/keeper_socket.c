@@ -12,10 +12,10 @@ enum {
 };
 
 /* `call` is bind or connect. A path that is too long for an address goes by way of its folder. */
-static int open_at_path(struct arena *arena, const char *path, long call)
+static int open_at_path(struct arena *arena, const char *path, long call, int flags)
 {
     struct sockaddr_un address = {AF_UNIX};
-    int fd = (int)SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), folder = -1;
+    int fd = (int)SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), folder = -1;
     if (fd < 0)
         return fd;
     if (strlen(path) >= sizeof address.sun_path) {
@@ -33,9 +33,9 @@ static int open_at_path(struct arena *arena, const char *path, long call)
     return result < 0 ? (int)result : fd;
 }
 
-int keeper_dial(struct arena *arena, const char *path)
+int keeper_dial(struct arena *arena, const char *path, int flags)
 {
-    return open_at_path(arena, path, SYS_connect);
+    return open_at_path(arena, path, SYS_connect, flags);
 }
 
 int keeper_listen(struct arena *arena, struct session *session)
@@ -50,7 +50,7 @@ int keeper_listen(struct arena *arena, struct session *session)
             SYS(fchmodat, AT_FDCWD, folders[i], is_root && !i ? 0711 : 0700);
         session->keeper =
             arena_format(arena, "%s/" KEEPER_SOCKET_PREFIX "%lx", folders[i], session->id);
-        fd = open_at_path(arena, session->keeper, SYS_bind);
+        fd = open_at_path(arena, session->keeper, SYS_bind, 0);
     }
     if (fd >= 0 && SYS(fchmodat, AT_FDCWD, session->keeper, is_root ? 0666 : 0600) == 0 &&
         SYS(listen, fd, BACKLOG) == 0)

@@ -15,5 +15,5 @@ enum {
  * tell the socket from one that a command has put in its place. */
 int keeper_listen(struct arena *arena, struct session *session);
 
-/* A connected socket, however long its path is. */
-int keeper_dial(struct arena *arena, const char *path);
+/* A connected socket, however long its path is. `flags` is 0 or SOCK_NONBLOCK. */
+int keeper_dial(struct arena *arena, const char *path, int flags);

@@ -12,6 +12,7 @@
 #include "policy/plan/library.h"
 #include "policy/review/examples.h"
 #include "shim/process/process.h"
+#include "shim/ring/known.h"
 #include "shim/ring/path.h"
 #include "shim/session/saved.h"
 #include "shim/session/workspace.h"
@@ -266,6 +267,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
     session->trusted = session_trusted_folders(&judge, variable(envp, "PATH"));
     session->protected_paths = list_protected(arena, &start, request->envp);
     start.settings = settings_read(&judge, request->envp);
+    session->secrets = known_secrets(arena, request->envp, start.compiled.log_masks);
     session->setup = start.settings.setup;
     start.error = request->inspecting ? NULL : check_examples(arena, &start);
     return start;

@@ -60,6 +60,7 @@ static const struct field session_fields[] = {
     SESSION_FIELD("moved", session.moved),
     SESSION_FIELD("trusted", session.trusted),
     SESSION_FIELD("protected", session.protected_paths),
+    SESSION_FIELD("hidden", session.secrets),
     SESSION_FIELD("setup", session.setup),
     SESSION_FIELD("file", session.policy_file),
     SESSION_FIELD("base", session.policy_base),
@@ -100,6 +101,7 @@ static struct field process_fields[] = {
     PROCESS_FIELD("isolated", lineage.restriction.isolated, true),
     PROCESS_FIELD("time", lineage.restriction.time_limit),
     PROCESS_FIELD("left", lineage.restriction.items),
+    PROCESS_FIELD("call", call),
     PROCESS_FIELD("approval", approval),
 };
 

@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -99,9 +100,22 @@ class Box:
     def check(self, *argv, **options):
         return json.loads(self.bare(self.shimgate, "check", "--json", *argv, **options).stdout)
 
-    def records(self):
-        listing = self.bare(self.shimlog, "--json").stdout
+    def listed(self, *words):
+        listing = self.bare(self.shimlog, *words, "--json").stdout
         return [json.loads(line) for line in listing.splitlines()]
+
+    def records(self):
+        """Without the ends, which the keeper writes in its own time."""
+        return [record for record in self.listed() if record["type"] != "end"]
+
+    def ended_calls(self):
+        """As `shimlog calls` has them, once the keeper has recorded each one's end."""
+        for _ in range(1000):
+            calls = self.listed("calls")
+            if all(call["duration"] is not None for call in calls):
+                break
+            time.sleep(0.01)
+        return calls
 
     def decisions(self):
         return [record for record in self.records() if record["type"] == "decision"]

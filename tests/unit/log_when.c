@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "policy/base/text.h"
-#include "tools/shimlog/output/names.h"
-#include "tools/shimlog/output/when.h"
+#include "tools/common/entry/names.h"
+#include "tools/shimlog/cli/when.h"
 
 /* Tuesday 2026-03-10 15:00 UTC, two days after the clocks went forward in this zone. */
 #define NOW (1773154800 * NANOSECONDS)

@@ -42,6 +42,15 @@ static enum gap_cause load_tail(struct ring_decoder *decoder, const struct ring_
     return copy_tail(decoder, file, fields, count);
 }
 
+static void split_extras(char *rest, struct record *record)
+{
+    const char *user = strsep(&rest, RING_EXTRA);
+    record->user = user && *user ? user : NULL;
+    for (const char *extra; (extra = strsep(&rest, RING_EXTRA));)
+        if (*extra >= 'a' && *extra < 'a' + EXTRA_COUNT)
+            record->extra[*extra - 'a'] = extra + 1;
+}
+
 static bool split_strings(struct ring_decoder *decoder, const struct ring_fields *fields,
                           struct record *record)
 {
@@ -53,10 +62,6 @@ static bool split_strings(struct ring_decoder *decoder, const struct ring_fields
     };
     if (fields->present & RING_HAS_COMMAND)
         strings[RING_ANSWER] = &record->command;
-    if (fields->type == RECORD_START) {
-        strings[RING_ANSWER] = &record->workspace;
-        strings[RING_USER] = &record->policy;
-    }
     char *at = decoder->strings, *end = at + fields->length;
     if (at < end && end[-1])
         return false;
@@ -72,6 +77,8 @@ static bool split_strings(struct ring_decoder *decoder, const struct ring_fields
     for (; at < end; at += strlen(at) + 1)
         *argv++ = at;
     *argv = NULL;
+    if (fields->has_extras)
+        split_extras((char *)record->user, record);
     return true;
 }
 

@@ -41,11 +41,12 @@ const char *gap_cause_name(enum gap_cause cause)
 
 struct record record_copy(struct arena *arena, struct record record)
 {
-    const char **strings[] = {&record.via,       &record.cwd,    &record.path, &record.rule,
-                              &record.detail,    &record.answer, &record.user, &record.command,
-                              &record.workspace, &record.policy};
+    const char **strings[] = {&record.via,    &record.cwd,    &record.path, &record.rule,
+                              &record.detail, &record.answer, &record.user, &record.command};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = *strings[i] && **strings[i] ? arena_string(arena, *strings[i]) : NULL;
+    for (size_t i = 0; i < EXTRA_COUNT; i++)
+        record.extra[i] = record.extra[i] ? arena_string(arena, record.extra[i]) : NULL;
     char **argv = ARENA_NEW(arena, char *, vector_length(record.argv) + 1);
     for (size_t i = 0; record.argv[i]; i++)
         argv[i] = arena_string(arena, record.argv[i]);
@@ -178,6 +179,16 @@ static void find_newest(struct ring_reader *reader)
     }
     reader->batch_count = 0;
     reader->decoder.batch_count = 0;
+}
+
+bool ring_reader_skip(struct ring_reader *reader)
+{
+    uint64_t ring = ring_reader_id(reader);
+    if (ring) {
+        find_newest(reader);
+        ring_reader_resume(reader, (struct ring_position){ring, reader->newest + 1});
+    }
+    return ring;
 }
 
 static bool path_names_another_file(const struct ring_reader *reader)

@@ -5,6 +5,8 @@
 #include "policy/base/arena.h"
 #include "shim/ring/record.h"
 
+#define NANOSECONDS 1000000000LL
+
 enum gap_cause {
     GAP_NONE,
     GAP_OVERWRITTEN, /* the ring went round */
@@ -49,6 +51,10 @@ int ring_reader_open(struct ring_reader **reader, const char *path, bool follow)
 /* Call before the first read. If the ring has since been replaced, or set back by a power cut,
  * the first entry is a GAP_REPLACED. */
 void ring_reader_resume(struct ring_reader *reader, struct ring_position position);
+
+/* Call before the first read, to get only what is written from now on. False if there is no ring.
+ */
+bool ring_reader_skip(struct ring_reader *reader);
 
 /* The ring's id, or 0 while there is none. */
 uint64_t ring_reader_id(const struct ring_reader *reader);

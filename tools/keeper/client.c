@@ -62,6 +62,7 @@ bool client_of_thread(struct client *client, int tid, struct lineage *lineage)
         return false;
     *lineage = state.lineage;
     client->pid = tid;
+    snprintf(client->call, sizeof client->call, "%.15s", state.call ?: "");
     client->reach = reach_in_force(&client->guard->policy, &lineage->restriction);
     add_common_reach(client);
     return true;
@@ -72,6 +73,7 @@ bool client_of_request(struct client *client, int connection, const struct keepe
     struct ucred peer = {0};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     client->pid = peer.pid;
+    memcpy(client->call, request->call, sizeof client->call - 1);
     client->guard = guard_current(client->arena, client->first_guard);
     /* A socket of ours would let a command out of the sandbox that its agent has put it in. */
     if (option_of(connection, SO_NETNS_COOKIE) != own_network) {
@@ -146,6 +148,7 @@ static int record_once(const struct client *client, enum reason reason, const ch
     struct attempt attempt = client_attempt(client, reason == REASON_ALLOWED ? "keeper" : "kernel");
     struct record record =
         guard_record_of(arena, client->guard, &attempt, decision_refusing(arena, reason, detail));
+    record.extra[EXTRA_CALL] = *client->call ? client->call : NULL;
     if (reason == REASON_ALLOWED) {
         record.type = RECORD_CONNECTION;
         record.verdict = VERDICT_ALLOW;

@@ -9,7 +9,8 @@ struct client {
     const struct guard *first_guard; /* as the session began, which outlives the arena */
     const struct guard *guard;       /* with the rules that have been saved since */
     int pid;
-    struct grants reach; /* what it has proved, and what every command has */
+    char call[CALL_ID_SIZE]; /* empty outside a call */
+    struct grants reach;     /* what it has proved, and what every command has */
     struct keeper_reply reply;
 };
 

@@ -2,14 +2,18 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "shim/admission/admit.h"
+#include "shim/ring/file.h"
 #include "tools/keeper/confine_tracee.h"
+#include "tools/keeper/ends.h"
 #include "tools/keeper/loaded.h"
 #include "tools/keeper/refusal.h"
 #include "tools/keeper/registry.h"
@@ -57,6 +61,12 @@ static void remember(struct supervised_exec *exec)
 {
     registry_add(exec->arena, &exec->image, &exec->admission->child);
     exec->has_started = true;
+    const struct process_state *child = &exec->admission->child;
+    if ((child->lineage.flags & LINEAGE_CALL) && child->call) {
+        struct watched watched = {exec->supervision->guard, exec->request.task.pid, ring_now()};
+        snprintf(watched.call, sizeof watched.call, "%.15s", child->call);
+        ends_watch(&watched, (int)SYS(pidfd_open, watched.pid, 0));
+    }
     if (exec->request.attempt.is_first)
         exec->supervision->first = 0;
 }

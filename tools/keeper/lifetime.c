@@ -15,7 +15,8 @@
 enum {
     PAUSE_MILLISECONDS = 1000,
     RECHECK_MICROSECONDS = 50000,
-    DRAIN_PAUSES = 100,
+    DRAIN_MICROSECONDS = 500,
+    DRAIN_PAUSES = 10000,
 };
 
 static atomic_int callers[1024], held;
@@ -49,7 +50,7 @@ void lifetime_release(void)
 void lifetime_drain(void)
 {
     for (int pause = 0; held && pause < DRAIN_PAUSES; pause++)
-        usleep(RECHECK_MICROSECONDS);
+        usleep(DRAIN_MICROSECONDS);
 }
 
 static bool is_member(struct arena *arena, const struct session *session, struct process process)

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
+#include "shim/ring/file.h"
+#include "tools/keeper/ends.h"
 #include "tools/keeper/service.h"
 
 enum {
@@ -15,6 +17,7 @@ enum {
 };
 
 static struct {
+    struct watched session;
     int launcher, reports;
     atomic_int agent; /* 0 once it has ended */
 } family;
@@ -28,8 +31,9 @@ static void check_launcher(int number)
         kill(agent, SIGKILL);
 }
 
-void reaper_begin(int launcher, int agent, int reports)
+void reaper_begin(const struct guard *guard, int launcher, int agent, int reports)
 {
+    family.session = (struct watched){guard, agent, ring_now()};
     family.launcher = launcher;
     family.agent = agent;
     family.reports = reports;
@@ -44,6 +48,8 @@ static void report(int pid, int status)
 {
     if (pid != family.agent)
         return;
+    if (!WIFSTOPPED(status))
+        ends_record(&family.session, ring_now(), status);
     sys_write_all(family.reports, &status, sizeof status);
     if (!WIFSTOPPED(status))
         family.agent = 0;

@@ -56,8 +56,17 @@ int request_take_record(struct arena *arena, const struct trapped *call, const s
     struct record record;
     struct task task;
     memory_read(&memory, call->arguments[1], &record, sizeof record);
-    const char **strings[] = {&record.via,  &record.cwd,    &record.path,
-                              &record.rule, &record.detail, &record.command};
+    const char **strings[] = {&record.via,
+                              &record.cwd,
+                              &record.path,
+                              &record.rule,
+                              &record.detail,
+                              &record.command,
+                              &record.extra[EXTRA_CALL],
+                              &record.extra[EXTRA_RULE_ID]};
+    for (size_t i = EXTRA_RULE_ID + 1; i < EXTRA_COUNT; i++)
+        record.extra[i] = NULL;
+    record.secrets = guard->session.secrets;
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = *strings[i] ? memory_string(&memory, (uintptr_t)*strings[i]) : NULL;
     record.argv = memory_vector(&memory, (uintptr_t)record.argv);

@@ -10,6 +10,7 @@
 #include "policy/pattern/glob.h"
 #include "shim/process/message.h"
 #include "shim/session/keeper_socket.h"
+#include "tools/keeper/ends.h"
 #include "tools/keeper/lifetime.h"
 #include "tools/keeper/network/connect.h"
 #include "tools/keeper/network/names.h"
@@ -33,12 +34,27 @@ struct visit {
     int connection, given, returned;
 };
 
+/* A supervisor sees each call start for itself. */
+static void watch(struct visit *visit)
+{
+    struct ucred peer = {0};
+    getsockopt(visit->connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    struct watched watched = {service.guard, peer.pid, visit->request.number};
+    memcpy(watched.call, visit->request.name, sizeof watched.call - 1);
+    if (!(service.guard->session.flags & SESSION_SUPERVISED))
+        ends_watch(&watched, fcntl(visit->given, F_DUPFD_CLOEXEC, 0));
+}
+
 static void answer(void *context)
 {
     struct visit *visit = context;
     struct client *client = &visit->client;
     const struct keeper_request *request = &visit->request;
-    if (!client_of_request(client, visit->connection, request))
+    if (request->service == KEEPER_WATCH)
+        watch(visit);
+    if (request->service == KEEPER_ENDED)
+        ends_hear((int)(request->number >> 32), (int)request->number);
+    if (request->service <= KEEPER_ENDED || !client_of_request(client, visit->connection, request))
         return;
     lifetime_note(client->pid);
     switch (request->service) {
@@ -108,7 +124,7 @@ static void remove_dead_sockets(void *arena)
         if (lstat(found.gl_pathv[i], &status) != 0 || !S_ISSOCK(status.st_mode) ||
             status.st_mtime > time(NULL) - SETTLED_SECONDS)
             continue;
-        int fd = keeper_dial(arena, found.gl_pathv[i]);
+        int fd = keeper_dial(arena, found.gl_pathv[i], SOCK_NONBLOCK);
         if (fd == -ECONNREFUSED)
             unlink(found.gl_pathv[i]);
         sys_close(fd);

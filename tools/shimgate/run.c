@@ -1,9 +1,11 @@
 /* shimgate run: starts a command as a guarded agent. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "policy/base/text.h"
+#include "shim/guard/facts.h"
 #include "shim/isolation/launch.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/run/launch.h"
@@ -20,6 +22,8 @@ static const struct usage usage = {
         "  --network        with --isolate: keep the network\n"
         "  --timeout TIME   end COMMAND and all it started after 30, 0.5, 5m or 2h\n"
         "  --user NAME      for root: run as that user\n"
+        "  --log-fd NUMBER  also write the session's records there, as JSON Lines\n"
+        "  --labels LIST    note NAME=value,NAME=value in the session's first record\n"
         "  --no-supervisor  rely on the library alone, which static programs do not load\n\n"
         "Example:\n"
         "  shimgate run --policy ./policy -- claude\n",
@@ -56,8 +60,8 @@ static bool prepare_folders(struct vector *folders)
 int run_main(struct arena *arena, int argc, char **argv)
 {
     struct launch launch = {0};
-    const char *user = NULL, *inside = NULL;
     struct vector folders = {arena};
+    const char *user = NULL, *inside = NULL, *labels = NULL;
     bool isolate = false, network = false;
     char **words = memcpy(ARENA_NEW(arena, char *, argc), argv + 1, (size_t)argc * sizeof *argv);
     const struct flag flags[] = {
@@ -67,6 +71,8 @@ int run_main(struct arena *arena, int argc, char **argv)
         {"--add-dir", .value = &(const char *){NULL}, .values = &folders},
         {"--no-supervisor", .given = &launch.no_supervisor},
         {"--timeout", .value = &launch.timeout.text},
+        {"--log-fd", .value = &launch.log_fd},
+        {"--labels", .value = &labels},
         {"--user", .value = &user},
         {"--isolate", .given = &isolate},
         {"--network", .given = &network},
@@ -79,6 +85,8 @@ int run_main(struct arena *arena, int argc, char **argv)
     if (network && !isolate)
         return cli_fail(EXIT_RUN_ERROR, "--network goes with --isolate; to let a command use the "
                                         "network, give its rule `grant network`");
+    if (labels)
+        setenv(LABELS_VARIABLE, labels, true);
     if (!timeout_prepare(&launch.timeout))
         return EXIT_RUN_ERROR;
     const char *failure = user && !inside ? user_become(arena, user, &launch.request) : NULL;

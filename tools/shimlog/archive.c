@@ -150,7 +150,9 @@ static int run(const struct options *options)
 {
     if (!options->to)
         die("name the archive's folder, as in 'shimlog archive ~/shimgate-archive'");
-    struct ring_reader *reader = logs_open_ring(options);
+    if (options->log_count > 1)
+        die("this reads one ring; run it once for each");
+    struct ring_reader *reader = logs_open_ring(options, options->logs[0]);
     struct appender appender = {options->to,           options->arena,
                                 options->rotate_bytes, .fd = -1,
                                 .head = chain_start(), .pending.arena = options->arena};

@@ -73,36 +73,44 @@ static void bookmark_open(struct bookmark *bookmark, struct arena *arena, const 
     bookmark_save(bookmark);
 }
 
+struct source {
+    struct ring_reader *reader;
+    struct bookmark bookmark;
+};
+
 struct forwarder {
     const struct options *options;
-    struct ring_reader *reader;
     struct collector collector;
     struct message_maker maker;
-    struct bookmark bookmark;
     unsigned long messages;
 };
 
 /* Each collector has its own bookmark, whatever the spelling of its address or its transport. */
-static const char *default_state(const struct options *options, const struct collector *collector)
+static const char *default_state(const struct options *options, const char *ring,
+                                 const struct collector *collector)
 {
     char *name = arena_format(options->arena, "%s-%s", collector->host, collector->port);
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
-    return arena_format(options->arena, "%s.forward-%s", options->logs[0], name);
+    return arena_format(options->arena, "%s.forward-%s", ring, name);
 }
 
-/* Returns how many entries went into the batch. */
-static unsigned long fill_batch(struct forwarder *forwarder)
+/* Returns whether it read anything. `*count` is how many entries passed the filters. */
+static bool fill_batch(struct forwarder *forwarder, struct source *source, unsigned long *count)
 {
     struct collector *collector = &forwarder->collector;
     size_t most = collector->transport == TRANSPORT_TCP ? STREAM_BATCH_BYTES : DATAGRAM_BATCH_BYTES;
-    unsigned long count = 0;
+    bool has_read = false;
     struct log_entry entry;
-    for (; collector->batch.length < most && ring_reader_next(forwarder->reader, &entry); count++) {
-        collector_add(collector, message_make(&forwarder->maker, &entry));
-        forwarder->bookmark.position = log_entry_position(&entry);
+    for (*count = 0; collector->batch.length < most && ring_reader_next(source->reader, &entry);
+         has_read = true) {
+        if (filter_passes(&forwarder->options->filter, &entry)) {
+            collector_add(collector, message_make(&forwarder->maker, &entry));
+            ++*count;
+        }
+        source->bookmark.position = log_entry_position(&entry);
     }
-    return count;
+    return has_read;
 }
 
 /* False if it was stopped first. */
@@ -122,8 +130,23 @@ static bool deliver(struct forwarder *forwarder)
     }
     if (delay != FIRST_RETRY_MILLISECONDS)
         complain("sending to %s again", options->to);
-    bookmark_save(&forwarder->bookmark);
     return true;
+}
+
+/* One batch of each ring in turn, so that a busy one starves no other. Returns whether any had one.
+ */
+static bool forward_round(struct forwarder *forwarder, struct source *sources)
+{
+    bool has_read = false;
+    for (size_t i = 0; i < forwarder->options->log_count && !stop_requested(); i++) {
+        unsigned long count;
+        if (!fill_batch(forwarder, &sources[i], &count) || (count && !deliver(forwarder)))
+            continue;
+        bookmark_save(&sources[i].bookmark);
+        forwarder->messages += count;
+        has_read = true;
+    }
+    return has_read;
 }
 
 static int run(const struct options *options)
@@ -134,17 +157,22 @@ static int run(const struct options *options)
     collector_parse(&forwarder.collector, options->arena, options->to);
     message_maker_start(&forwarder.maker, options->arena,
                         options->sd_id ? options->sd_id : DEFAULT_SD_ID);
-    forwarder.reader = logs_open_ring(options);
-    bookmark_open(&forwarder.bookmark, options->arena,
-                  options->state ? options->state : default_state(options, &forwarder.collector));
-    ring_reader_resume(forwarder.reader, forwarder.bookmark.position);
+    if (options->state && options->log_count > 1)
+        die("--state serves one ring; without it, each ring has a file beside it");
+    struct source *sources = ARENA_NEW(options->arena, struct source, options->log_count);
+    for (size_t i = 0; i < options->log_count; i++) {
+        sources[i].reader = logs_open_ring(options, options->logs[i]);
+        bookmark_open(&sources[i].bookmark, options->arena,
+                      options->state
+                          ?: default_state(options, options->logs[i], &forwarder.collector));
+        ring_reader_resume(sources[i].reader, sources[i].bookmark.position);
+    }
     catch_stop_signals();
-    do {
-        unsigned long count;
-        while (!stop_requested() && (count = fill_batch(&forwarder)) && deliver(&forwarder))
-            forwarder.messages += count;
-    } while (options->follow && wait_for_more(POLL_MILLISECONDS));
-    ring_reader_close(forwarder.reader);
+    while (forward_round(&forwarder, sources) ||
+           (options->follow && wait_for_more(POLL_MILLISECONDS)))
+        continue;
+    for (size_t i = 0; i < options->log_count; i++)
+        ring_reader_close(sources[i].reader);
     printf("forwarded %lu\n", forwarder.messages);
     return 0;
 }
@@ -153,15 +181,17 @@ const struct subcommand forward_command = {
     .name = "forward",
     .options = "-f --follow --state --sd-id --to",
     .operand = "--to",
+    .has_filters = true,
     .run = run,
-    .help = "Usage: shimlog forward COLLECTOR [--log RING] [--follow] [--state FILE] [--sd-id ID]\n"
-            "Sends the ring's new records as RFC 5424 syslog with structured fields. COLLECTOR is\n"
-            "tcp://HOST:PORT, udp://HOST:PORT or unix:PATH. Only TCP notices every outage.\n"
-            "\nExamples:\n"
-            "  shimlog forward tcp://logs.example.com:514 --follow\n"
-            "  shimlog forward udp://[::1]:514\n"
-            "\nOptions:\n"
-            "  -f, --follow       keep going, and wait out outages\n"
-            "  --state FILE       where to note what was sent (default: beside the ring)\n"
-            "  --sd-id ID         the structured data's id (default " DEFAULT_SD_ID ")\n",
+    .help =
+        "Usage: shimlog forward COLLECTOR [--log RING]... [--follow] [OPTION]... [FILTER]...\n"
+        "Sends each ring's new records as RFC 5424 syslog with structured fields. COLLECTOR is\n"
+        "tcp://HOST:PORT, udp://HOST:PORT or unix:PATH. Only TCP notices every outage.\n"
+        "\nExamples:\n"
+        "  shimlog forward tcp://logs.example.com:514 --follow\n"
+        "  shimlog forward udp://[::1]:514\n"
+        "\nOptions:\n"
+        "  -f, --follow       keep going, and wait out outages\n"
+        "  --state FILE       where to note what was sent (default: beside the ring)\n"
+        "  --sd-id ID         the structured data's id (default " DEFAULT_SD_ID ")\n",
 };

@@ -15,6 +15,25 @@ struct latest {
     uint64_t seen;
 };
 
+static struct {
+    bool has_match;
+    uint64_t folded;
+} listing;
+
+static bool is_listed(const struct options *options, const struct log_entry *entry)
+{
+    if (!filter_passes(&options->filter, entry))
+        return false;
+    bool is_table = !options->json && !options->csv && !entry->gap;
+    /* `shimlog calls` shows what an end says, beside its command. */
+    if (is_table && entry->record.type == RECORD_END && !options->all && !options->filter.call)
+        return false;
+    bool folds = is_table && table_folds(&entry->record, options);
+    listing.has_match |= !entry->gap;
+    listing.folded += folds;
+    return !folds;
+}
+
 static void add_line(struct text *text, const struct options *options,
                      const struct log_entry *entry)
 {
@@ -24,7 +43,7 @@ static void add_line(struct text *text, const struct options *options,
     } else if (options->csv) {
         csv_add_line(text, entry);
     } else {
-        table_add_line(text, entry, options->color);
+        table_add_line(text, entry, options);
     }
 }
 
@@ -44,7 +63,7 @@ static void print_latest(struct logs *logs, const struct options *options)
 {
     struct latest latest = {.opening.arena = options->arena};
     for (const struct log_entry *entry; (entry = logs_next(logs));)
-        if (options->last && filter_passes(&options->filter, entry))
+        if (is_listed(options, entry) && options->last)
             add_line(place_for(&latest, options, entry->gap), options, entry);
     if (latest.seen < options->last)
         print_text(&latest.opening);
@@ -55,7 +74,7 @@ static void print_latest(struct logs *logs, const struct options *options)
 static void print_all(struct logs *logs, const struct options *options, struct text *line)
 {
     for (const struct log_entry *entry; !stop_requested() && (entry = logs_next(logs));) {
-        if (filter_passes(&options->filter, entry)) {
+        if (is_listed(options, entry)) {
             add_line(line, options, entry);
             print_text(line);
         }
@@ -79,12 +98,14 @@ static int run(const struct options *options)
         print_all(logs, options, &line);
     while (options->follow && (flush_output(), wait_for_more(POLL_MILLISECONDS)))
         print_all(logs, options, &line);
-    return logs_close(logs, NULL);
+    table_add_folded(&line, options->has_last ? 0 : listing.folded);
+    print_text(&line);
+    return exit_status(options, logs_close(logs, NULL), listing.has_match);
 }
 
 const struct subcommand list_command = {
     .name = "list",
-    .options = "--json --csv -n -f --follow --last --color",
+    .options = "--json --csv -n -f --follow --last --color --all --fail-on-match",
     .has_filters = true,
     .run = run,
     .help = "Usage: shimlog [--log PATH]... [--json | --csv] [--follow] [-n COUNT] [FILTER]...\n"
@@ -95,6 +116,7 @@ const struct subcommand list_command = {
             "  shimlog --follow -n 20\n"
             "  shimlog --json --program git | jq .argv\n"
             "\nCommands:\n"
+            "  calls    each command that the model asked for, and how it went\n"
             "  tree     who started what, with refusals marked\n"
             "  stats    top programs, top refusals and the rules that fired\n"
             "  report   one self-contained HTML page\n"
@@ -107,6 +129,8 @@ const struct subcommand list_command = {
             "  --json, --csv      JSON Lines or CSV in place of the table\n"
             "  -f, --follow       keep printing new records\n"
             "  -n, --last COUNT   only the last COUNT records that match\n"
+            "  --all              in the table: wrappers, housekeeping and whole lines\n"
+            "  --fail-on-match    exit 3 if any record matched\n"
             "  --color WHEN       auto, always or never\n"
             "  --version\n",
 };

@@ -11,7 +11,7 @@
 static const struct subcommand *take_command(int *argc, char **argv)
 {
     static const struct subcommand *const commands[] = {
-        &list_command,    &tree_command,   &stats_command,   &report_command,
+        &list_command,    &calls_command,  &tree_command,    &stats_command, &report_command,
         &archive_command, &verify_command, &forward_command, NULL,
     };
     int at = 1;

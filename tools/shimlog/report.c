@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "policy/base/table.h"
+#include "tools/common/entry/names.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/input/forest.h"
-#include "tools/shimlog/output/names.h"
 
 #define EMBED(name, path)                                                                          \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
@@ -63,16 +63,37 @@ static void add_row(struct page *page, const struct node *node)
         add_id(&page->value, record->session);
         add_value(page);
     } else if (node->kind != NODE_UNRECORDED) {
-        add_command(&page->value, record);
+        add_short_command(&page->value, record, SIZE_MAX);
         add_value(page);
         add_remarks(&page->value, record);
         add_value(page);
-        const char *words[] = {outcome_name(record), reason_name(record->reason),
-                               record->rule,         record->path,
-                               record->cwd,          record->via};
+        const char *words[] = {outcome_name(record),
+                               reason_name(record->reason),
+                               record->rule,
+                               record->path,
+                               record->cwd,
+                               record->via,
+                               record->extra[EXTRA_CALL],
+                               record->extra[EXTRA_GRANTS]};
         for (size_t i = 0; i < COUNT_OF(words); i++)
             add_word(page, words[i]);
-        text_format(&page->out, ",%u,%lu,%d", record->uid, record->seq, node->matches);
+        text_format(&page->out, ",%u,%lu,%d,%d", record->uid, record->seq, node->matches,
+                    is_housekeeping(record));
+    }
+    text_add(&page->out, "],\n");
+}
+
+static void add_call(struct page *page, const struct call *call)
+{
+    text_format(&page->out, "[%lu", call->time_ns / 1000000);
+    const char *words[] = {call->id, call->command, call_outcome(call), call->status};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        add_word(page, words[i]);
+    add_duration(&page->value, call->duration);
+    add_value(page);
+    for (const struct call_event *event = call->events; event; event = event->next) {
+        call_add_event(&page->value, &event->record);
+        add_value(page);
     }
     text_add(&page->out, "],\n");
 }
@@ -96,6 +117,10 @@ static void print_data(struct page *page, const struct forest *forest)
         add_row(page, node);
         print_text(&page->out);
     }
+    text_add(&page->out, "null],\"calls\":[\n");
+    for (const struct call *call = forest->calls; call; call = call->hh.next)
+        if (call->matches)
+            add_call(page, call);
     text_add(&page->out, "null],\"gaps\":[\n");
     for (size_t i = 0; i < forest->gap_count; i++) {
         const struct log_entry *gap = &forest->gaps[i];
@@ -139,7 +164,7 @@ static int run(const struct options *options)
     if (!options->output && isatty(STDOUT_FILENO))
         die("name a file for the page, as in 'shimlog report -o report.html'");
     struct forest forest;
-    int status = forest_grow(&forest, options);
+    int status = forest_grow(&forest, options, NULL);
     if (options->output && !equal(options->output, "-"))
         redirect_output(options->output);
     struct page page = {.out.arena = options->arena, .value.arena = options->arena};
@@ -160,13 +185,12 @@ const struct subcommand report_command = {
     .has_filters = true,
     .checks_hashes = true,
     .run = run,
-    .help =
-        "Usage: shimlog report [--log PATH]... [-o FILE] [FILTER]...\n"
-        "Writes one self-contained HTML page: a timeline, the refusals with their reasons, and\n"
-        "a searchable process tree.\n"
-        "\nExamples:\n"
-        "  shimlog report -o report.html\n"
-        "  shimlog report --log ~/shimgate-archive --since 7d > week.html\n"
-        "\nOptions:\n"
-        "  -o, --output FILE  where to write it (default: standard output)\n",
+    .help = "Usage: shimlog report [--log PATH]... [-o FILE] [FILTER]...\n"
+            "Writes one self-contained HTML page: the calls, a timeline, the refusals with their\n"
+            "reasons, and a searchable process tree.\n"
+            "\nExamples:\n"
+            "  shimlog report -o report.html\n"
+            "  shimlog report --log ~/shimgate-archive --since 7d > week.html\n"
+            "\nOptions:\n"
+            "  -o, --output FILE  where to write it (default: standard output)\n",
 };

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "tools/common/entry/names.h"
 #include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/input/forest.h"
 #include "tools/shimlog/output/lines.h"
-#include "tools/shimlog/output/names.h"
 
 enum {
     DEEPEST_INDENT = 40
@@ -39,8 +39,9 @@ static void add_branches(struct text *line, struct drawing *drawing, const struc
         text_format(line, "(depth %zu) ", node->depth - 1);
 }
 
-static void add_process(struct text *line, const struct node *node, bool color)
+static void add_process(struct text *line, const struct node *node, const struct options *options)
 {
+    bool color = options->color;
     const struct record *record = &node->entry.record;
     text_format(line, "%u ", record->pid);
     if (node->kind == NODE_UNRECORDED) {
@@ -52,13 +53,13 @@ static void add_process(struct text *line, const struct node *node, bool color)
                     reason_name(record->reason), table_plain(color));
     else if (node->kind == NODE_SAME)
         text_add(line, "[exec] ");
-    table_add_command(line, record, color);
+    table_add_command(line, record, options);
 }
 
 static int run(const struct options *options)
 {
     struct forest forest;
-    int status = forest_grow(&forest, options);
+    int status = forest_grow(&forest, options, table_folds);
     struct drawing drawing = {.branch = "|- ", .last_branch = "`- ", .trunk = "|  "};
     if (locale_is_utf8())
         drawing = (struct drawing){.branch = "├─ ", .last_branch = "└─ ", .trunk = "│  "};
@@ -71,7 +72,7 @@ static int run(const struct options *options)
             add_local_time(&line, node->entry.record.time_ns);
         } else {
             add_branches(&line, &drawing, node);
-            add_process(&line, node, options->color);
+            add_process(&line, node, options);
         }
         text_add_char(&line, '\n');
         print_text(&line);
@@ -84,17 +85,19 @@ static int run(const struct options *options)
         text_add_char(&line, '\n');
         print_text(&line);
     }
+    table_add_folded(&line, forest.folded);
+    print_text(&line);
     return status;
 }
 
 const struct subcommand tree_command = {
     .name = "tree",
-    .options = "--color",
+    .options = "--color --all",
     .has_filters = true,
     .run = run,
-    .help = "Usage: shimlog tree [--log PATH]... [--color WHEN] [FILTER]...\n"
+    .help = "Usage: shimlog tree [--log PATH]... [--all] [--color WHEN] [FILTER]...\n"
             "Shows who started what, with refusals marked. A record that passes the filters is\n"
-            "shown with its ancestors.\n"
+            "shown with its ancestors. --all adds wrappers, housekeeping and whole lines.\n"
             "\nExamples:\n"
             "  shimlog tree --since 1h\n"
             "  shimlog tree --denied\n",

@@ -4,9 +4,11 @@
 #include <sys/wait.h>
 
 #include "policy/base/sys.h"
+#include "shim/keeper/client.h"
 #include "shim/preload/current.h"
 #include "shim/preload/refused/refused.h"
 #include "shim/preload/refused/unseen.h"
+#include "shim/preload/runtime/scratch.h"
 #include "shim/preload/runtime/symbols.h"
 
 #define EXIT_HOOK(name)                                                                            \
@@ -44,10 +46,18 @@ int __libc_start_main(main_function *start, int argc, char **argv, void *init, v
 }
 #endif
 
+static void pass_status_on(struct arena *arena, void *context)
+{
+    const int *child = context;
+    keeper_tell_end(arena, current_guard(arena), child[0], child[1]);
+}
+
 static pid_t waited(pid_t child, const int *status)
 {
     if (child > 0 && status)
         unseen_ended(child, *status);
+    if (child > 0 && status && passes_statuses_on && (WIFEXITED(*status) || WIFSIGNALED(*status)))
+        scratch_run(pass_status_on, (int[]){child, *status});
     return child;
 }
 

@@ -55,6 +55,19 @@ class Rsyslog:
         return [each.get("cause") or each["text"].split()[-1] for each in self.received(count)]
 
 
+def test_several_rings_and_a_filter(rsyslog):
+    other = rsyslog.folder / "other"
+    command = [*rsyslog.command, "--log", other, "--denied"]
+    write(rsyslog.ring, record("echo", "1"), record("echo", "2", **DENIED))
+    write(other, record("echo", "3", **DENIED), record("echo", "4"))
+    with rsyslog.up():
+        assert shimlog(*command).stdout == "forwarded 2\n"
+        write(other, record("echo", "5", **DENIED))
+        assert shimlog(*command).stdout == "forwarded 1\n"
+        assert rsyslog.summary(3) == ["2", "3", "5"]
+    assert "one ring" in shimlog(*command, "--state", rsyslog.folder / "state", status=2).stderr
+
+
 @pytest.fixture
 def rsyslog(tmp_path):
     if not RSYSLOGD:

@@ -153,6 +153,20 @@ def test_report_in_a_browser(ring):
     assert (everything, folded, zoomed) == (13, 3, True)
 
 
+def test_the_report_opens_on_the_calls(box):
+    attack = "echo '</script><img src=x>'"
+    box.guarded("/usr/bin/python3", "-c", "import os, sys; [os.system(t) for t in sys.argv[1:]]",
+                attack, "ls; git push -f")
+    box.ended_calls()
+    first, rows, found = in_browser(box.ring, """
+        see(all("section:not([hidden]) h2")[0].textContent);
+        see(all("#calls tr").map((row) => [1, 2, 4].map((i) => row.children[i].textContent)));
+        all("#calls tr")[1].click();
+        see(texts(".row:not(.context) .text").length);""")
+    assert first == "Calls" and found == 3
+    assert rows == [["allow", "0", attack], ["deny", "126", "ls; git push -fdenied: git push -f"]]
+
+
 def test_a_report_of_100000_records_draws_only_what_is_in_sight(tmp_path):
     fill(tmp_path / "ring", 100_000, size=128 << 20)
     elements, last, matches = in_browser(tmp_path / "ring", """

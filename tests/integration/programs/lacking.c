@@ -20,6 +20,7 @@ int main(int argc, char **argv)
     int listens = strcmp(argv[1], "listener") == 0;
     unsigned number = listens                                          ? SYS_acct
                       : strcmp(argv[1], "seccomp") == 0                ? SYS_seccomp
+                      : strcmp(argv[1], "ioctl") == 0                  ? SYS_ioctl
                       : strcmp(argv[1], "ptrace") == 0                 ? SYS_ptrace
                       : strcmp(argv[1], "socket") == 0                 ? SYS_socket
                       : strcmp(argv[1], "capset") == 0                 ? SYS_capset

@@ -67,8 +67,10 @@ static void ask(void *context)
     struct inquiry *inquiry = context;
     const struct client *client = inquiry->client;
     struct attempt attempt = client_attempt(client, "keeper");
+    struct guard asker = *client->guard;
+    asker.process.call = *client->call ? client->call : NULL;
     inquiry->is_approved =
-        ask_about_connection(client->arena, client->guard, &attempt, inquiry->destination);
+        ask_about_connection(client->arena, &asker, &attempt, inquiry->destination);
 }
 
 bool answers_permit(const struct client *client, const struct destination *destination)

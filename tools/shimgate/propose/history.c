@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "policy/base/text.h"
+#include "shim/session/session.h"
 #include "tools/common/process_table.h"
 #include "tools/common/ring_reader.h"
 #include "tools/common/tool.h"
@@ -24,8 +25,9 @@ static struct visit *visit_of(struct builder *builder, struct event *event)
     *slot = event;
     struct visit *visit = ARENA_NEW(builder->arena, struct visit, 1);
     visit->cwd = event->record.flags & RECORD_AGENT ? event->record.cwd : NULL;
-    visit->workspace = event->record.workspace;
-    visit->policy = event->record.policy;
+    visit->workspace = event->record.extra[EXTRA_WORKSPACE];
+    const char *policy = event->record.extra[EXTRA_POLICY];
+    visit->policy = policy && *policy == '/' && !equal(policy, SYSTEM_POLICY) ? policy : NULL;
     ARENA_PUSH(builder->arena, history->visits, history->visit_count, visit);
     return visit;
 }

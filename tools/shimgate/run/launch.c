@@ -18,6 +18,7 @@
 #include "tools/shimgate/run/agent.h"
 #include "tools/shimgate/run/loadable.h"
 #include "tools/shimgate/run/relay.h"
+#include "tools/shimgate/run/stream.h"
 #include "tools/shimgate/run/summary.h"
 
 /* A new session would get a command out from under its policy. An agent is not held to the policy
@@ -103,6 +104,10 @@ int launch_agent(struct arena *arena, struct launch *launch)
     struct guard *guard = begin(arena, launch, &keeper_socket, &error);
     if (!guard)
         return cli_fail(EXIT_RUN_ERROR, "%s", error);
+    struct stream *stream =
+        launch->log_fd ? stream_open(arena, launch->log_fd, &guard->session) : NULL;
+    if (launch->log_fd && !stream)
+        return EXIT_RUN_ERROR;
     struct supervisor supervisor = {.reports = -1};
     if (!launch->request.is_supervised)
         start_keeper(arena, guard, keeper_socket);
@@ -117,9 +122,11 @@ int launch_agent(struct arena *arena, struct launch *launch)
     if (relay.agent < 0)
         return cli_fail(EXIT_RUN_ERROR, "cannot start %s: %s", *launch->command, strerror(errno));
     relay.reports = supervisor.reports;
+    stream_start(stream);
     int status = timeout_finish(arena, &launch->timeout, relay_wait(&relay));
     if (relay.reports >= 0)
         supervisor_leave(&supervisor);
+    stream_finish(stream);
     summary_print(arena, guard);
     return status;
 }

@@ -6,6 +6,7 @@
 struct launch {
     struct session_request request;
     char **command;
+    const char *log_fd; /* or NULL */
     bool no_supervisor;
     struct timeout timeout;
 };

@@ -114,8 +114,9 @@ static void print_next_step(struct arena *arena, const struct session *session, 
         text_add(&log, " --log ");
         text_add_quoted(&log, session->ring);
     }
-    fprintf(stderr, "To see more: shimlog%s --session %08" PRIx64 "%s\n", text_string(&log),
-            session->id >> 32, has_refusals ? " --denied" : "");
+    fprintf(stderr, "To see more: shimlog%s%s --session %08" PRIx64 "%s\n",
+            has_refusals ? "" : " calls", text_string(&log), session->id >> 32,
+            has_refusals ? " --denied" : "");
 }
 
 void summary_print(struct arena *arena, const struct guard *guard)

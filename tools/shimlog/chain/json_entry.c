@@ -3,8 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tools/shimlog/output/fields.h"
-#include "tools/shimlog/output/when.h"
+#include "tools/common/entry/fields.h"
 
 /* The first error sticks, so callers need few checks. */
 struct parser {
@@ -167,6 +166,51 @@ static void take_argv(struct parser *parser, struct json_entry *parsed)
     parsed->argv[count] = NULL;
 }
 
+static char *append(char *to, const char *string, char after)
+{
+    size_t length = strlen(string);
+    memmove(to, string, length);
+    to[length] = after;
+    return to + length + 1;
+}
+
+/* Back to the record's own form, over the JSON, which is longer. */
+static const char *take_list(struct parser *parser, bool as_pairs)
+{
+    expect(parser, as_pairs ? '{' : '[');
+    char *start = parser->at - 1, *to = start;
+    if (take(parser, as_pairs ? '}' : ']'))
+        return "";
+    while (!parser->failed) {
+        const char *name = as_pairs ? take_string(parser) : NULL;
+        if (name)
+            expect(parser, ':');
+        const char *value = take_string(parser);
+        if (parser->failed)
+            break;
+        to = append(name ? append(to, name, '=') : to, value, ',');
+        if (!take(parser, ','))
+            break;
+    }
+    expect(parser, as_pairs ? '}' : ']');
+    if (parser->failed)
+        return NULL;
+    to[-1] = '\0';
+    return start;
+}
+
+/* It moves back over the colon, to make room for its NUL. */
+static const char *take_decimal(struct parser *parser)
+{
+    if (parser->failed || take_literal(parser, "null"))
+        return NULL;
+    size_t length = strspn(parser->at, "0123456789.");
+    char *start = memmove(parser->at - 1, parser->at, length);
+    start[length] = '\0';
+    parser->at += length;
+    return start;
+}
+
 static void skip_value(struct parser *parser)
 {
     size_t depth = 0;
@@ -206,6 +250,10 @@ static void take_field(struct parser *parser, struct json_entry *parsed, const s
         FIELD_OF(uint64_t, entry, field) = take_number(parser, RING_LAST_TICKET);
     else if (field->kind == FIELD_PROCESS_ID)
         FIELD_OF(uint32_t, entry, field) = (uint32_t)take_number(parser, UINT32_MAX);
+    else if (field->shape == SHAPE_NUMBER)
+        FIELD_OF(const char *, entry, field) = take_decimal(parser);
+    else if (field->shape)
+        FIELD_OF(const char *, entry, field) = take_list(parser, field->shape == SHAPE_PAIRS);
     else if (field->kind == FIELD_STRING)
         FIELD_OF(const char *, entry, field) = take_nullable(parser);
     else if (field->kind == FIELD_ARGV)

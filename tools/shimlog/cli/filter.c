@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "shim/ring/file.h"
+#include "tools/common/entry/names.h"
 #include "tools/shimlog/cli/process.h"
-#include "tools/shimlog/output/names.h"
-#include "tools/shimlog/output/when.h"
+#include "tools/shimlog/cli/when.h"
 
 enum {
     SESSION_DIGITS = 16
@@ -72,6 +72,10 @@ static void add_choice(struct filter *filter, struct arena *arena, const char *n
         filter->types |= bit_for(arena, TYPES, name, value);
     else if (equal(name, "--reason"))
         filter->reasons |= bit_for(arena, REASONS, name, value);
+    else if (equal(name, "--call") && (!*value || value[strspn(value, "0123456789abcdef")]))
+        die("--call: '%s' is not the start of a call's id", value);
+    else if (equal(name, "--call"))
+        ARENA_PUSH(arena, filter->call, filter->call_count, value);
     else if (equal(name, "--session"))
         ARENA_PUSH(arena, filter->sessions, filter->session_count, parse_session(value));
     else
@@ -97,7 +101,9 @@ static bool names_program(const char *glob, const char *path)
 static bool passes_lists(const struct filter *filter, const struct record *record)
 {
     bool pid = !filter->pid_count, session = !filter->session_count;
-    bool program = !filter->program_count;
+    bool program = !filter->program_count, call = !filter->call_count;
+    for (size_t i = 0; i < filter->call_count && record->extra[EXTRA_CALL]; i++)
+        call |= starts_with(record->extra[EXTRA_CALL], filter->call[i]);
     for (size_t i = 0; i < filter->pid_count; i++)
         pid |= filter->pids[i] == record->pid;
     for (size_t i = 0; i < filter->session_count; i++)
@@ -105,7 +111,7 @@ static bool passes_lists(const struct filter *filter, const struct record *recor
     for (size_t i = 0; i < filter->program_count && !program; i++)
         program = names_program(filter->programs[i], record->path) ||
                   names_program(filter->programs[i], record->argv[0]);
-    return pid && session && program;
+    return pid && session && program && call;
 }
 
 static bool has_bit(uint64_t bits, unsigned number)

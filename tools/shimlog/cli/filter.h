@@ -13,10 +13,10 @@ struct filter {
     bool denied, has_until;
     int64_t since_ns, until_ns;
     uint64_t types, verdicts, reasons; /* a bit for each */
-    const char **programs;
+    const char **programs, **call;
     struct session_prefix *sessions;
     uint32_t *pids;
-    size_t program_count, session_count, pid_count;
+    size_t program_count, session_count, pid_count, call_count;
 };
 
 /* Adds an option such as --since. Dies if the value is wrong. */

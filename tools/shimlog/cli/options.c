@@ -8,7 +8,8 @@
 #include "tools/common/flags.h"
 #include "tools/shimlog/cli/process.h"
 
-#define FILTERS "--denied --since --until --type --verdict --reason --program --session --pid"
+#define FILTERS                                                                                    \
+    "--denied --since --until --type --verdict --reason --program --session --pid --call"
 
 enum {
     DEFAULT_TOP = 10,
@@ -33,6 +34,7 @@ static const char filter_help[] =
     "  --reason REASON    not-allowed, denied, network-redirect, ...\n"
     "  --program GLOB     a name, or with a slash a path\n"
     "  --session ID       an id or its start\n"
+    "  --call ID          a call's id, or its start\n"
     "  --pid PID\n";
 
 static uint64_t parse_count(const char *name, const char *value)
@@ -114,6 +116,9 @@ static void read_flags(struct options *options, const struct subcommand *command
         {"--follow", .given = &options->follow},
         {"-f", .given = &options->follow},
         {"--denied", .given = &options->filter.denied},
+        {"--all", .given = &options->all},
+        {"--fail-on-match", .given = &options->fails_on_match},
+        {"--call", &value},
         {"--version", .given = &version},
         {"--output", &options->output},
         {"-o", &options->output},
@@ -158,6 +163,11 @@ static void read_flags(struct options *options, const struct subcommand *command
         if (version)
             finish("shimlog " SHIMGATE_VERSION, "\n");
     }
+}
+
+int exit_status(const struct options *options, int status, bool has_match)
+{
+    return status ?: options->fails_on_match && has_match ? EXIT_MATCHED : 0;
 }
 
 void options_parse(struct options *options, const struct subcommand *command, int argc, char **argv)

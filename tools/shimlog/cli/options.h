@@ -9,7 +9,7 @@ struct options {
     size_t log_count;
     bool log_is_default;
     struct filter filter;
-    bool json, csv, follow, color, checks_hashes;
+    bool json, csv, follow, color, checks_hashes, all, fails_on_match;
     bool has_last;
     uint64_t last, top, rotate_bytes;
     const char *output, *to, *head, *after, *state, *sd_id;
@@ -25,8 +25,11 @@ struct subcommand {
     int (*run)(const struct options *options);
 };
 
-extern const struct subcommand list_command, tree_command, stats_command, report_command,
-    archive_command, verify_command, forward_command;
+extern const struct subcommand list_command, calls_command, tree_command, stats_command,
+    report_command, archive_command, verify_command, forward_command;
+
+/* `status`, or if that is 0, what --fail-on-match asks for. */
+int exit_status(const struct options *options, int status, bool has_match);
 
 /* Exits after --help or --version, and on any mistake. */
 void options_parse(struct options *options, const struct subcommand *command, int argc,

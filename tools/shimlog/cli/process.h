@@ -8,6 +8,7 @@
 enum {
     EXIT_DAMAGE = 1,  /* the log is damaged or altered */
     EXIT_TROUBLE = 2, /* bad usage, or something could not be read, written or sent */
+    EXIT_MATCHED = 3, /* with --fail-on-match */
 };
 
 #define complain(...) cli_fail(0, __VA_ARGS__)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tools/shimlog/output/names.h"
+#include "tools/common/entry/names.h"
 
 #define WHOLE_SESSION UINT64_MAX
 
@@ -67,16 +67,23 @@ static void add_record(struct forest *forest, const struct log_entry *entry, boo
         node->is_shown = true;
 }
 
-int forest_grow(struct forest *forest, const struct options *options)
+int forest_grow(struct forest *forest, const struct options *options,
+                bool (*folds)(const struct record *record, const struct options *options))
 {
     *forest = (struct forest){.running.arena = options->arena};
     struct logs *logs = logs_open(options);
     for (const struct log_entry *entry; (entry = logs_next(logs));) {
         bool matches = filter_passes(&options->filter, entry);
-        if (!entry->gap)
-            add_record(forest, entry, matches);
-        else if (matches)
-            ARENA_PUSH(options->arena, forest->gaps, forest->gap_count, *entry);
+        if (entry->gap) {
+            if (matches)
+                ARENA_PUSH(options->arena, forest->gaps, forest->gap_count, *entry);
+            continue;
+        }
+        bool is_folded = matches && folds && folds(&entry->record, options);
+        forest->folded += is_folded;
+        calls_add(options->arena, &forest->calls, &entry->record, matches);
+        if (entry->record.type != RECORD_END)
+            add_record(forest, entry, matches && !is_folded);
     }
     return logs_close(logs, &forest->damage);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/common/process_table.h"
-#include "tools/shimlog/input/logs.h"
+#include "tools/shimlog/input/calls.h"
 
 enum node_kind {
     NODE_SESSION,
@@ -23,13 +23,16 @@ struct node {
 struct forest {
     struct node root; /* its children are the sessions */
     struct log_entry *gaps;
-    size_t gap_count;
+    size_t gap_count, folded;
+    struct call *calls;
     const char *damage;           /* as logs_close gives it */
     struct process_table running; /* the node of what each process runs now */
 };
 
-/* Reads all the logs. Returns their exit status. */
-int forest_grow(struct forest *forest, const struct options *options);
+/* Reads all the logs. Returns their exit status. What `folds`, if that is given, counts as not
+ * matching. */
+int forest_grow(struct forest *forest, const struct options *options,
+                bool (*folds)(const struct record *record, const struct options *options));
 
 /* The first node that is shown, of this one and its later siblings. */
 const struct node *forest_shown(const struct node *node);

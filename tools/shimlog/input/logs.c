@@ -48,14 +48,12 @@ struct logs *logs_open(const struct options *options)
     return logs;
 }
 
-struct ring_reader *logs_open_ring(const struct options *options)
+struct ring_reader *logs_open_ring(const struct options *options, const char *path)
 {
-    if (options->log_count > 1)
-        die("this reads one ring; run it once for each");
     struct ring_reader *reader;
-    int error = ring_reader_open(&reader, options->logs[0], options->follow);
+    int error = ring_reader_open(&reader, path, options->follow);
     if (error)
-        die("cannot read %s: %s", options->logs[0], ring_error_text(-error));
+        die("cannot read %s: %s", path, ring_error_text(-error));
     return reader;
 }
 

@@ -15,5 +15,5 @@ const struct log_entry *logs_next(struct logs *logs);
 /* Returns the exit status. `damage`, unless NULL, gets the lines that were said about damage. */
 int logs_close(struct logs *logs, const char **damage);
 
-/* The one ring that `archive` and `forward` read. Dies if it cannot be. */
-struct ring_reader *logs_open_ring(const struct options *options);
+/* One ring by itself, for `archive` and `forward`. Dies if it cannot be read. */
+struct ring_reader *logs_open_ring(const struct options *options, const char *path);

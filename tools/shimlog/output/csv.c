@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "tools/shimlog/output/fields.h"
+#include "tools/common/entry/fields.h"
 #include "tools/shimlog/output/lines.h"
 
 void csv_add_heading(struct text *text)

@@ -1,13 +1,15 @@
 #include <string.h>
 
+#include "tools/common/entry/names.h"
 #include "tools/shimlog/output/lines.h"
-#include "tools/shimlog/output/names.h"
 
 /* Each fits its longest value, so that lines align without being read twice. */
 enum {
     OUTCOME_WIDTH = 10,
     REASON_WIDTH = 20,
-    PID_WIDTH = 7
+    PID_WIDTH = 7,
+    COMMAND_WIDTH = 120, /* these two are cut to theirs */
+    REMARKS_WIDTH = 160
 };
 
 static const char blanks[] = "                        ";
@@ -57,21 +59,42 @@ void table_add_heading(struct text *text, bool color)
     text_format(text, "COMMAND%s\n", table_plain(color));
 }
 
-void table_add_command(struct text *text, const struct record *record, bool color)
+bool table_folds(const struct record *record, const struct options *options)
 {
-    add_command(text, record);
+    return is_housekeeping(record) && !options->all && !options->filter.program_count &&
+           !options->filter.pid_count;
+}
+
+void table_add_folded(struct text *text, uint64_t count)
+{
+    if (count)
+        text_format(text,
+                    "(%lu allowed command%s of the agent itself or of hooks; --all shows %s)\n",
+                    count, count == 1 ? "" : "s", count == 1 ? "it" : "them");
+}
+
+void table_add_command(struct text *text, const struct record *record,
+                       const struct options *options)
+{
+    bool color = options->color;
+    if (options->all)
+        add_command(text, record);
+    else
+        add_short_command(text, record, COMMAND_WIDTH);
     size_t without = text->length;
     text_add(text, color ? "  \033[2m# " : "  # ");
     size_t before = text->length;
     add_remarks(text, record);
+    cut_to_width(text, before, options->all ? SIZE_MAX : REMARKS_WIDTH);
     if (text->length == before)
         text->length = without;
     else
         text_add(text, table_plain(color));
 }
 
-void table_add_line(struct text *text, const struct log_entry *entry, bool color)
+void table_add_line(struct text *text, const struct log_entry *entry, const struct options *options)
 {
+    bool color = options->color;
     const struct record *record = &entry->record;
     add_local_time(text, record->time_ns);
     text_add(text, "  ");
@@ -87,6 +110,6 @@ void table_add_line(struct text *text, const struct log_entry *entry, bool color
     if (entry->gap)
         add_gap_account(text, entry);
     else
-        table_add_command(text, record, color);
+        table_add_command(text, record, options);
     text_add_char(text, '\n');
 }

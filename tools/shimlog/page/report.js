@@ -1,17 +1,19 @@
-// The data holds `rows`, the process tree with parents first; `gaps`, as [time, lost, cause];
+// The data holds `rows`, the process tree with parents first; `calls`, as [time, id, command, verdict,
+// status, duration, ...events]; `gaps`, as [time, lost, cause];
 // `words`, the strings that rows refer to by number; and `damage`, the lines that say where the log
 // was altered. Logged text only ever becomes textContent.
 "use strict";
 
-const [KIND, DEPTH, TIME, PID, COMMAND, REMARKS, OUTCOME, REASON, RULE, PATH, CWD, VIA, UID, SEQ,
-  MATCHES] = Array(15).keys();
+const [KIND, DEPTH, TIME, PID, COMMAND, REMARKS, OUTCOME, REASON, RULE, PATH, CWD, VIA, CALL, GRANTS,
+  UID, SEQ, MATCHES, HOUSEKEEPING] = Array(18).keys();
 const [SESSION, UNRECORDED, STARTED, SAME] = Array(4).keys();
 const ROW_HEIGHT = 24, TALLEST = 8e6, DEEPEST_INDENT = 30, COLUMNS = 120, PAGE = 100;
+const MOST_EVENTS = 5;
 const REFUSING = new Set(["deny", "ask", "would-deny", "would-ask"]);
 
 const byId = (id) => document.getElementById(id);
-const { rows, gaps, words, damage } = JSON.parse(byId("data").textContent);
-[rows, gaps, words].forEach((list) => list.pop());
+const { rows, calls, gaps, words, damage } = JSON.parse(byId("data").textContent);
+[rows, calls, gaps, words].forEach((list) => list.pop());
 const lowerWords = words.map((word) => word.toLowerCase());
 const isRefusal = (row) => REFUSING.has(words[row[OUTCOME]]);
 const isAllowed = (row) => words[row[OUTCOME]] === "allow";
@@ -24,7 +26,9 @@ rows.forEach((row, i) => {
   parents[i] = row[DEPTH] ? lineage[row[DEPTH] - 1] : -1;
 });
 
-const view = { period: null, folded: new Set(), hits: null, shown: [], chosen: -1, groups: PAGE };
+const view = {
+  period: null, folded: new Set(), hits: null, shown: [], chosen: -1, groups: PAGE, calls: PAGE,
+};
 
 function make(tag, className, ...children) {
   const element = document.createElement(tag);
@@ -65,6 +69,7 @@ function drawTotals() {
   const refusals = records.filter(isRefusal);
   const audited = refusals.filter((row) => words[row[OUTCOME]].startsWith("would")).length;
   const totals = [
+    ...(calls.length ? [["Calls", calls.length, ""]] : []),
     ["Records", records.length, ""],
     ["Allowed", records.filter(isAllowed).length, ""],
     ["Refused", refusals.length - audited, "deny"],
@@ -74,6 +79,29 @@ function drawTotals() {
   ];
   byId("totals").append(...totals.map(([name, number, color]) =>
     make("div", "", make("dt", "", name), make("dd", number ? color : "", count(number)))));
+}
+
+function callRow([time, ...numbers]) {
+  const [id, command, verdict, status, took, ...events] = numbers.map((number) => words[number]);
+  if (events.length > MOST_EVENTS)
+    events.splice(MOST_EVENTS, Infinity, `and ${events.length - MOST_EVENTS} more`);
+  const line = make("tr", "", make("td", "soft", toSecond(time)),
+    make("td", "", make("span", `badge ${verdict}`, verdict)),
+    make("td", status === "0" ? "number soft" : "number", status || "-"),
+    make("td", "number soft", took),
+    make("td", "command", make("div", "", command || "(its start is no longer in the log)"),
+      ...events.map((event) => make("div", "event", event))));
+  line.onclick = () => reveal(rows.findIndex((row) => words[row[CALL]] === id), id);
+  return line;
+}
+
+function drawCalls() {
+  const shown = calls.filter(([time]) => inPeriod(time));
+  byId("call-list").hidden = !calls.length;
+  byId("calls").replaceChildren(...shown.slice(0, view.calls).map(callRow));
+  byId("call-count").textContent =
+    `${plural(shown.length, "call")}, oldest first. Click one to see all that it ran.`;
+  byId("more-calls").hidden = shown.length <= view.calls;
 }
 
 function timelineBar(className, number, most) {
@@ -151,11 +179,12 @@ function drawRefusals() {
 function searchTest(term) {
   const has = lowerWords.map((word) => word.includes(term));
   return (row) => String(row[PID]) === term ||
-    [COMMAND, REMARKS, OUTCOME, REASON, RULE, PATH, CWD].some((field) => has[row[field]]);
+    [COMMAND, REMARKS, OUTCOME, REASON, RULE, PATH, CWD, CALL].some((field) => has[row[field]]);
 }
 
 function search() {
   const tests = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean).map(searchTest);
+  if (!tests.length && !byId("housekeeping").checked) tests.push((row) => !row[HOUSEKEEPING]);
   if (byId("refused-only").checked) tests.push(isRefusal);
   view.hits = rows.map((row) =>
     Boolean(row[MATCHES]) && inPeriod(row[TIME]) && tests.every((test) => test(row)));
@@ -229,7 +258,7 @@ function choose(index) {
   const facts = row[KIND] < STARTED ? [] : [
     ["Command", words[row[COMMAND]]], ["Verdict", `${words[row[OUTCOME]]} (${words[row[REASON]]})`],
     ["Rule", words[row[RULE]]], ["Remarks", words[row[REMARKS]]], ["File", words[row[PATH]]],
-    ["Directory", words[row[CWD]]], ["Time", stamp(row[TIME])],
+    ["Grants", words[row[GRANTS]]], ["Directory", words[row[CWD]]], ["Time", stamp(row[TIME])],
     ["Process", `pid ${row[PID]}, uid ${row[UID]}, via ${words[row[VIA]]}, seq ${row[SEQ]}`]];
   byId("details").replaceChildren(...facts.filter(([, value]) => value)
     .flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)]));
@@ -243,15 +272,16 @@ function chooseInSight(index) {
   choose(index);
 }
 
-function reveal(index) {
-  byId("search").value = "";
+function reveal(index, term = "") {
+  byId("search").value = term;
   search();
-  chooseInSight(index);
+  if (index >= 0) chooseInSight(index);
   byId("processes").scrollIntoView();
 }
 
 function setPeriod(period) {
   view.period = period;
+  drawCalls();
   drawTimeline();
   drawRefusals();
   search();
@@ -267,7 +297,11 @@ byId("tree").onkeydown = (event) => {
   event.preventDefault();
 };
 byId("tree").onscroll = drawTree;
-byId("search").oninput = byId("refused-only").onchange = search;
+byId("search").oninput = byId("refused-only").onchange = byId("housekeeping").onchange = search;
+byId("more-calls").onclick = () => {
+  view.calls *= 2;
+  drawCalls();
+};
 byId("whole").onclick = () => setPeriod(null);
 byId("more").onclick = () => {
   view.groups *= 2;

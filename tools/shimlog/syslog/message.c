@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "policy/pattern/regex.h"
+#include "tools/common/entry/fields.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
-#include "tools/shimlog/output/fields.h"
 
 /* Printable ASCII but for " = @ ], then an enterprise number (RFC 5424, 6.3.2 and 7.2.2). */
 #define SD_ID "^[!#-<>?A-Z[\\^-~]+@[0-9]+(\\.[0-9]+)*$"

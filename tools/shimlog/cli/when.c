@@ -1,4 +1,4 @@
-#include "tools/shimlog/output/when.h"
+#include "tools/shimlog/cli/when.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,10 +1,7 @@
 /* Times as people type them. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define NANOSECONDS 1000000000LL
+#include "tools/common/ring_reader.h"
 
 /* The first and last nanosecond of what was named: "2026-03-01" is a whole day. */
 struct period {

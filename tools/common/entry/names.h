@@ -41,6 +41,21 @@ void add_local_time(struct text *text, int64_t time_ns);
 /* argv as a shell would read it back, safe for a terminal. */
 void add_command(struct text *text, const struct record *record);
 
+/* The same for reading: the model's own command in place of an agent's wrapper, cut to `width`. */
+void add_short_command(struct text *text, const struct record *record, size_t width);
+
+/* Shortens what was added since `start` to about that many bytes, ending it in dots. */
+void cut_to_width(struct text *text, size_t start, size_t width);
+
+/* Whether a string, which may be NULL, is a number as JSON writes one. */
+bool is_decimal(const char *digits);
+
+/* "35 ms" or "2.4 s", from seconds; "-" if that is no number. */
+void add_duration(struct text *text, const char *seconds);
+
+/* An allowed command that the model did not ask for: the agent's own, or part of a user's hook. */
+bool is_housekeeping(const struct record *record);
+
 /* What else there is to say about a record: detail, rule and warnings. May add nothing. */
 void add_remarks(struct text *text, const struct record *record);
 

@@ -1,9 +1,13 @@
-#include "tools/shimlog/output/fields.h"
+#include "tools/common/entry/fields.h"
 
 #include "tools/common/json_text.h"
 
 #define NAME(name) name, ",\"" name "\":\"", sizeof(name) + 3
 #define AT(member) offsetof(struct log_entry, member)
+#define EXTRA(name, number, ...)                                                                   \
+    {                                                                                              \
+        NAME(name), WHERE_SET, FIELD_STRING, AT(record.extra[number]), __VA_ARGS__                 \
+    }
 
 const struct field entry_fields[] = {
     {NAME("type"), IN_ALL, FIELD_WORD, AT(record.type), TYPES},
@@ -36,6 +40,18 @@ const struct field entry_fields[] = {
     {NAME("ring"), IN_ALL, FIELD_ID, AT(ring)},
     {NAME("origin"), WHERE_SET, FIELD_WORD, AT(record.origin), ORIGINS},
     {NAME("command"), WHERE_SET, FIELD_STRING, AT(record.command)},
+    EXTRA("call", EXTRA_CALL),
+    EXTRA("rule_id", EXTRA_RULE_ID),
+    EXTRA("grants", EXTRA_GRANTS, .shape = SHAPE_LIST),
+    EXTRA("status", EXTRA_STATUS, .shape = SHAPE_NUMBER),
+    EXTRA("duration", EXTRA_DURATION, .shape = SHAPE_NUMBER),
+    EXTRA("version", EXTRA_VERSION),
+    EXTRA("host", EXTRA_HOST),
+    EXTRA("workspace", EXTRA_WORKSPACE),
+    EXTRA("policy", EXTRA_POLICY),
+    EXTRA("policy_digest", EXTRA_DIGEST),
+    EXTRA("layers", EXTRA_LAYERS, .shape = SHAPE_LIST),
+    EXTRA("labels", EXTRA_LABELS, .shape = SHAPE_PAIRS),
     {0},
 };
 

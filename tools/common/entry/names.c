@@ -1,15 +1,16 @@
-#include "tools/shimlog/output/names.h"
+#include "tools/common/entry/names.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "tools/shimlog/output/when.h"
-
 const char *name_of(enum vocabulary vocabulary, unsigned number)
 {
-    static const char *const types[] = {"decision", "question",   "answer",    "timeout",
-                                        "start",    "connection", "checkpoint"};
-    static const char *const origins[] = {"", "call", "user-hook", "user-server", "project"};
+    static const char *const types[] = {"decision", "question",   "answer",     "timeout",
+                                        "start",    "connection", "checkpoint", "end"};
+    static const char *const origins[] = {"",        "call",        "user-hook", "user-server",
+                                          "project", "housekeeping"};
     if (vocabulary == ORIGINS && number < COUNT_OF(origins))
         return origins[number];
     if (vocabulary == VERDICTS)
@@ -124,6 +125,54 @@ void add_command(struct text *text, const struct record *record)
     }
 }
 
+void cut_to_width(struct text *text, size_t start, size_t width)
+{
+    if (text->length - start <= width)
+        return;
+    text->length = start + width;
+    while (text->length > start && (text->bytes[text->length] & 0xc0) == 0x80)
+        text->length--;
+    text_add(text, "...");
+}
+
+void add_short_command(struct text *text, const struct record *record, size_t width)
+{
+    size_t start = text->length;
+    /* A record of the shell reader has the model's command too, but is about one link of it. */
+    bool is_about_shell = record->origin == ORIGIN_CALL || ends_with(program_name(record), "sh");
+    if (record->command && is_about_shell)
+        text_add_visible(text, record->command);
+    else
+        add_command(text, record);
+    cut_to_width(text, start, width);
+}
+
+bool is_decimal(const char *digits)
+{
+    size_t whole = digits ? strspn(digits, "0123456789") : 0;
+    if (!whole || (*digits == '0' && whole > 1))
+        return false;
+    size_t fraction = digits[whole] == '.' ? strspn(digits + whole + 1, "0123456789") : 0;
+    return !digits[whole + (fraction ? fraction + 1 : 0)];
+}
+
+void add_duration(struct text *text, const char *seconds)
+{
+    char words[32] = "-";
+    double value = is_decimal(seconds) ? strtod(seconds, NULL) : -1;
+    if (value >= 1)
+        snprintf(words, sizeof words, "%.1f s", value);
+    else if (value >= 0)
+        snprintf(words, sizeof words, "%.0f ms", value * 1000);
+    text_add(text, words);
+}
+
+bool is_housekeeping(const struct record *record)
+{
+    return record->verdict == VERDICT_ALLOW && record->type == RECORD_DECISION &&
+           (record->origin == ORIGIN_HOUSEKEEPING || record->origin == ORIGIN_USER_HOOK);
+}
+
 static void add_remark(struct text *text, size_t start, const char *label, const char *value)
 {
     if (!value || (!*value && !*label))
@@ -156,7 +205,15 @@ void add_remarks(struct text *text, const struct record *record)
     size_t start = text->length;
     add_remark(text, start, "", record->answer);
     add_remark(text, start, "by ", record->user);
-    add_remark(text, start, "", name_of(ORIGINS, record->origin));
+    add_remark(text, start, "status ", record->extra[EXTRA_STATUS]);
+    if (record->extra[EXTRA_DURATION]) {
+        add_remark(text, start, "after ", "");
+        add_duration(text, record->extra[EXTRA_DURATION]);
+    }
+    if (record->extra[EXTRA_CALL] && (record->origin == ORIGIN_CALL || record->type == RECORD_END))
+        add_remark(text, start, "call ", record->extra[EXTRA_CALL]);
+    else
+        add_remark(text, start, "", name_of(ORIGINS, record->origin));
     for (size_t i = 0; i < COUNT_OF(warnings); i++)
         if (record->flags & warnings[i].flag)
             add_remark(text, start, "", warnings[i].words);

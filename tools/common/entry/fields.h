@@ -2,7 +2,7 @@
  * read back by it. */
 #pragma once
 
-#include "tools/shimlog/output/names.h"
+#include "tools/common/entry/names.h"
 
 /* The first three are quoted in JSON. The last two hold logged text, which needs escaping. */
 enum field_kind {
@@ -24,6 +24,14 @@ enum field_scope {
     WHERE_SET, /* of a word or a string */
 };
 
+/* What JSON makes of a FIELD_STRING. */
+enum field_shape {
+    SHAPE_TEXT,
+    SHAPE_NUMBER,
+    SHAPE_LIST,
+    SHAPE_PAIRS
+};
+
 struct field {
     const char *name;  /* NULL ends the table */
     const char *key;   /* as JSON has it, from the comma to a string's opening quote */
@@ -33,6 +41,7 @@ struct field {
     size_t offset; /* in a log_entry */
     enum vocabulary vocabulary;
     unsigned flag;
+    enum field_shape shape;
 };
 extern const struct field entry_fields[];
 

@@ -1,0 +1,32 @@
+/* Records gathered by the call that they belong to. Only what a summary shows is kept. */
+#pragma once
+
+#include "policy/base/table.h"
+#include "tools/shimlog/input/logs.h"
+
+struct call_event {
+    struct record record;
+    struct call_event *next;
+};
+
+struct call {
+    const char *id;
+    const char *command;           /* NULL if the log no longer holds the call's start */
+    const char *status, *duration; /* NULL if they are not known */
+    int64_t time_ns;
+    uint64_t session;
+    bool matches; /* one of its records passes the filters */
+    bool is_enforced;
+    enum verdict verdict; /* the harshest, less the kernel's, which programs often get past */
+    struct call_event *events, **last_event; /* refusals, destinations and checkpoints */
+    UT_hash_handle hh;
+};
+
+/* `*calls` starts as NULL. They are listed through `hh.next`, oldest first. */
+void calls_add(struct arena *arena, struct call **calls, const struct record *record, bool matches);
+
+/* "allow", "deny", or "would-deny" in audit mode. */
+const char *call_outcome(const struct call *call);
+
+/* One event in a few words, safe for a terminal. */
+void call_add_event(struct text *text, const struct record *record);
