@@ -7,7 +7,7 @@ PRELOAD_SOURCES := $(call sources,shim/preload)
 CORE_SOURCES := $(filter-out $(PRELOAD_SOURCES),$(call sources,policy shim)) $(PRESET_IMAGE)
 COMMON_SOURCES := $(call sources,tools/common) $(PRESET_TEXT)
 SHIMLOG_SOURCES := $(call sources,tools/shimlog)
-SHIMGATE_SOURCES := $(call sources,tools/shimgate tools/keeper)
+SHIMGATE_SOURCES := $(call sources,tools/shimgate tools/keeper tools/checkpoint)
 TOOL_LIBS ?= -ljansson -lsodium -pthread
 
 all: $(BUILD)/shimgate $(BUILD)/shimlog

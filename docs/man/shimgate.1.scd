@@ -24,6 +24,9 @@ ends on a terminal, it says how many calls ran and what was refused.
 The hooks and MCP servers that the user's own settings name keep their files and
 their network. *shimgate doctor* _AGENT_ lists them, with what each will get.
 
+Before a command discards work in the workspace, what it could destroy is saved.
+*shimgate undo* brings it back.
+
 # COMMANDS
 
 ; COMMANDS
@@ -55,6 +58,9 @@ _.shimgate.policy_
 
 _~/.local/state/shimgate/ring_
 	The log.
+
+_~/.local/state/shimgate/ring.d/checkpoints/_
+	The checkpoints of each workspace.
 
 _PREFIX/share/doc/shimgate/_
 	The manual and the examples.

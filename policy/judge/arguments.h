@@ -71,6 +71,9 @@ void invocation_describe(const struct judge *judge, struct invocation *invocatio
 struct targets invocation_operands(const struct judge *judge, const struct invocation *invocation,
                                    size_t from);
 struct targets invocation_reads(const struct judge *judge, const struct invocation *invocation);
+/* The files that one clause names as `writes` does, among the arguments from `from` on. */
+struct targets invocation_files(const struct judge *judge, const struct invocation *invocation,
+                                const struct clause *clause, size_t from);
 /* `*described` says whether any block names write operands for this invocation. */
 struct targets invocation_writes(const struct judge *judge, const struct invocation *invocation,
                                  bool *described);

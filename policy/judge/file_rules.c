@@ -65,6 +65,17 @@ static void judge_write(const struct judge *judge, const struct invocation *invo
         decision_defer(decision, UNKNOWN_FILES);
 }
 
+/* Checkpoints hold copies of hidden files, so wherever anything is hidden, they are too. */
+static bool is_hidden(const struct judge *judge, const char *path, const struct grants *grants)
+{
+    unsigned slot = 0;
+    if (!policy_next_item(&judge->policy, &grants->items, ITEM_HIDE, &slot))
+        return false;
+    return path_beneath(path, checkpoints_folder(judge->arena, judge->session)) ||
+           (path_is_listed(judge, path, grants, ITEM_HIDE) &&
+            !path_is_listed(judge, path, grants, ITEM_READ));
+}
+
 /* Shells and plain wrappers stay outside the kernel's confinement, so `hide` is applied here too.
  */
 static void judge_read(const struct judge *judge, const struct invocation *invocation,
@@ -73,8 +84,7 @@ static void judge_read(const struct judge *judge, const struct invocation *invoc
 {
     apply_path_rules(judge, invocation, target, STATEMENT_DENY_READ, decision);
     if ((!invocation || invocation->wraps) && !(reader->grants.flags & GRANT_UNCONFINED) &&
-        path_is_listed(judge, target->path, &reader->grants, ITEM_HIDE) &&
-        !path_is_listed(judge, target->path, &reader->grants, ITEM_READ))
+        is_hidden(judge, target->path, &reader->grants))
         decision_raise(decision, VERDICT_DENY, REASON_DENIED, NULL, target->shown);
 }
 

@@ -155,6 +155,7 @@ static struct decision *begin(const struct judge *judge, const struct command *c
         for (size_t i = 0; i < program->invocation_count; i++) {
             apply_permitting_rules(judge, &program->invocations[i], &permissions[link], decision);
             collect_marks(judge, &program->invocations[i], &decision->own_marks);
+            apply_checkpoint_blocks(judge, &program->invocations[i], decision);
         }
     }
     if (decision->verdict == VERDICT_ALLOW)

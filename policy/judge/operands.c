@@ -324,6 +324,23 @@ static void add_written_values(struct collector *collector, const struct word *w
     }
 }
 
+static void add_clause(struct collector *collector, const struct clause *clause, size_t from)
+{
+    bool keeps_links = invocation_clause(collector->invocation, CLAUSE_NO_FOLLOW);
+    collector->last = keeps_links ? KEEP_LAST : FOLLOW_LAST;
+    add_written_operands(collector, clause->value, from);
+    FOR_EACH_WORD (word, clause)
+        add_written_values(collector, word);
+}
+
+struct targets invocation_files(const struct judge *judge, const struct invocation *invocation,
+                                const struct clause *clause, size_t from)
+{
+    struct collector collector = new_collector(judge, invocation);
+    add_clause(&collector, clause, from);
+    return collector.targets;
+}
+
 struct targets invocation_writes(const struct judge *judge, const struct invocation *invocation,
                                  bool *described)
 {
@@ -337,12 +354,8 @@ struct targets invocation_writes(const struct judge *judge, const struct invocat
             if (!*described)
                 collector = new_collector(judge, invocation);
             *described = true;
-            collector.last =
-                invocation_clause(invocation, CLAUSE_NO_FOLLOW) ? KEEP_LAST : FOLLOW_LAST;
             collector.is_meant = block->applies;
-            add_written_operands(&collector, clause->value, block->end);
-            FOR_EACH_WORD (word, clause)
-                add_written_values(&collector, word);
+            add_clause(&collector, clause, block->end);
         }
     }
     return collector.targets;

@@ -305,6 +305,9 @@ void apply_permitting_rules(const struct judge *judge, const struct invocation *
         enum certainty holds = rule_holds(&match);
         if (holds == YES)
             take_grants(judge, rule, decision);
+        FOR_EACH_CLAUSE (clause, rule)
+            if (holds && clause->kind == CLAUSE_CHECKPOINT)
+                apply_checkpoint(judge, invocation, clause, match.end, decision);
         if (statement_clause(rule, CLAUSE_IF_ALLOWED))
             continue;
         permission->allowed = either(permission->allowed, holds);

@@ -28,6 +28,13 @@ enum certainty rule_patterns_hold(const struct judge *judge, const struct statem
 /* approved.c: lifts a question if a rule that says `approved` answers it. */
 void apply_approved_rules(const struct judge *judge, struct decision *decision);
 
+/* discards.c: for one `checkpoint` clause of a statement whose words end at `from`, and for all
+ * those in the invocation's blocks. */
+void apply_checkpoint(const struct judge *judge, const struct invocation *invocation,
+                      const struct clause *clause, size_t from, struct decision *decision);
+void apply_checkpoint_blocks(const struct judge *judge, const struct invocation *invocation,
+                             struct decision *decision);
+
 /* file_rules.c */
 void apply_file_rules(const struct judge *judge, const struct invocation *invocation,
                       struct decision *decision);

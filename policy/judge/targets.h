@@ -35,6 +35,12 @@ enum certainty target_is_outside(const struct judge *judge, const struct target 
 /* The process whose memory or open files the target shows, or 0. /proc/self gives 0. */
 int target_process(const struct target *target);
 
+/* discards.c: adds the target to the decision's `discards`, if it touches the workspace. */
+void discard_target(const struct judge *judge, const struct target *target,
+                    struct decision *decision);
+/* Where the checkpoints of all workspaces lie; NULL if there is no ring. */
+const char *checkpoints_folder(struct arena *arena, const struct session *session);
+
 /* file_rules.c */
 /* Whether the policy could refuse a shell a file, shimgate's own aside. */
 bool judge_limits_files(const struct judge *judge);

@@ -125,6 +125,10 @@ static void plan_hidden(const struct planner *planner)
             ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count, path);
         }
     }
+    /* Checkpoints hold copies of hidden files. */
+    if (planner->layer->hidden_count && judge->session->ring)
+        ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count,
+                   checkpoints_folder(judge->arena, judge->session));
 }
 
 static enum confine_network wanted_network(const struct planner *planner,

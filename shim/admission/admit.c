@@ -16,6 +16,7 @@
 #include "shim/confine/confine.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/facts.h"
+#include "shim/keeper/checkpoint.h"
 #include "shim/keeper/client.h"
 #include "shim/session/snapshot.h"
 
@@ -151,6 +152,20 @@ static void read_unguarded_shell(struct job *job)
                          "out of memory");
 }
 
+/* The supervisor admits the same exec again, and one checkpoint is enough. */
+static void take_checkpoint(struct job *job)
+{
+    const struct attempt *attempt = job->attempt;
+    const struct decision *decision = job->admission->decision;
+    if (!decision->discard_count || guard_reports_to_supervisor(job->guard))
+        return;
+    const char *failure =
+        keeper_checkpoint(job->arena, job->guard, attempt, decision, attempt->argv);
+    if (failure)
+        admission_revoke(job->arena, job->guard, attempt, job->admission, REASON_CHECKPOINT,
+                         failure);
+}
+
 /* Returns NULL, or the cause. */
 static const char *start_timer(const struct job *job)
 {
@@ -279,6 +294,9 @@ struct admission *admit(struct arena *arena, const struct guard *guard,
         (error = exec_would_fail(attempt, &admission->decision->loaded, admission->envp)))
         return fail(admission, error);
     if (job.is_put_off)
+        return admission;
+    take_checkpoint(&job);
+    if (admission->outcome == REFUSED)
         return admission;
     tell_of_lost_network(&job);
     confine(&job);

@@ -3,8 +3,9 @@
  *   2. ask a person, if the plan says to;
  *   3. record the verdict, and refuse if a required record cannot be written;
  *   4. read the text of a shell that the library cannot enter;
- *   5. start the timer and confine the process;
- *   6. hand back the environment, with the library and the state in it.
+ *   5. have the keeper save what the program could destroy;
+ *   6. start the timer and confine the process;
+ *   7. hand back the environment, with the library and the state in it.
  * A step can refuse. None but a person's answer can allow. Safe after vfork. */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/judge/targets.h"
 #include "shim/confine/confine.h"
 #include "shim/confine/landlock.h"
 #include "shim/ring/file.h"
@@ -110,6 +111,9 @@ struct beginning guard_begin(struct arena *arena, const struct session_request *
     /* Confined commands could not make it. */
     int ring_result = ring_create(arena, start->session.ring, start->session.ring_size);
     beginning.keeper_socket = keeper_listen(arena, &beginning.start.session);
+    /* A folder can be hidden from a command only if it exists as the command starts. */
+    if ((start->session.flags & SESSION_CHECKPOINTS) && start->session.ring)
+        SYS(mkdirat, AT_FDCWD, checkpoints_folder(arena, &start->session), 0700);
     const char *snapshot = snapshot_save(arena, &start->session, &start->compiled);
     if (snapshot)
         beginning.session_variable = session_encode(arena, &start->session, snapshot);

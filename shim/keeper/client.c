@@ -8,6 +8,10 @@
 #include "shim/ring/file.h"
 #include "shim/session/keeper_socket.h"
 
+enum {
+    PIECE_OF_PARCEL = 32 << 10
+};
+
 /* A peer with no pid is outside this PID namespace. */
 static bool is_sessions_own(int fd, const struct session *session)
 {
@@ -22,6 +26,12 @@ static long converse(int fd, const struct keeper_request *request, int given,
     long result;
     while ((result = message_send(fd, request, sizeof *request, given)) == -EINTR)
         continue;
+    for (size_t at = 0, left; result > 0 && (left = request->parcel_size - at);) {
+        result = message_send(fd, request->parcel + at,
+                              left < PIECE_OF_PARCEL ? left : PIECE_OF_PARCEL, -1);
+        at += result > 0 ? (size_t)result : 0;
+        result = result == -EINTR ? 1 : result;
+    }
     while (result > 0 && (result = message_receive(fd, reply, sizeof *reply, attached)) == -EINTR)
         result = 1;
     return result < 0 || result == sizeof *reply ? result : -ECONNRESET;

@@ -1,5 +1,5 @@
 /* What passes between a guarded process and the keeper: one request and one reply for each
- * connection, either of which may carry a descriptor. */
+ * connection, either of which may carry a descriptor. A request's parcel follows it, in pieces. */
 #pragma once
 
 #include <netinet/in.h>
@@ -21,6 +21,7 @@ enum keeper_service {
     KEEPER_CONNECT,   /* the socket to `address` */
     KEEPER_LOOK_UP,   /* `name`, for `address`'s family and port */
     KEEPER_LAST_REFUSAL, /* of what the caller asked of the proxy */
+    KEEPER_CHECKPOINT,   /* the parcel has paths, an empty string, and the command's words */
 };
 
 /* The family and the port lie in the same place in both. */
@@ -37,7 +38,10 @@ struct keeper_request {
     struct grants reach, wanted;
     union socket_address address;
     char name[LONGEST_HOST_NAME + 1];
-    char call[CALL_ID_SIZE]; /* that the caller is part of, for the log */
+    char call[CALL_ID_SIZE];  /* that the caller is part of, for the log */
+    int64_t scratch_after_ns; /* see is_scratch */
+    uint64_t parcel_size;
+    const char *parcel; /* means nothing to the keeper */
 };
 
 struct keeper_reply {
@@ -45,5 +49,5 @@ struct keeper_reply {
     uint32_t reason; /* REASON_ALLOWED, or why `text` was refused */
     uint64_t ticket;
     bool is_proxy;                    /* the socket now leads to the keeper's own proxy */
-    char text[LONGEST_HOST_NAME + 8]; /* after a look-up: the address to use */
+    char text[LONGEST_HOST_NAME + 8]; /* or a look-up's address, or a checkpoint's number */
 };

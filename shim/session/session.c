@@ -151,6 +151,18 @@ static bool belongs_to_another(const char *path)
     return path && sys_stat(AT_FDCWD, path, 0, &status) == 0 && status.stx_uid != SYS(getuid);
 }
 
+static bool takes_checkpoints(struct arena *arena, const struct session_start *start)
+{
+    const struct policy *policy = &start->compiled.policy;
+    if (!start->session.workspace || policy_setting(policy, SETTING_READ_ONLY))
+        return false;
+    struct candidates all = policy_statements(arena, policy);
+    for (size_t i = 0; i < all.count; i++)
+        if (statement_clause(all.statements[i], CLAUSE_CHECKPOINT))
+            return true;
+    return false;
+}
+
 static uint64_t new_id(void)
 {
     uint64_t id = 0;
@@ -258,6 +270,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
         session->repository = session_repository(arena, session);
     choose_approvals(arena, &start, envp);
     session->flags = (start.locked ? SESSION_LOCKED : 0) |
+                     (takes_checkpoints(arena, &start) ? SESSION_CHECKPOINTS : 0) |
                      (request->is_supervised ? SESSION_SUPERVISED : 0) |
                      (request->is_isolated && !start.locked ? SESSION_ISOLATED : 0) |
                      (belongs_to_another(session->workspace) ? SESSION_FOREIGN_WORKSPACE : 0);

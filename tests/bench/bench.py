@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from checkpoints import checkpoints
 from network import network
 from peers import PEERS, Unavailable
 from rig import (BUILD, ROOT, SHIMGATE, SHIMLOG, STARTS, Rig, cpu_seconds, heading, interleave,
@@ -143,7 +144,8 @@ def memory(rig):
 
 
 PARTS = {"spawn": spawn, "pipeline": pipeline, "open": opens, "build": build,
-         "rules": rules, "scaling": scaling, "memory": memory, "network": network}
+         "rules": rules, "scaling": scaling, "memory": memory, "network": network,
+         "checkpoints": checkpoints}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

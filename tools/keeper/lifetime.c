@@ -55,7 +55,8 @@ void lifetime_drain(void)
 
 static bool is_member(struct arena *arena, const struct session *session, struct process process)
 {
-    if (process.is_zombie || process.start < session->first_start)
+    if (process.is_zombie || process.start < session->first_start ||
+        process.parent == (uint32_t)getpid())
         return false;
     if (callers[process.pid % COUNT_OF(callers)] == (int)process.pid)
         return true;

@@ -9,6 +9,7 @@
 
 #include "policy/base/sys.h"
 #include "shim/ring/file.h"
+#include "tools/keeper/checkpoints.h"
 #include "tools/keeper/ends.h"
 #include "tools/keeper/service.h"
 
@@ -51,8 +52,10 @@ static void report(int pid, int status)
     if (!WIFSTOPPED(status))
         ends_record(&family.session, ring_now(), status);
     sys_write_all(family.reports, &status, sizeof status);
-    if (!WIFSTOPPED(status))
-        family.agent = 0;
+    if (WIFSTOPPED(status))
+        return;
+    checkpoints_abandon_start();
+    family.agent = 0;
 }
 
 void reaper_note_end(int pid, int status)

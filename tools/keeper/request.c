@@ -74,8 +74,9 @@ int request_take_record(struct arena *arena, const struct trapped *call, const s
         return EFAULT;
     /* Any process can send one, so none may say that something ran, or that a person agreed. */
     bool is_refusal = record.verdict == VERDICT_ASK || record.verdict == VERDICT_DENY;
-    if (!is_refusal || (record.type != RECORD_DECISION && record.type != RECORD_QUESTION &&
-                        record.type != RECORD_TIMEOUT))
+    if (record.type != RECORD_CHECKPOINT &&
+        (!is_refusal || (record.type != RECORD_DECISION && record.type != RECORD_QUESTION &&
+                         record.type != RECORD_TIMEOUT)))
         return EPERM;
     record.answer = record.user = NULL;
     record.origin = record.origin == ORIGIN_PROJECT ? ORIGIN_PROJECT : ORIGIN_NONE;

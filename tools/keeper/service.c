@@ -10,6 +10,7 @@
 #include "policy/pattern/glob.h"
 #include "shim/process/message.h"
 #include "shim/session/keeper_socket.h"
+#include "tools/keeper/checkpoints.h"
 #include "tools/keeper/ends.h"
 #include "tools/keeper/lifetime.h"
 #include "tools/keeper/network/connect.h"
@@ -50,6 +51,10 @@ static void answer(void *context)
     struct visit *visit = context;
     struct client *client = &visit->client;
     const struct keeper_request *request = &visit->request;
+    if (request->service == KEEPER_CHECKPOINT) {
+        checkpoints_answer(client, visit->connection, request);
+        return;
+    }
     if (request->service == KEEPER_WATCH)
         watch(visit);
     if (request->service == KEEPER_ENDED)
@@ -149,6 +154,7 @@ int service_start(const struct guard *guard, int socket)
     service.socket = socket;
     client_prepare(socket);
     upstream_prepare(environ);
+    checkpoints_start(guard);
     thread_start(tidy, NULL);
     return pool_start(&pool);
 }

@@ -26,6 +26,8 @@ int keeper_main(struct arena *arena, int argc, char **argv)
     fcntl(KEEPER_SOCKET_FD, F_SETFD, FD_CLOEXEC);
     lifetime_begin("shimgate-keeper");
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
     int error = service_start(guard, KEEPER_SOCKET_FD);
     if (!error)
         lifetime_wait(arena, &guard->session);

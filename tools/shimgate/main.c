@@ -12,6 +12,7 @@ static const struct subcommand {
     {"allow", allow_main, "turn a refusal into a rule for this workspace"},
     {"approve", approve_main, "answer an agent's requests, from another terminal"},
     {"trust", trust_main, "accept this project's .shimgate.policy, after reading it"},
+    {"undo", undo_main, "bring back work that a command discarded"},
     {"check", check_main, "judge a command without running it"},
     {"doctor", doctor_main, "test which layers of the guard work here"},
     {"import", import_main, "turn an agent's own permission files into a policy"},

@@ -54,6 +54,14 @@ static bool read_withheld(const struct judge *judge, const struct plan *plan, st
     return true;
 }
 
+static bool read_saves(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    (void)judge;
+    for (size_t i = 0; i < plan->decision->discard_count; i++)
+        vector_add(words, plan->decision->discards[i]);
+    return true;
+}
+
 static bool read_limits(const struct judge *judge, const struct plan *plan, struct vector *words)
 {
     const char *names = LIMIT_NAMES;
@@ -92,6 +100,7 @@ static const struct aspect {
     {"withheld", read_withheld},
     {"limits", read_limits},
     {"notes", read_notes},
+    {"saves", read_saves},
 };
 
 /* NULL if the command is not restricted. */

@@ -12,13 +12,15 @@ static void find_standing(struct arena *arena, void *context)
 {
     const struct guard *guard = current_guard(arena);
     const struct lineage *own = &guard->process.lineage;
+    bool is_kept = !guard->error && guard->session.keeper &&
+                   (policy_setting(&guard->policy, SETTING_CONFINE) & CONFINE_NETWORK);
     if (!guard->error)
         *(struct network_standing *)context = (struct network_standing){
             .is_known = true,
             .network = (uint8_t)own->restriction.network,
             .is_enforced = guard_enforces(guard),
-            .is_supervised = guard->session.keeper && (guard->session.flags & SESSION_SUPERVISED),
-            .serves = guard->session.keeper && own->role == ROLE_COMMAND,
+            .is_supervised = is_kept && (guard->session.flags & SESSION_SUPERVISED),
+            .serves = is_kept && own->role == ROLE_COMMAND,
             .may_listen = !(own->restriction.flags & RESTRICTED_LOCALHOST),
         };
 }

@@ -92,6 +92,21 @@ static bool reaches_beyond_landlock(const struct judge *judge, int pid)
            !(shell->lineage.restriction.flags & RESTRICTED_WRITES);
 }
 
+static void save_first(const struct judge *judge, const struct access *access,
+                       const struct target *target, struct decision *decision)
+{
+    struct statx status;
+    if (!access->entry->discards || !(judge->session->flags & SESSION_CHECKPOINTS) ||
+        !path_beneath(target->path, judge->session->workspace) ||
+        sys_stat(AT_FDCWD, target->path, AT_SYMLINK_NOFOLLOW, &status) != 0 ||
+        S_ISDIR(status.stx_mode) || !status.stx_size)
+        return;
+    discard_target(judge, target, decision);
+    shell_checkpoint(
+        judge->arena, decision,
+        (char *[]){access->opens_file ? ">" : "rm", (char *)*decision->discards, NULL});
+}
+
 static struct decision *judge_access(const struct judge *judge, const void *context)
 {
     struct access *access = (struct access *)context;
@@ -113,6 +128,8 @@ static struct decision *judge_access(const struct judge *judge, const void *cont
     struct decision *decision = judge_shell_file(judge, &target, entry->reads, access->writes);
     if (reaches_beyond_landlock(judge, target_process(&target)))
         judge_other_process(judge, &target, &judge->caller->grants, decision);
+    if (decision->verdict == VERDICT_ALLOW)
+        save_first(judge, access, &target, decision);
     if (decision->verdict != VERDICT_ALLOW || !target.path || !judge_limits_files(judge))
         return decision;
     if (access->opens_file && !ends_with(path, "/"))
@@ -152,9 +169,9 @@ static bool may_open(struct access *access)
 int shell_open(int folder, const char *path, int flags, mode_t mode)
 {
     bool is_new = (flags & O_CREAT) && (flags & O_EXCL);
-    struct entry entry = {folder, path,
-                          .reads = (flags & O_ACCMODE) != O_WRONLY && !(flags & O_DIRECTORY),
-                          .follows = !is_new && !(flags & O_NOFOLLOW)};
+    struct entry entry = {
+        folder, path, .reads = (flags & O_ACCMODE) != O_WRONLY && !(flags & O_DIRECTORY),
+        .follows = !is_new && !(flags & O_NOFOLLOW), .discards = !is_new && (flags & O_TRUNC)};
     struct access access = {&entry,
                             .writes =
                                 (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)),

@@ -15,6 +15,7 @@ struct entry {
     int folder;
     const char *path;
     bool reads, follows;
+    bool discards;     /* what is there now would be lost */
     bool holds_folder; /* `folder` was opened by may_change */
     char moved[48];    /* the name of a temp file that lies elsewhere than the shell thinks */
 };

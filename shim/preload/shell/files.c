@@ -60,7 +60,7 @@ static int hook_truncate(const char *path, off_t size)
 static int hook_renameat(int from_folder, const char *from, int to_folder, const char *to)
 {
     ENTRY(old, from_folder, from, .reads = true);
-    ENTRY(new, to_folder, to);
+    ENTRY(new, to_folder, to, .discards = true);
     return may_change("rename", &old) && may_change("rename", &new)
                ? BOUND(renameat)(old.folder, old.path, new.folder, new.path)
                : -1;
@@ -83,7 +83,7 @@ static int hook_symlinkat(const char *target, int folder, const char *path)
 
 static int hook_unlinkat(int folder, const char *path, int flags)
 {
-    ENTRY(old, folder, path);
+    ENTRY(old, folder, path, .discards = !(flags & AT_REMOVEDIR));
     return may_change("unlink", &old) ? BOUND(unlinkat)(old.folder, old.path, flags) : -1;
 }
 

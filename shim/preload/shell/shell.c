@@ -9,6 +9,7 @@
 #include "policy/judge/invocation.h"
 #include "shim/admission/shell_text.h"
 #include "shim/guard/report.h"
+#include "shim/keeper/checkpoint.h"
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
@@ -42,6 +43,14 @@ static struct attempt shell_attempt(struct arena *arena, const char *via)
     attempt.envp = environ;
     attempt.model = shell.model;
     return attempt;
+}
+
+void shell_checkpoint(struct arena *arena, struct decision *decision, char *const *shown)
+{
+    struct attempt attempt = shell_attempt(arena, "open");
+    const char *failure = keeper_checkpoint(arena, shell.guard, &attempt, decision, shown);
+    if (failure)
+        decision_raise(decision, VERDICT_DENY, REASON_CHECKPOINT, NULL, failure);
 }
 
 struct question {

@@ -8,7 +8,7 @@ import pytest
 from box import LANDLOCK_ABI
 
 LAYERS = ["policy", "library", "ring", "landlock", "seccomp", "supervisor", "keeper", "localhost",
-          "namespaces", "timers", "isolation"]
+          "namespaces", "timers", "isolation", "undo"]
 NO_NAMESPACES = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns",
                  "--cap-drop", "ALL"]
 NO_BUBBLEWRAP = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", "/dev/null",

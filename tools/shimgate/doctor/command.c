@@ -30,7 +30,7 @@ static const struct check {
     {"supervisor", examine_supervisor}, {"keeper", examine_keeper},
     {"localhost", examine_localhost},   {"namespaces", examine_namespaces},
     {"timers", examine_timers},         {"isolation", examine_isolation},
-    {"program", examine_program},
+    {"undo", examine_checkpoints},      {"program", examine_program},
 };
 
 struct report {

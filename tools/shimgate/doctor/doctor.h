@@ -31,6 +31,7 @@ struct examination {
 /* installation.c */
 struct diagnosis examine_library(struct examination *examination);
 struct diagnosis examine_ring(struct examination *examination);
+struct diagnosis examine_checkpoints(struct examination *examination);
 struct diagnosis examine_program(struct examination *examination);
 /* A path, or a name on PATH; NULL if there is none. */
 const char *locate_program(const struct judge *judge, const char *name);

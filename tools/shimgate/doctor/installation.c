@@ -9,6 +9,7 @@
 #include "policy/plan/library.h"
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
+#include "tools/checkpoint/git.h"
 #include "tools/shimgate/doctor/doctor.h"
 #include "tools/shimgate/run/loadable.h"
 
@@ -44,6 +45,21 @@ struct diagnosis examine_ring(struct examination *examination)
         fault ? HEALTH_MISSING : HEALTH_OK,
         arena_format(arena, "%s: %s", session->ring ?: "the log", fault ?: "it can be written"),
         "Set SHIMGATE_LOG to a new file in a folder that you can write.", true};
+}
+
+struct diagnosis examine_checkpoints(struct examination *examination)
+{
+    const struct judge *judge = &examination->judge;
+    if (!(judge->session->flags & SESSION_CHECKPOINTS))
+        return (struct diagnosis){HEALTH_OK, "none are taken here under this policy"};
+    struct guard guard = {.session = *judge->session, .policy = judge->policy};
+    struct store store = store_of(examination->arena, &guard);
+    const char *fault = store.error ?: git_program(judge) ? NULL : "git is not installed";
+    return (struct diagnosis){
+        fault ? HEALTH_MISSING : HEALTH_OK,
+        fault ?: arena_format(examination->arena, "they are kept in %s", store.path),
+        "Install git, and keep the log outside the workspace and the temp folder.",
+        policy_setting(&judge->policy, SETTING_REQUIRE_CHECKPOINT)};
 }
 
 const char *locate_program(const struct judge *judge, const char *name)

@@ -1,0 +1,43 @@
+"""Fixtures for the tests of checkpoints. Each runs as an ordinary user, by both routes."""
+import pytest
+from sessions import Session
+from undoing import checkpoints, shell, until
+
+
+@pytest.fixture(params=["preload", "run"])
+def route(request):
+    return request.param
+
+
+@pytest.fixture
+def user(box_for):
+    return box_for("ordinary")
+
+
+@pytest.fixture
+def project(user):
+    """A repository with an edit, an untracked file and an ignored one."""
+    shell(user, """
+        git init -qb main; mkdir src; echo old >src/main.c; echo .env >.gitignore
+        git add .; git commit -qm First
+        echo edited >src/main.c; echo new >notes.txt; echo KEY=1 >.env; chmod 600 .env""")
+    return user
+
+
+@pytest.fixture
+def start(user, route):
+    """start(LINES) begins a session under the default policy and those lines. With `waits`, it
+    returns once the first checkpoint has been taken or has failed."""
+    sessions = []
+
+    def begin(lines="", waits=True, **options):
+        user.policy("include @default\n" + lines)
+        before = len(checkpoints(user))
+        sessions.append(Session(user, route, **options))
+        assert sessions[-1]("true").returncode == 0
+        until(lambda: not waits or len(checkpoints(user)) > before)
+        return sessions[-1]
+
+    yield begin
+    for session in sessions:
+        session.close()

@@ -1,0 +1,150 @@
+#include "tools/checkpoint/store.h"
+
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "policy/base/digest.h"
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/judge/targets.h"
+#include "tools/checkpoint/git.h"
+
+#define FORMAT "shimgate-checkpoints 1\n"
+
+enum {
+    USUAL_KIBIBYTES = 2 << 20,
+    LONGEST_NAME = 100
+};
+
+struct store store_of(struct arena *arena, const struct guard *guard)
+{
+    struct store store = {arena, guard, .folder = -1, .lock = -1, .workspace = -1};
+    const char *workspace = guard->session.workspace;
+    const char *folder = checkpoints_folder(arena, &guard->session);
+    if (!folder || !workspace) {
+        store.error = workspace ? "there is no place for the log, beside which checkpoints lie"
+                                : "there is no workspace in / or the home folder";
+        return store;
+    }
+    const char *name = path_name(workspace);
+    name = *name && *name != '.' && strlen(name) < LONGEST_NAME ? name : "workspace";
+    store.path = arena_format(arena, "%s/%s-%s", folder, name,
+                              digest_text(arena, workspace, strlen(workspace)));
+    /* A command that could write git's settings there could have the keeper run anything. */
+    struct judge judge = {arena, guard->policy, &guard->session, &(struct lineage){0}};
+    if (commands_can_write(&judge, path_real(arena, store.path)))
+        store_fail(&store, "commands can write in %s; keep the log elsewhere", folder);
+    return store;
+}
+
+bool store_fail(struct store *store, const char *format, ...)
+{
+    struct text text = {.arena = store->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(&text, format, arguments);
+    va_end(arguments);
+    store->error = store->error ?: text.bytes;
+    return false;
+}
+
+bool store_fail_on(struct store *store, const char *action, const char *path)
+{
+    return store_fail(store, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+uint64_t store_limit(const struct store *store)
+{
+    uint32_t kibibytes = policy_setting(&store->guard->policy, SETTING_CHECKPOINT_SIZE);
+    return (uint64_t)(kibibytes ?: USUAL_KIBIBYTES) << 10;
+}
+
+int lock_patiently(int fd, int operation)
+{
+    int result;
+    while ((result = flock(fd, operation)) != 0 && errno == EINTR)
+        continue;
+    return result;
+}
+
+int store_lock_file(const struct store *store, const char *name, int operation)
+{
+    int fd = openat(store->folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0 || lock_patiently(fd, operation) == 0)
+        return fd;
+    sys_close(fd);
+    return -1;
+}
+
+static bool add_file(int folder, const char *name, const char *text)
+{
+    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int error = fd < 0 ? errno : -sys_write_all(fd, text, strlen(text));
+    sys_close(fd);
+    errno = error;
+    return !error;
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+void store_remove_folder(const char *path)
+{
+    nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+/* It is made under another name, so that nobody ever meets half a store. */
+static void create(struct store *store)
+{
+    char *fresh = arena_format(store->arena, "%s/.XXXXXX", path_folder(store->arena, store->path));
+    mkdir(path_folder(store->arena, store->path), 0700);
+    int folder = mkdtemp(fresh) ? open(fresh, O_PATH | O_CLOEXEC) : -1;
+    bool is_made = folder >= 0 && mkdirat(folder, "objects", 0700) == 0 &&
+                   mkdirat(folder, "refs", 0700) == 0 &&
+                   add_file(folder, "HEAD", "ref: refs/heads/unused\n") &&
+                   add_file(folder, "config", GIT_SETTINGS) &&
+                   add_file(folder, "workspace", store->guard->session.workspace) &&
+                   add_file(folder, "format", FORMAT) && rename(fresh, store->path) == 0;
+    if (!is_made && errno != ENOTEMPTY && errno != EEXIST)
+        store_fail_on(store, "make", store->path);
+    if (!is_made && folder >= 0)
+        store_remove_folder(fresh);
+    sys_close(folder);
+}
+
+static bool check_format(struct store *store)
+{
+    const char *path = path_join(store->arena, store->path, "format");
+    const char *text = path_read_regular_file(store->arena, path, PATH_LIMIT, &(size_t){0});
+    return (text && equal(text, FORMAT)) ||
+           store_fail(store, "%s is damaged, or a later shimgate made it", store->path);
+}
+
+bool store_open(struct store *store, enum store_opening opening)
+{
+    if (store->error || store->folder >= 0)
+        return !store->error;
+    if (opening == STORE_CREATE && access(store->path, F_OK) != 0)
+        create(store);
+    store->folder = open(store->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (store->folder < 0 && errno == ENOENT && opening == STORE_EXISTING)
+        return false;
+    if (store->folder < 0 || lock_patiently(store->folder, LOCK_SH) != 0)
+        return store_fail_on(store, "open", store->path);
+    return check_format(store);
+}
+
+void store_close(struct store *store)
+{
+    git_abandon(store);
+    sys_close(store->workspace);
+    sys_close(store->lock);
+    sys_close(store->folder);
+    store->folder = store->lock = store->workspace = -1;
+}

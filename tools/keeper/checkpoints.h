@@ -1,0 +1,14 @@
+/* The keeper's part in checkpoints: one as the session starts, and one for each request. */
+#pragma once
+
+#include "tools/keeper/client.h"
+
+/* Returns at once. */
+void checkpoints_start(const struct guard *guard);
+
+/* Reads the request's parcel from the connection, and saves what it names. */
+void checkpoints_answer(struct client *client, int connection,
+                        const struct keeper_request *request);
+
+/* Gives up the session's first checkpoint, if that is still being taken. */
+void checkpoints_abandon_start(void);
