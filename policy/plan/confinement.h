@@ -19,7 +19,7 @@ struct confinement {
     const char *readable[5]; /* the guard's own files, which stay readable beneath those; or NULL */
     enum confine_network network;
     bool has_private_network; /* with NETWORK_LOOPBACK: its sandbox has made one already */
-    bool is_supervised; /* with NETWORK_KEEPER: the session's filter takes socket calls there */
+    bool is_supervised;       /* with NETWORK_KEEPER: the session's filter stands in for its own */
     bool forbids_listening;
     bool needs_ticket; /* it reaches more than every command does, or its caller did */
     uint64_t ticket;   /* the keeper's proof of that reach, which the admission fills in */

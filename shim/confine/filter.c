@@ -7,11 +7,14 @@
  * makes no socket.
  *
  * Under NETWORK_KEEPER it fails MSG_FASTOPEN, by which many kernels let a send connect past
- * Landlock. With a supervisor it leaves native IP stream sockets to the session's own filter. */
+ * Landlock. A supervisor puts this program in the session's one filter, which spares each such
+ * command the kernel's compiling of its own. */
+#include "shim/confine/filter.h"
+
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "shim/confine/bpf.h"
 #include "shim/confine/confiner.h"
 
 #if defined(__x86_64__)
@@ -66,8 +69,7 @@ enum {
     IOCTL = SOCKETCALL + 3,
     SEND = IOCTL + 3,
     SEND_MESSAGE = SEND + 2,
-    STREAM = SEND_MESSAGE + 2,
-    FAMILY = STREAM + 6,
+    FAMILY = SEND_MESSAGE + 2,
     NETWORK = FAMILY + 5,
     REFUSE,
     ALLOW,
@@ -95,13 +97,11 @@ long filter_install(const struct confiner *confiner, const struct filter_instruc
 
 /* At each install, the kernel runs the program for every call number, to cache the answers. So most
  * native numbers leave early, and the 32-bit ones load an argument, at which it gives up. */
-long filter_add(struct confiner *confiner)
+void filter_write(struct filter_instruction *program, enum confine_network network, uint32_t action)
 {
-    enum confine_network network = confiner->network;
-    if ((network == NETWORK_OPEN && !confiner->wanted->privileges) || !confine_has_seccomp())
-        return 0;
     bool has_ip = network == NETWORK_LOOPBACK, is_kept = network == NETWORK_KEEPER;
-    int on_socket = is_kept && confiner->wanted->is_supervised ? STREAM : FAMILY;
+    /* A trap on every use of a ring would slow the agent, and a command can make none. */
+    uint32_t last_of_uring = action == ACTION_NOTIFY ? URING_FIRST : URING_LAST;
     int on_send = is_kept ? SEND : ALLOW, on_message = is_kept ? SEND_MESSAGE : ALLOW;
     const struct filter_instruction instructions[] = {
         LOAD(0, CALL_ARCH),
@@ -113,7 +113,7 @@ long filter_add(struct confiner *confiner)
         IF_ABOVE_ELSE(NATIVE + 3, URING_FIRST - 1, NAMED, ALLOW),
 
         CLEAR(NAMED, X32_BIT),
-        IF_EQUAL(NAMED + 1, SYS_socket, on_socket),
+        IF_EQUAL(NAMED + 1, SYS_socket, FAMILY),
         IF_EQUAL(NAMED + 2, SYS_socketpair, FAMILY),
         IF_EQUAL(NAMED + 3, SYS_ioctl, IOCTL),
         IF_EQUAL(NAMED + 4, SYS_sendto, on_send),
@@ -133,7 +133,7 @@ long filter_add(struct confiner *confiner)
         IF_EQUAL(COMPAT + 8, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
 
         IF_ABOVE_ELSE(URING, URING_FIRST - 1, URING + 1, ALLOW),
-        IF_ABOVE_ELSE(URING + 1, URING_LAST, ALLOW, NETWORK),
+        IF_ABOVE_ELSE(URING + 1, last_of_uring, ALLOW, NETWORK),
 
         LOAD(SOCKETCALL, FIRST_ARGUMENT),
         IF_EQUAL(SOCKETCALL + 1, CALL_SOCKET, NETWORK),
@@ -148,14 +148,6 @@ long filter_add(struct confiner *confiner)
         LOAD(SEND_MESSAGE, THIRD_ARGUMENT),
         IF_ANY_BIT_ELSE(SEND_MESSAGE + 1, MSG_FASTOPEN, REFUSE, ALLOW),
 
-        /* Exactly the calls that tools/keeper/trap.c takes to the keeper. */
-        LOAD(STREAM, SECOND_ARGUMENT),
-        CLEAR(STREAM + 1, SOCK_NONBLOCK | SOCK_CLOEXEC),
-        IF_EQUAL_ELSE(STREAM + 2, SOCK_STREAM, STREAM + 3, FAMILY),
-        LOAD(STREAM + 3, FIRST_ARGUMENT),
-        IF_EQUAL(STREAM + 4, AF_INET, ALLOW),
-        IF_EQUAL(STREAM + 5, AF_INET6, ALLOW),
-
         LOAD(FAMILY, FIRST_ARGUMENT),
         IF_EQUAL(FAMILY + 1, AF_UNIX, ALLOW),
         IF_EQUAL(FAMILY + 2, AF_NETLINK, ALLOW),
@@ -163,11 +155,23 @@ long filter_add(struct confiner *confiner)
         IF_EQUAL(FAMILY + 3, has_ip ? AF_INET : AF_UNIX, ALLOW),
         IF_EQUAL(FAMILY + 4, has_ip ? AF_INET6 : AF_UNIX, ALLOW),
 
-        RETURN(NETWORK, network == NETWORK_OPEN ? ACTION_ALLOW : ACTION_ERRNO | EACCES),
-        RETURN(REFUSE, ACTION_ERRNO | EACCES),
+        RETURN(NETWORK, network == NETWORK_OPEN ? ACTION_ALLOW : action),
+        RETURN(REFUSE, action),
         RETURN(ALLOW, ACTION_ALLOW),
     };
-    return filter_install(confiner, instructions, COUNT_OF(instructions));
+    _Static_assert(COUNT_OF(instructions) == FILTER_LENGTH, "filter.h has another length");
+    memcpy(program, instructions, sizeof instructions);
+}
+
+long filter_add(struct confiner *confiner)
+{
+    enum confine_network network = confiner->network;
+    if ((network == NETWORK_OPEN && !confiner->wanted->privileges) ||
+        (network == NETWORK_KEEPER && confiner->wanted->is_supervised) || !confine_has_seccomp())
+        return 0;
+    struct filter_instruction program[FILTER_LENGTH];
+    filter_write(program, network, ACTION_ERRNO | EACCES);
+    return filter_install(confiner, program, FILTER_LENGTH);
 }
 
 bool confine_has_seccomp(void)

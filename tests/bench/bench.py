@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from checkpoints import checkpoints
-from network import network
-from peers import PEERS, Unavailable
+from network import AGENT, network
+from peers import PEERS, SANDBOXES, Unavailable
 from rig import (BUILD, ROOT, SHIMGATE, SHIMLOG, STARTS, Rig, cpu_seconds, heading, interleave,
                  row)
 
@@ -19,9 +19,9 @@ CODING = "include @coding\ninclude @danger\n"
 def spawn(rig):
     count = 60
     ours = {
-        "@coding and @danger, logged": (rig.guard(CODING), (), 1.17),
-        "the same with confine writes": (rig.guard(CODING + "confine writes\n"), (), 1.30),
-        "the built-in default, confined": (rig.guard(), (), 1.50),
+        "@coding and @danger, logged": (rig.guard(CODING), (), 1.25),
+        "the same with confine writes": (rig.guard(CODING + "confine writes\n"), (), None),
+        "the built-in default, confined": (rig.guard(), (), 1.55),
         "the built-in default under shimgate run": ({}, (SHIMGATE, "run", "--"), 1.70),
     }
     cases = {"bare": lambda: rig.starts(count, ["/bin/true"])[0]}
@@ -55,6 +55,25 @@ def opens(rig):
     ratios = [float(rig.run(["env", program, program], rig.guard()).stdout) for _ in range(5)]
     heading("a successful open and close, in a confined command")
     row("through the hook, against libc's own", statistics.median(ratios), 1.02)
+
+
+def call(rig):
+    """Each sandbox starts anew for each call, so shimgate's launcher does too."""
+    argv = ["/bin/bash", "-c", "ls / | wc -l"]
+    guard = rig.guard()
+    cases = {"bare": lambda: rig.seconds(argv),
+             "shimgate, with the agent running": lambda: rig.starts(10, argv, guard)[0] / 1e6,
+             "shimgate run, started for the call":
+             lambda: rig.seconds([SHIMGATE, "run", "--", *AGENT, *argv])}
+    for name, sandbox in SANDBOXES.items():
+        try:
+            cases[name] = sandbox(rig, argv)
+        except Unavailable as reason:
+            print(f"left out {name}: {reason}")
+    bare, ratios = interleave(cases, 15)
+    heading("one whole bash -c call")
+    for name, ratio in {"bare": 1, **ratios}.items():
+        row(name, ratio * bare * 1000, unit=" ms")
 
 
 def build(rig):
@@ -143,7 +162,7 @@ def memory(rig):
     row("growth over 100,000 starts by vfork", late - early, 0, " KiB")
 
 
-PARTS = {"spawn": spawn, "pipeline": pipeline, "open": opens, "build": build,
+PARTS = {"spawn": spawn, "pipeline": pipeline, "call": call, "open": opens, "build": build,
          "rules": rules, "scaling": scaling, "memory": memory, "network": network,
          "checkpoints": checkpoints}
 

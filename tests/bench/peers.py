@@ -2,8 +2,11 @@
 
 Their packages are not installed, but laid over /etc and /usr in a private mount namespace.
 """
+import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from rig import BUILD
 
@@ -77,6 +80,34 @@ def bubblewrap(rig, count):
     return lambda: rig.starts(count // 10, [*sandbox, "/bin/true"])[0]
 
 
+def installed_sandbox(rig, argv, *words):
+    """Those that `make test-agents` installs."""
+    folder = Path(os.environ.get("AGENTS_DIR", "/opt/shimgate-agents"))
+    program = folder / words[0] / "node_modules/.bin" / words[0]
+    if not program.exists():
+        raise Unavailable("make test-agents installs it")
+    env = {"PATH": f"{folder}/node22/bin:{rig.env['PATH']}"}
+    prefix, outside = [program, *words[1:], "--"], Path(f"/var/tmp/{rig.root.name}")
+    quiet = {"check": False, "stderr": subprocess.DEVNULL}
+    rig.run([*prefix, "touch", "inside", outside], env, **quiet)
+    assert not outside.exists()
+    if not (rig.workspace / "inside").exists():
+        raise Unavailable("it cannot run here")
+    (rig.workspace / "inside").unlink()
+    return lambda: rig.seconds([*prefix, *argv], env, stderr=subprocess.DEVNULL)
+
+
+def sandbox_runtime(rig, argv):
+    settings = {"network": {"allowedDomains": [], "deniedDomains": []},
+                "filesystem": {"allowWrite": ["."], "denyWrite": [], "denyRead": []}}
+    return installed_sandbox(rig, argv, "srt", "--settings", rig.file(json.dumps(settings)))
+
+
+SANDBOXES = {
+    "Codex's sandbox": lambda rig, argv: installed_sandbox(
+        rig, argv, "codex", "sandbox", "-c", 'sandbox_mode="workspace-write"'),
+    "sandbox-runtime": sandbox_runtime,
+}
 PEERS = {
     "an empty preloaded library": empty_library,
     "snoopy, logging to a file": snoopy,

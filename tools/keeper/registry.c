@@ -97,7 +97,7 @@ struct search {
     const struct digest *key;
     int pid;
     struct process_state *state;
-    bool found;
+    bool found, is_mixed;
 };
 
 static void search_locked(void *context)
@@ -110,6 +110,12 @@ static void search_locked(void *context)
         return;
     search->state->stamp.pid = (uint32_t)exec->pid;
     search->found = true;
+    for (exec = image->execs; image->execs->older && exec; exec = exec->older) {
+        struct process_state other;
+        search->is_mixed |=
+            !process_decode(search->arena, exec->state, &other) ||
+            other.lineage.restriction.network != search->state->lineage.restriction.network;
+    }
 }
 
 void registry_announce(int change)
@@ -117,14 +123,8 @@ void registry_announce(int change)
     announced += change;
 }
 
-bool registry_find_thread(struct arena *arena, int tid, struct process_state *state)
-{
-    struct digest image;
-    return task_image(arena, tid, &image) && registry_find(arena, &image, tid, state);
-}
-
-bool registry_find(struct arena *arena, const struct digest *key, int pid,
-                   struct process_state *state)
+static struct search search_for(struct arena *arena, const struct digest *key, int pid,
+                                struct process_state *state)
 {
     struct search search = {arena, key, pid, state};
     for (int pause = 0; pause < PAUSES; pause++) {
@@ -138,7 +138,24 @@ bool registry_find(struct arena *arena, const struct digest *key, int pid,
     }
     if (!search.found)
         *state = (struct process_state){0};
-    return search.found;
+    return search;
+}
+
+bool registry_find(struct arena *arena, const struct digest *key, int pid,
+                   struct process_state *state)
+{
+    return search_for(arena, key, pid, state).found;
+}
+
+/* Ancestry can be arranged, so it must not be all that tells an open network from a confined one.
+ */
+bool registry_find_thread(struct arena *arena, int tid, struct process_state *state)
+{
+    struct digest image;
+    if (!task_image(arena, tid, &image))
+        return false;
+    struct search search = search_for(arena, &image, tid, state);
+    return search.found && !(search.is_mixed && state->lineage.restriction.network == NETWORK_OPEN);
 }
 
 static bool mark_living(struct arena *arena)

@@ -3,13 +3,14 @@
 #include <linux/capability.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
-#include "shim/confine/bpf.h"
 #include "shim/confine/capabilities.h"
+#include "shim/confine/filter.h"
 #include "shim/guard/supervised.h"
 #include "shim/session/keeper_socket.h"
 #include "tools/keeper/machine.h"
@@ -24,9 +25,8 @@ enum {
 /* Where each block of the program starts. */
 enum {
     NATIVE = 2,
-    COMPAT = NATIVE + 11,
-    SOCKET = COMPAT + 5,
-    CONNECT = SOCKET + 6,
+    COMPAT = NATIVE + 10,
+    CONNECT = COMPAT + 5,
     SECCOMP = CONNECT + 2,
     PRCTL = SECCOMP + 2,
     DUMPABLE = PRCTL + 4,
@@ -66,24 +66,15 @@ int trap_install(bool traps_sockets)
         IF_EQUAL(NATIVE + 4, X32_EXECVE, NOTIFY),
         IF_EQUAL(NATIVE + 5, X32_EXECVEAT, NOTIFY),
         IF_EQUAL(NATIVE + 6, SYS_prctl, PRCTL),
-        IF_EQUAL(NATIVE + 7, SYS_socket, traps_sockets ? SOCKET : ALLOW),
-        IF_EQUAL(NATIVE + 8, SYS_connect, traps_sockets ? CONNECT : ALLOW),
-        IF_EQUAL(NATIVE + 9, SYS_listen, traps_sockets ? NOTIFY : ALLOW),
-        IF_EQUAL_ELSE(NATIVE + 10, SYS_seccomp, SECCOMP, ALLOW),
+        IF_EQUAL(NATIVE + 7, SYS_connect, traps_sockets ? CONNECT : ALLOW),
+        IF_EQUAL(NATIVE + 8, SYS_listen, traps_sockets ? NOTIFY : ALLOW),
+        IF_EQUAL_ELSE(NATIVE + 9, SYS_seccomp, SECCOMP, ALLOW),
 
         LOAD(COMPAT, CALL_NUMBER),
         IF_EQUAL(COMPAT + 1, COMPAT_EXECVE, NOTIFY),
         IF_EQUAL(COMPAT + 2, COMPAT_EXECVEAT, NOTIFY),
         IF_EQUAL(COMPAT + 3, COMPAT_PRCTL, PRCTL),
         IF_EQUAL_ELSE(COMPAT + 4, COMPAT_SECCOMP, SECCOMP, ALLOW),
-
-        /* Exactly the calls that shim/confine/filter.c leaves to this filter. */
-        LOAD(SOCKET, SECOND_ARGUMENT),
-        CLEAR(SOCKET + 1, SOCK_NONBLOCK | SOCK_CLOEXEC),
-        IF_EQUAL_ELSE(SOCKET + 2, SOCK_STREAM, SOCKET + 3, ALLOW),
-        LOAD(SOCKET + 3, FIRST_ARGUMENT),
-        IF_EQUAL(SOCKET + 4, AF_INET, NOTIFY),
-        IF_EQUAL_ELSE(SOCKET + 5, AF_INET6, NOTIFY, ALLOW),
 
         LOAD(CONNECT, FOURTH_ARGUMENT),
         IF_EQUAL_ELSE(CONNECT + 1, UNSUPERVISED_CONNECT, ALLOW, NOTIFY),
@@ -112,7 +103,11 @@ int trap_install(bool traps_sockets)
         RETURN(FORBID, ACTION_ERRNO | EPERM),
         RETURN(PRETEND, ACTION_ERRNO),
     };
-    const struct filter_program program = {COUNT_OF(instructions), instructions};
+    struct filter_instruction whole[FILTER_LENGTH + COUNT_OF(instructions)];
+    size_t start = traps_sockets ? FILTER_LENGTH - 1 : 0;
+    filter_write(whole, NETWORK_KEEPER, ACTION_NOTIFY);
+    memcpy(whole + start, instructions, sizeof instructions);
+    const struct filter_program program = {(uint16_t)(start + COUNT_OF(instructions)), whole};
     /* With CAP_SYS_ADMIN there is no need for no_new_privs, and setuid programs keep working. */
     int listener = install(&program);
     return listener == -EACCES && SYS(prctl, PR_SET_NO_NEW_PRIVS, 1) == 0 ? install(&program)
@@ -130,14 +125,20 @@ static enum trapped_kind kind_of(const struct seccomp_data *data)
     if (data->arch != NATIVE_ARCH)
         return number == COMPAT_EXECVE     ? TRAPPED_EXECVE
                : number == COMPAT_EXECVEAT ? TRAPPED_EXECVEAT
-                                           : TRAPPED_RECORD;
+               : number == COMPAT_PRCTL    ? TRAPPED_RECORD
+                                           : TRAPPED_FORBIDDEN;
     if (number == SYS_prctl)
         return TRAPPED_RECORD;
-    if (number == SYS_socket || number == SYS_connect || number == SYS_listen)
-        return number == SYS_socket    ? TRAPPED_SOCKET
-               : number == SYS_connect ? TRAPPED_CONNECT
-                                       : TRAPPED_LISTEN;
-    return number == SYS_execve || number == X32_EXECVE ? TRAPPED_EXECVE : TRAPPED_EXECVEAT;
+    if (number == SYS_connect || number == SYS_listen)
+        return number == SYS_connect ? TRAPPED_CONNECT : TRAPPED_LISTEN;
+    if (number == SYS_execve || number == X32_EXECVE)
+        return TRAPPED_EXECVE;
+    if (number == SYS_execveat || number == X32_EXECVEAT)
+        return TRAPPED_EXECVEAT;
+    int family = (int)data->args[0], type = (int)data->args[1] & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+    return number == SYS_socket && type == SOCK_STREAM && (family == AF_INET || family == AF_INET6)
+               ? TRAPPED_SOCKET
+               : TRAPPED_FORBIDDEN;
 }
 
 int trap_receive(int listener, struct trapped *call)

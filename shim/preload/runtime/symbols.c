@@ -83,6 +83,8 @@ static struct symbol *execve_symbol(void)
 
 __attribute__((constructor(101))) static void find_next_symbols(void)
 {
+    /* Reading the page before writing it would take two faults. */
+    *(volatile bool *)&next_are_found = false;
     for (struct symbol *symbol = __start_next_symbols; symbol < __stop_next_symbols; symbol++)
         next_address(symbol);
     next_are_found = true;

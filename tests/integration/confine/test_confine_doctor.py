@@ -95,4 +95,4 @@ def test_whether_a_program_can_be_entered(box, compile_c):
                                 (script, True, "limited"), ("no-such-agent", False, "missing")):
         verdict, checks = doctor(box, program, env=env)
         assert (verdict, checks["program"]["status"]) == (ok, status)
-    assert "shimgate run" in box.bare(box.shimgate, "doctor", static).stdout.splitlines()[-1]
+    assert "shimgate run" in box.bare(box.shimgate, "doctor", static).stdout.split("program ")[-1]

@@ -124,6 +124,19 @@ def test_udp_goes_nowhere_and_says_so(start, internet, listener, grant, arrives)
     assert ("UDP needs `grant network`" in done.stderr) != arrives
 
 
+@pytest.mark.parametrize("grant, made", [("", []), ("grant-all network", ["udp", "udp6", "ring"])])
+def test_raw_system_calls_make_no_other_socket(start, grant, made):
+    done = start(grant).python("""
+        import ctypes, platform
+        call = ctypes.CDLL(None, use_errno=True).syscall
+        SOCKET = 41 if platform.machine() == "x86_64" else 198
+        for name, words in {"udp": (SOCKET, 2, 2, 0), "udp6": (SOCKET, 10, 2, 0),
+                            "ring": (425, 1, ctypes.create_string_buffer(120))}.items():
+            if call(*words) >= 0 or ctypes.get_errno() != 13:
+                print(name)""")
+    assert done.stdout.split() == made and done.returncode == 0
+
+
 def test_dev_tcp_stays_blocked(start, user, internet):
     session = start("grant-all connect api.test\n")
     session.serve(SERVER, 3000)

@@ -31,7 +31,6 @@ static void name_process(struct client *client, const struct trapped *call)
     client->pid = task_read(client->arena, call->tid, &task) ? task.pid : call->tid;
 }
 
-/* This is the one call that only the supervisor can refuse. */
 static void serve_socket(struct client *client, const struct trapped *call,
                          const struct lineage *lineage)
 {
@@ -99,7 +98,9 @@ void network_serve_trapped(struct arena *arena, const struct guard *guard,
     if (call->kind == TRAPPED_LISTEN && is_known && lineage.role == ROLE_COMMAND)
         servers_add(arena, AT_FDCWD,
                     task_path(arena, call->tid, descriptor_file(arena, "fd", call)));
-    if (call->kind == TRAPPED_SOCKET && !is_known && guard_enforces(guard))
+    bool makes = call->kind == TRAPPED_SOCKET || call->kind == TRAPPED_FORBIDDEN;
+    if ((makes && !is_known && guard_enforces(guard)) ||
+        (call->kind == TRAPPED_FORBIDDEN && is_kept))
         trap_answer(call, EACCES);
     else if (call->kind == TRAPPED_SOCKET && is_kept)
         serve_socket(&client, call, &lineage);

@@ -1,5 +1,6 @@
 /* Under the supervisor: the socket calls that no hook has taken to the keeper, as those of a static
- * program. Letting one through gives nothing away, since the command's own layers still hold it. */
+ * program. A command whose network the keeper serves has no filter of its own, so what that would
+ * refuse is refused here. */
 #pragma once
 
 #include "shim/guard/guard.h"
