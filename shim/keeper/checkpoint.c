@@ -6,6 +6,7 @@
 #include "shim/guard/report.h"
 #include "shim/keeper/client.h"
 #include "shim/process/process.h"
+#include "shim/ring/known.h"
 #include "shim/ring/mask.h"
 
 enum {
@@ -69,7 +70,10 @@ const char *keeper_checkpoint(struct arena *arena, const struct guard *guard,
     add_paths(&parcel, guard, decision, request);
     if (!parcel.length)
         return NULL;
-    add_command(&parcel, shown);
+    struct record masked = {.secrets = guard->session.secrets, .argv = shown};
+    if (masked.secrets)
+        hide_known_secrets(arena, &masked);
+    add_command(&parcel, masked.argv);
     request->service = KEEPER_CHECKPOINT;
     request->parcel = parcel.bytes;
     request->parcel_size = parcel.length;

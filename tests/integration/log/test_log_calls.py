@@ -1,4 +1,4 @@
-"""What an auditor asks of a real session's log: the calls, their ends, and how they were guarded."""
+"""What an auditor asks of a real session's log: the calls, their ends, and their guard."""
 import csv
 import io
 import json
@@ -71,7 +71,8 @@ def test_each_call_has_its_text_verdict_status_and_duration(drive, listener):
 def test_on_an_older_kernel_the_agents_wait_gives_the_status(drive, compile_c):
     if drive.route == "run":
         pytest.skip("the supervisor needs ioctl")
-    drive("exit 3", before=["setarch", "--uname-2.6", compile_c("lacking"), "ioctl", "/usr/bin/env"])
+    older = ["setarch", "--uname-2.6", compile_c("lacking"), "ioctl", "/usr/bin/env"]
+    drive("exit 3", before=older)
     assert [call["status"] for call in drive.box.ended_calls()] == [3]
     assert "status" not in session_end(drive.box)
 
@@ -135,6 +136,15 @@ def test_the_value_of_a_secret_variable_is_masked_everywhere(drive, name, shown)
     assert (SECRET.encode() in box.ring.read_bytes()) == shown
     echo = next(record for record in box.records() if record["argv"][0] == "/bin/echo")
     assert (echo["argv"][1], echo["masked"]) == (f"x{SECRET}x" if shown else "x***x", not shown)
+
+
+def test_a_checkpoint_stands_beneath_its_call_and_keeps_no_secret(drive):
+    box = drive.box
+    box.write("notes", "text")
+    drive("rm -f notes $DEPLOY_TOKEN", env={"DEPLOY_TOKEN": SECRET})
+    [[number]] = [call["checkpoints"] for call in box.ended_calls()]
+    listing = box.bare(box.shimgate, "undo", "--list").stdout
+    assert re.search(rf"^{number} .*rm -f notes \W*\*\*\*", listing, re.M) and SECRET not in listing
 
 
 def test_a_policy_adds_patterns(drive):
