@@ -142,7 +142,7 @@ void read_wrapper(struct draft *draft)
         return;
     form.value = (uint32_t)draft_choose(draft, draft->reading->words[0].plain, WRAPPER_NAMES);
     size_t count = form.value == WRAPPER_BETWEEN ? 3 : 1;
-    if (draft_expect(draft, count, count, usage) && count > 1 &&
+    if (draft_expect(draft, count, count, usage) && form.count > 1 &&
         (!*form.words[0].text || !*form.words[1].text))
         draft_fail(draft, "the text before and after the command cannot be empty");
     draft_add_clause(draft, draft->reading->rule, form);

@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from box import ORDINARY_UID, Box
+from box import ORDINARY_UID, ROOT, Box
 
-sys.path += [str(Path(__file__).parents[1] / "integration" / name) for name in ("builds", "network")]
+sys.path += [str(ROOT / "tests/integration" / name) for name in ("builds", "network")]
 from internet import Internet  # noqa: E402
 from projects import Project  # noqa: E402
 
@@ -39,7 +39,8 @@ def project(request, build, tools, internet, tmp_path):
     project = Project(Box(root, build, ORDINARY_UID), supervised=request.param == "run")
     # The mounts are private, as part of `internet`.
     (tmp_path / "passwd").write_text(
-        f"root:x:0:0::/root:/bin/sh\ntest:x:{ORDINARY_UID}:{ORDINARY_UID}::{project.home}:/bin/sh\n")
+        f"root:x:0:0::/root:/bin/sh\n"
+        f"test:x:{ORDINARY_UID}:{ORDINARY_UID}::{project.home}:/bin/sh\n")
     subprocess.run(["mount", "--bind", tmp_path / "passwd", "/etc/passwd"], check=True)
     project.uses = lambda name: project.env.update(PATH=f"{tools / name}/bin:{project.env['PATH']}")
     project.env.update(USER="test", npm_config_update_notifier="false")

@@ -20,11 +20,9 @@ server.listen(0, '127.0.0.1', async () => {
 
 
 def browse(project, command):
-    """Chromium calls home whatever its options say, and only that may be refused."""
-    result = project.attempt(command)
-    assert result.returncode == 0, result.stderr
-    assert set(project.box.reasons()) <= {"destination", "socket"}
-    return result.stdout
+    """Whatever its options say, Chromium calls home and tries the user's own settings."""
+    return project.run(command, starts="chromium",
+                       tries=["destination", "socket", "outside-workspace"])
 
 
 @pytest.mark.parametrize("is_cached", [False, True])
@@ -34,7 +32,8 @@ def test_a_library_drives_the_browser(project, tools, library, folder, is_cached
     """Debian's Chromium also stands in for a downloaded one."""
     browser = "/usr/bin/chromium"
     if is_cached:
-        browser = shutil.copytree("/usr/lib/chromium", project.home / ".cache" / folder / "1") / "chromium"
+        cache = project.home / ".cache" / folder
+        browser = shutil.copytree("/usr/lib/chromium", cache / "1") / "chromium"
     project.write({"drive.js": DRIVE})
     output = browse(project, f"node drive.js {tools}/npm/node_modules/{library} {browser} {QUIET}")
     assert output == "served\n"
@@ -44,3 +43,4 @@ def test_the_browser_alone(project):
     project.write({"page.html": "<p>shown</p>"})
     assert "shown" in browse(project, f"chromium --headless {QUIET} --dump-dom page.html")
     assert not (project.home / ".config/chromium/Default").exists()
+    assert not any("-headless" in refusal["detail"] for refusal in project.box.refusals())

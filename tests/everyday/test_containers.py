@@ -16,8 +16,8 @@ LABELS = {f"com.docker.compose.{name}": value for name, value in
            ("container-number", "1")]}
 ANSWERS = {
     "/_ping": "OK",
-    "/containers/json": [{"Id": "c" * 64, "Names": ["/app-web-1"], "Image": "shop", "State": "running",
-                          "Labels": LABELS}],
+    "/containers/json": [{"Id": "c" * 64, "Names": ["/app-web-1"], "Image": "shop",
+                          "State": "running", "Labels": LABELS}],
     "/containers/ID/json": {"Id": "c" * 64, "Name": "/app-web-1", "State": {"Status": "running"},
                             "Config": {"Tty": True, "Labels": LABELS}},
     "/containers/ID/logs": "listening\n",

@@ -151,6 +151,7 @@ def test_shadcn_is_told_which_host_it_lacks(project, serve, tools):
     refused = project.attempt(command)
     assert refused.returncode != 0 and requests == []
     assert "ui.shadcn.com:443" in {refusal["detail"] for refusal in project.box.refusals()}
-    assert any("shimgate" in line and "ui.shadcn.com" in line for line in refused.stderr.splitlines())
+    assert any("shimgate" in line and "ui.shadcn.com" in line
+               for line in refused.stderr.splitlines())
     project.box.policy("include @default\ngrant-all connect ui.shadcn.com")
     assert project.attempt(command).returncode == 0 and project.box.marker.read_text() == "added"

@@ -24,7 +24,8 @@ def test_ruby_and_bundler(project, server):
     output = project.run("bundle config set --local path vendor/bundle && bundle install"
                          " && bundle exec ruby -e 'require \"tiny\"' && rake test", starts="bundle")
     assert output.endswith("tiny ran\n2\n")
-    assert not project.reaches(server, "bundle exec ruby -rnet/http -e 'Net::HTTP.get(URI(\"{}\"))'")
+    assert not project.reaches(
+        server, "bundle exec ruby -rnet/http -e 'Net::HTTP.get(URI(\"{}\"))'")
 
 
 def test_php_and_composer(project, server):
@@ -36,7 +37,10 @@ def test_php_and_composer(project, server):
         "repositories": [{"type": "package", "package": tiny}, {"packagist.org": False}],
         "config": {"secure-http": False}, "require": {"test/tiny": "1.0.0"},
         "scripts": {"test": "@php test.php"}})})
-    assert project.run("composer install && composer test", starts="composer") == "tiny ran\n"
+    # Composer tries to make its settings folder.
+    assert project.run("composer install && composer test", starts="composer",
+                       tries=["outside-workspace"]) == "tiny ran\n"
+    assert list(project.home.glob(".cache/composer/files/test/tiny/*"))
     assert not project.reaches(server, "php -r 'file_get_contents(\"{}\");'")
 
 
@@ -60,7 +64,9 @@ def test_dotnet(project, tools):
 
 
 def test_elixir(project):
-    assert "0 failures" in project.run("mix new app && cd app && mix test", starts="mix")
+    """Erlang opens a UDP socket to learn the host's name."""
+    assert "0 failures" in project.run("mix new app && cd app && mix test", starts="mix",
+                                       tries=["socket"])
 
 
 def test_zig(project):
@@ -119,8 +125,9 @@ def test_corepack(project, server, tools):
     project.write({"package.json": json.dumps({
         "packageManager": f"pnpm@{version}", "scripts": {"test": "runner"},
         "devDependencies": {"runner": "1"}})})
+    # pnpm tries a link in its own folder, which holds programs.
     assert "runner ran" in project.run("corepack pnpm install && corepack pnpm test",
-                                       starts="corepack")
+                                       starts="corepack", tries=["outside-workspace"])
 
 
 def test_husky(project, tools):

@@ -187,8 +187,8 @@ def test_reviewer_example(expect):
 
 
 def test_a_list_of_destinations_may_hold_hosts_and_paths(tmp_path):
-    (tmp_path / "policy").write_text("confine network\nlist a one.test /run/a\nlist b $a two.test:80\n"
-                                     "allow ls\n grant connect $b")
+    (tmp_path / "policy").write_text("confine network\nlist a one.test /run/a\n"
+                                     "list b $a two.test:80\nallow ls\n grant connect $b")
     [command] = json.loads(check(tmp_path / "policy", "--json", "ls").stdout)["commands"]
     assert {"one.test", "two.test:80"} <= set(command["plan"]["reaches"])
 

@@ -50,10 +50,12 @@ class Project:
             return self.box.bare(self.box.shimgate, "run", "--", *agent, timeout=900)
         return self.box.guarded(*agent, timeout=900)
 
-    def run(self, command, starts, flags="-c"):
-        """Runs a command that must pass with no refusal, and in which `starts` must be judged."""
+    def run(self, command, starts, flags="-c", tries=()):
+        """Runs a command that must pass with no refusal, and in which `starts` must be judged.
+        `tries` has the reasons for which the kernel may refuse what a tool can do without."""
         result = self.attempt(command, flags)
-        refusals = [(d["path"], d["reason"], d["detail"]) for d in self.box.refusals()]
+        refusals = [(d["path"], d["reason"], d["detail"]) for d in self.box.refusals()
+                    if d["via"] != "kernel" or d["reason"] not in tries]
         assert not refusals, (refusals, result.stderr)
         assert result.returncode == 0, result.stdout + result.stderr
         assert any(starts in d["path"] for d in self.box.decisions())

@@ -10,8 +10,8 @@ FIRST_COMMIT = "git init -q && git commit -q --allow-empty -m First"
 def signer(project):
     """A user who signs every commit, and whose gpg-agent is not running."""
     project.needs("git", "gpg", "gpg-agent")
-    project.unguarded("gpg -q --batch --passphrase '' --quick-gen-key 'Test <test@example.org>' ed25519"
-                      f" && gpgconf --kill gpg-agent && {FIRST_COMMIT}"
+    project.unguarded("gpg -q --batch --passphrase '' --quick-gen-key 'Test <test@example.org>'"
+                      f" ed25519 && gpgconf --kill gpg-agent && {FIRST_COMMIT}"
                       " && git config commit.gpgsign true")
     yield project
     project.unguarded("gpgconf --kill gpg-agent")

@@ -1,5 +1,4 @@
 """Caches that the user has moved, and the devices and /proc entries of GPU runtimes."""
-import os
 import subprocess
 
 import pytest
@@ -120,5 +119,5 @@ def test_gpus_open(box_for, command):
     box.write("Makefile", "all:\n\t./gpu.py\n")
     box.write(box.outside / "nvidia-smi", OPEN_DEVICES, 0o755)
     result = box.bare("unshare", "--mount", "sh", "-ec", MOCK_DEVICES, "sh", box.library,
-                      command + "; true", env={"PATH": f"{box.outside}{os.pathsep}{box.env['PATH']}"})
+                      command + "; true", env={"PATH": f"{box.outside}:{box.env['PATH']}"})
     assert result.stdout == "closed: other\n", result.stderr
