@@ -44,7 +44,6 @@ class Terminal:
 
 def skip_first_run_steps(world):
     """At a terminal, Claude Code would ask questions and try to fetch its plugins."""
-    world.env["CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"] = "1"
     world.configure(".claude.json", {
         "hasCompletedOnboarding": True, "bypassPermissionsModeAccepted": True,
         "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},

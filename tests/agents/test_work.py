@@ -43,7 +43,9 @@ def check_work_and_refusals(world, route, *arguments):
     for reason, result in zip(REFUSED.values(), results):
         assert "shimgate: refused" in result and f"[{reason}" in result
     assert world.reasons() == list(REFUSED.values())
-    assert world.calls() == [*REFUSED, *WORK]
+    assert [(call["command"], call["verdict"], call["status"]) for call in world.ended_calls()] == [
+        *((step, "deny", 126) for step in REFUSED), *((step, "allow", 0) for step in WORK)]
+    assert max(map(len, world.bare(world.shimlog).stdout.splitlines())) < 350
 
 
 @pytest.mark.parametrize("agent", AGENTS)
