@@ -118,7 +118,8 @@ static enum status status_of(const struct dry_run *dry_run, const struct answer 
         return STATUS_NOT_PARSED;
     if (verdict != VERDICT_DENY)
         return verdict == VERDICT_ASK ? STATUS_NEEDS_APPROVAL : STATUS_ALLOWED;
-    return reason == REASON_NOT_ALLOWED ? STATUS_NOT_ALLOWED : STATUS_BLOCKED;
+    return reason == REASON_NOT_ALLOWED || reason == REASON_DESTINATION ? STATUS_NOT_ALLOWED
+                                                                        : STATUS_BLOCKED;
 }
 
 static void print_json(const struct dry_run *dry_run, const struct tool_call *call,
