@@ -8,6 +8,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/vector.h"
 #include "shim/guard/report.h"
+#include "shim/keeper/client.h"
 #include "shim/process/message.h"
 #include "tools/checkpoint/prune.h"
 #include "tools/checkpoint/save.h"
@@ -20,6 +21,7 @@ enum {
 };
 
 static const struct guard *session_guard;
+static const char *outer_keeper;
 static atomic_bool is_abandoned;
 static sem_t numbering; /* held until the session's first checkpoint has its number */
 static sem_t storing;   /* keeps a loop of commands from running far ahead of git */
@@ -139,6 +141,8 @@ void checkpoints_start(const struct guard *guard)
     if (!(guard->session.flags & SESSION_CHECKPOINTS))
         return;
     session_guard = guard;
+    if ((outer_keeper = environment_value(environ, OUTER_KEEPER_VARIABLE)))
+        return;
     sem_init(&numbering, 0, 0);
     sem_init(&storing, 0, MOST_STORING);
     if (thread_start(save_at_start, NULL) != 0)
@@ -183,6 +187,15 @@ static void read_parcel(struct arena *arena, const char *at, const char *end,
     order->paths = is_whole ? NULL : vector_end(&paths, NULL);
 }
 
+static void pass_outside(struct client *client, struct keeper_request request, const char *parcel)
+{
+    struct guard outside = *session_guard;
+    outside.session.keeper = outer_keeper;
+    read_number(&outside.session.keeper, 16, &outside.session.key);
+    request.parcel = parcel;
+    client->reply = keeper_call(client->arena, &outside, &request, -1, NULL);
+}
+
 static void take(sem_t *semaphore)
 {
     while (sem_wait(semaphore) != 0)
@@ -207,6 +220,10 @@ void checkpoints_answer(struct client *client, int connection, const struct keep
     const char *parcel = receive_parcel(client->arena, connection, request->parcel_size);
     if (!parcel || !session_guard) {
         client->reply.error = EINVAL;
+        return;
+    }
+    if (outer_keeper) {
+        pass_outside(client, *request, parcel);
         return;
     }
     struct saving saving = {store_of(client->arena, session_guard), {OCCASION_COMMAND}};

@@ -3,6 +3,10 @@
 
 #include "tools/keeper/client.h"
 
+/* Under `run --isolate`, nothing inside may write the store, so a keeper outside takes the
+ * checkpoints. This holds its key in hexadecimal, and then the path of its socket. */
+#define OUTER_KEEPER_VARIABLE "SHIMGATE_OUTER_KEEPER"
+
 /* Returns at once. */
 void checkpoints_start(const struct guard *guard);
 

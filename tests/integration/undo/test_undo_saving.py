@@ -1,4 +1,6 @@
 """Which commands get a checkpoint, and what it holds."""
+import json
+
 import pytest
 from undoing import GIT, checkpoints, listed, restore, shell, state, store_of, undo
 
@@ -249,3 +251,26 @@ def test_a_hidden_file_cannot_be_had_from_the_store(project, start, lines, leaks
     shown = session(f"git --git-dir={store} show refs/checkpoints/1:.env,100600")
     assert ("KEY=1" in shown.stdout) == leaks
     assert ("PACK" in session(f"head -c4 <{pack}").stdout) == leaks
+
+
+def test_a_call_shows_its_checkpoints(project, start):
+    start()("rm notes.txt; echo >.env")
+    call = project.bare(project.shimlog, "calls", "--json").stdout.splitlines()[-1]
+    assert len(json.loads(call)["checkpoints"]) == 2
+
+
+def test_an_isolated_command_gets_one(project, start):
+    assert start("allow rm\n isolate")("rm notes.txt").returncode == 0
+    assert listed(project) == {2: "rm notes.txt", 1: "(session start)"}
+
+
+@pytest.mark.parametrize("lines", ["", "require checkpoint\nconfine none"])
+def test_an_isolated_agent_gets_them_and_cannot_write_them(project, lines):
+    project.policy("include @default\n" + lines)
+    plant = f"python3 -c \"open('{project.ring}.d/checkpoints/planted', 'w')\""
+    done = project.bare(project.shimgate, "run", "--isolate", "--", "bash", "-c",
+                        f"rm notes.txt && {plant}")
+    assert "Error" in done.stderr and not (project.workspace / "notes.txt").exists()
+    assert store_of(project).name.startswith("workspace-")
+    restore(project)
+    assert (project.workspace / "notes.txt").read_text() == "new\n"

@@ -1,6 +1,7 @@
 #include "tools/shimgate/run/launch.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -8,10 +9,14 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/judge/targets.h"
 #include "shim/guard/begin.h"
 #include "shim/isolation/launch.h"
 #include "shim/keeper/start.h"
 #include "shim/ring/writer.h"
+#include "shim/session/keeper_socket.h"
+#include "shim/session/snapshot.h"
+#include "tools/keeper/checkpoints.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/library.h"
@@ -147,6 +152,22 @@ static bool make_ring(struct arena *arena, const struct session_start *start)
     return !required;
 }
 
+static void start_outer_keeper(struct arena *arena, struct session_start start)
+{
+    struct session *session = &start.session;
+    if (!(session->flags & SESSION_CHECKPOINTS) || !session->ring)
+        return;
+    mkdir(checkpoints_folder(arena, session), 0700);
+    const char *snapshot = snapshot_save(arena, session, &start.compiled);
+    int socket = snapshot ? keeper_listen(arena, session) : -1;
+    if (socket < 0)
+        return;
+    keeper_start(arena, guard_open(arena, session_encode(arena, session, snapshot), NULL), socket,
+                 environ);
+    setenv(OUTER_KEEPER_VARIABLE, arena_format(arena, "%lx%s", session->key, session->keeper),
+           true);
+}
+
 struct backstop {
     struct arena *arena;
     struct launch *launch;
@@ -176,6 +197,7 @@ int launch_isolated(struct arena *arena, struct launch *launch, char *const *fla
         return cli_fail(EXIT_RUN_ERROR, "%s", start.error);
     if (!make_ring(arena, &start))
         return EXIT_RUN_ERROR;
+    start_outer_keeper(arena, start);
     struct backstop backstop = {
         arena, launch, {.session = start.session, .policy = start.compiled.policy}};
     struct attempt here = attempt_here(arena, "run");
