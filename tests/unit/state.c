@@ -43,7 +43,7 @@ Test(state, refuses_damaged_fields)
 {
     static const char *const values[] = {
         "1,pid=1,.",     "2,what=1,.",        "2,pid=1,pid=1,.", "2,exec=1,pid=1,.", "2,pid=,.",
-        "2,pid=1.1,.",   "2,pid=100000000,.", "2,role=3,.",      "2,agent=,.",       "2,agent=%0,.",
+        "2,pid=1.1,.",   "2,pid=100000000,.", "2,role=5,.",      "2,agent=,.",       "2,agent=%0,.",
         "2,agent=%00,.", "2,agent=%4z,.",     "2,marks=1..1,.",  "2,isolated=2,.",   "2,pid=1,..",
     };
     for (size_t i = 0; i < COUNT_OF(values); i++)
