@@ -37,6 +37,7 @@ enum anchor {
     ANCHOR_AGENT,
     ANCHOR_AGENT_ROOT,
     ANCHOR_REPOSITORY,
+    ANCHOR_SSH_AGENT,
     ANCHOR_COUNT,
 };
 
@@ -85,6 +86,7 @@ enum clause_kind {
     CLAUSE_GRANT,
     CLAUSE_INHERIT,
     CLAUSE_ISOLATE,
+    CLAUSE_WHEN_OPENED,
     CLAUSE_LIMIT_TIME, /* in the order of enum limit */
     CLAUSE_LIMIT_CPU,
     CLAUSE_LIMIT_MEMORY,
@@ -189,13 +191,15 @@ enum statement_kind {
     STATEMENT_MOVED,
 };
 
-/* The value of CLAUSE_NAMES: what the keys in an agent's settings hold. */
-#define NAMED_KINDS "hooks servers variables folder"
+/* The value of CLAUSE_NAMES: what the keys in a program's settings hold. */
+#define NAMED_KINDS "hooks servers variables folder mirrors remotes"
 enum named_kind {
     NAMES_HOOKS,
     NAMES_SERVERS,
     NAMES_VARIABLES,
-    NAMES_FOLDER /* not keys, but variables that the agent replaces with its folder */
+    NAMES_FOLDER, /* not keys, but variables that the agent replaces with its folder */
+    NAMES_MIRRORS,
+    NAMES_REMOTES,
 };
 
 /* The value of a `wrapper` rule's CLAUSE_LITERALS. For WRAPPER_BETWEEN it has two words. */
@@ -243,6 +247,7 @@ enum item_kind {
     ITEM_SOCKET,  /* a Unix socket's path after `grant connect` */
     ITEM_HIDE,
     ITEM_TRUST,
+    ITEM_WITHHOLD,
     ITEM_WITHDRAWN, /* the slot of a saved grant that has been deleted */
 };
 
@@ -264,10 +269,21 @@ enum mode {
     MODE_AUDIT
 };
 
-#define CONFINE_NAMES "writes network"
+#define CONFINE_NAMES "writes network sockets signals servers"
 enum {
     CONFINE_WRITES = 1,
-    CONFINE_NETWORK = 2
+    CONFINE_NETWORK = 2,
+    CONFINE_SOCKETS = 4,
+    CONFINE_SIGNALS = 8,
+    CONFINE_AXES = 15,
+    CONFINE_SERVERS = 16, /* the user's MCP servers are commands */
+};
+
+#define ON_MISS_NAMES "deny ask confine"
+enum on_miss {
+    ON_MISS_DENY,
+    ON_MISS_ASK,
+    ON_MISS_CONFINE
 };
 
 #define LIMIT_NAMES "time cpu memory processes"
@@ -282,7 +298,7 @@ enum limit {
 /* Times are in seconds and sizes in KiB. Unless noted, 0 is the default. */
 enum setting {
     SETTING_MODE,
-    SETTING_ON_MISS_ASK,
+    SETTING_ON_MISS,
     SETTING_ASK_ALWAYS,
     SETTING_APPROVAL_TIMEOUT,
     SETTING_CONFINE,
@@ -301,6 +317,8 @@ enum setting {
     SETTING_NAMES_AGENT,
     SETTING_ALLOWS_PATHS, /* derived: some allow rule names a path */
     SETTING_DENIES_PATHS, /* derived: there is a deny-read, deny-write or hide */
+    SETTING_JUDGES_OPENS, /* derived: some rule says `when-opened` */
+    SETTING_WITHHOLDS,    /* derived */
     SETTING_LIMITS,
     SETTING_COUNT = SETTING_LIMITS + LIMIT_COUNT,
 };

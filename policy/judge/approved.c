@@ -41,7 +41,7 @@ void apply_approved_rules(const struct judge *judge, struct decision *decision)
 {
     const struct candidates *rules = &decision->subject->candidates;
     bool vouches = decision->through_env && decision->verdict != VERDICT_DENY &&
-                   policy_setting(&judge->policy, SETTING_ON_MISS_ASK);
+                   policy_setting(&judge->policy, SETTING_ON_MISS) == ON_MISS_ASK;
     for (size_t i = 0; (vouches || decision->verdict == VERDICT_ASK) && i < rules->count; i++) {
         if (!answers(judge, rules->statements[i], decision))
             continue;

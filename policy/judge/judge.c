@@ -51,7 +51,7 @@ static void refuse_unlisted(const struct judge *judge, const struct chain *chain
     const struct invocation *invocation = program_invocation(program);
     const char *name =
         program->trusted || !invocation->path ? invocation->names[0].text : invocation->path;
-    bool asks = policy_setting(&judge->policy, SETTING_ON_MISS_ASK);
+    bool asks = policy_setting(&judge->policy, SETTING_ON_MISS) == ON_MISS_ASK;
     if (!decision_raise(decision, asks ? VERDICT_ASK : VERDICT_DENY,
                         asks ? REASON_NEEDS_APPROVAL : REASON_NOT_ALLOWED, NULL, name))
         return;

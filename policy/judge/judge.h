@@ -12,6 +12,7 @@ enum session_flag {
     SESSION_FOREIGN_WORKSPACE = 4, /* it belongs to another user */
     SESSION_ISOLATED = 8,          /* the agent itself is in a sandbox */
     SESSION_CHECKPOINTS = 16,      /* some rule says `checkpoint`, and there is work to lose */
+    SESSION_JUDGES_OPENS = 64,     /* as the setting, for programs that never read the policy */
 };
 
 /* What is fixed when the agent starts. Paths are resolved, and lists have one item a line. */
@@ -36,6 +37,9 @@ struct session {
     uint64_t saved_before;       /* the size of the list of saved rules as the session began */
     uint32_t first_pid;          /* the process that began the session, */
     uint64_t first_start;        /* and when it started, in clock ticks */
+    const char *ssh_agent;       /* the socket that SSH_AUTH_SOCK names, or NULL */
+    const char *mirrors;         /* the destinations that the user's installers are set to use */
+    const char *remotes;         /* those of the repository's remotes */
     const char *keeper;          /* its socket; NULL if the session has none */
     uint64_t key;                /* shows the keeper that a caller belongs to the session */
 };
@@ -69,6 +73,9 @@ enum lineage_flag {
     LINEAGE_PROJECT = 128,       /* part of a hook or server that the workspace names or supplies */
     LINEAGE_AUDITED = 1024,      /* only audit mode keeps its files from being confined */
     LINEAGE_HOUSEKEEPING = 2048, /* a known agent started it, or an ancestor, outside any call */
+    LINEAGE_UNLISTED = 1 << 12,  /* it, or an ancestor, runs only by `on-miss confine` */
+    LINEAGE_SERVING = 1 << 13,   /* part of an MCP server of the user's, under `confine servers` */
+    LINEAGE_BADGED = 1 << 14,    /* see shim/confine/badge.h */
 };
 
 enum confine_network {
@@ -83,6 +90,8 @@ enum restriction_flag {
     RESTRICTED_WRITES = 2,
     RESTRICTED_DESTINATIONS = 4,
     RESTRICTED_LOCALHOST = 8, /* it has destinations, but may not listen */
+    RESTRICTED_SOCKETS = 16,
+    RESTRICTED_SIGNALS = 32,
 };
 
 enum confine_gap {
@@ -115,6 +124,22 @@ static inline const struct grants *lineage_passed_on(const struct lineage *linea
 {
     bool passes_all = (lineage->flags & LINEAGE_TRANSPARENT) && lineage->role == ROLE_COMMAND;
     return passes_all ? &lineage->grants : &lineage->inherited;
+}
+
+/* The axes on which a command is to be confined, as CONFINE_ bits. */
+static inline unsigned lineage_axes(const struct policy *policy, const struct lineage *lineage)
+{
+    return (policy_setting(policy, SETTING_CONFINE) & CONFINE_AXES) |
+           (policy_setting(policy, SETTING_READ_ONLY) ? CONFINE_WRITES : 0) |
+           (lineage->flags & LINEAGE_UNLISTED ? CONFINE_AXES : 0);
+}
+
+/* Those on which some command may be. */
+static inline unsigned policy_axes(const struct policy *policy)
+{
+    return policy_setting(policy, SETTING_ON_MISS) == ON_MISS_CONFINE
+               ? CONFINE_AXES
+               : policy_setting(policy, SETTING_CONFINE) & CONFINE_AXES;
 }
 
 /* Tests one rule alone, for its examples. */

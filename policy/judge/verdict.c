@@ -38,6 +38,9 @@ const char *reason_name(enum reason reason)
         [REASON_CHECKPOINT] = "checkpoint",
         [REASON_DESTINATION] = "destination",
         [REASON_HIDDEN] = "hidden",
+        [REASON_UNLISTED] = "unlisted",
+        [REASON_SIGNAL] = "signal",
+        [REASON_ALTERED] = "altered",
     };
     return reason < REASON_COUNT ? names[reason] : "unknown";
 }

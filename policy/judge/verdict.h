@@ -38,6 +38,9 @@ enum reason {
     REASON_SOCKET,
     REASON_KEEPER,
     REASON_CHECKPOINT,
+    REASON_UNLISTED, /* allowed by `on-miss confine` */
+    REASON_SIGNAL,
+    REASON_ALTERED, /* a guarded file differs as the session ends */
     REASON_COUNT,
 };
 

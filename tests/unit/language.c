@@ -127,7 +127,7 @@ Test(language, reads_settings)
         {"mode deny", SETTING_MODE, MODE_DENY},
         {"mode full\nmode full", SETTING_MODE, MODE_FULL},
         {"Mode AUDIT", SETTING_MODE, MODE_AUDIT},
-        {"on-miss ask", SETTING_ON_MISS_ASK, 1},
+        {"on-miss ask", SETTING_ON_MISS, 1},
         {"ask-always", SETTING_ASK_ALWAYS, 1},
         {"ask-always off", SETTING_ASK_ALWAYS, 0},
         {"approval-timeout 5m", SETTING_APPROVAL_TIMEOUT, 300},
@@ -326,7 +326,7 @@ Test(language, the_including_file_wins_wherever_the_include_stands)
     scratch_write("inner", "mode full\non-miss ask\nworkspace /inner\nconfine network");
     cr_expect_eq(setting_in("mode deny\ninclude inner", SETTING_MODE), MODE_DENY);
     cr_expect_eq(setting_in("include inner\nmode deny", SETTING_MODE), MODE_DENY);
-    cr_expect_eq(setting_in("include inner\nmode deny", SETTING_ON_MISS_ASK), 1);
+    cr_expect_eq(setting_in("include inner\nmode deny", SETTING_ON_MISS), 1);
     cr_expect_eq(setting_in("include inner\nconfine writes", SETTING_CONFINE), CONFINE_WRITES);
     cr_expect_eq(setting_in("confine none\ninclude @default", SETTING_CONFINE), 0);
     cr_expect_eq(setting_in("include @default\nconfine none", SETTING_CONFINE), 0);
