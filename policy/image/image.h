@@ -186,6 +186,7 @@ enum statement_kind {
     STATEMENT_CHOICE,  /* the programs of "include @NAME for"; the subject's value is the preset */
     STATEMENT_WRAPPER, /* from here on, a statement has no subject */
     STATEMENT_SETTINGS,
+    STATEMENT_PRESETS_REACH,
     STATEMENT_PACKAGES,
     STATEMENT_REBUILT,
     STATEMENT_MOVED,

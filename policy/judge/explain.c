@@ -125,9 +125,12 @@ static const char *plain_format(enum reason reason)
         return "the policy's `hide` keeps commands from %s. Do without it, or ask the user.";
     case REASON_SOCKET:
         return "%s. Do without it, or ask the user.";
+    case REASON_SIGNAL:
+        return "it cannot signal %s, which lies outside this session's commands. Stop only what "
+               "you started, or ask the user.";
     case REASON_KEEPER:
-        return "its network comes through shimgate's keeper, which cannot serve it (%s). Tell the "
-               "user.";
+        return "what it needs comes through shimgate's keeper, which cannot serve it (%s). Tell "
+               "the user.";
     case REASON_POLICY:
         return "the policy cannot be used (%s). Tell the user.";
     default:

@@ -53,9 +53,7 @@ static void judge_write(const struct judge *judge, const struct invocation *invo
     if (target->own_descriptor)
         return;
     apply_path_rules(judge, invocation, target, STATEMENT_DENY_WRITE, decision);
-    bool confined = (policy_setting(&judge->policy, SETTING_CONFINE) & CONFINE_WRITES) ||
-                    policy_setting(&judge->policy, SETTING_READ_ONLY);
-    if (!confined ||
+    if (!(lineage_axes(&judge->policy, writer) & CONFINE_WRITES) ||
         (invocation && (writer->role != ROLE_COMMAND || (writer->grants.flags & GRANT_UNCONFINED))))
         return;
     enum certainty outside = target_is_outside(judge, target, &writer->grants);

@@ -26,7 +26,8 @@ static void start_lineage(const struct judge *judge, struct decision *decision)
     struct lineage *child = &decision->child;
     *child = *caller;
     child->role = ROLE_COMMAND;
-    child->flags &= LINEAGE_HOUSEKEEPING | LINEAGE_BENEATH_PROGRAM | LINEAGE_PROJECT;
+    child->flags &= LINEAGE_HOUSEKEEPING | LINEAGE_BENEATH_PROGRAM | LINEAGE_PROJECT |
+                    LINEAGE_UNLISTED | LINEAGE_SERVING | LINEAGE_BADGED;
     child->wrapper = 0;
     child->grants = *lineage_passed_on(caller);
     child->grants.flags &= ~(uint64_t)GRANT_AGENT;
@@ -63,6 +64,19 @@ static void refuse_unlisted(const struct judge *judge, const struct chain *chain
                            "can allow it. Use an installed program, or ask the user for that rule.";
 }
 
+/* Rules that say `if-allowed` may have given it grants, though none allows it. */
+static void confine_unlisted(const struct judge *judge, struct decision *decision)
+{
+    struct lineage *child = &decision->child;
+    child->flags = (child->flags | LINEAGE_UNLISTED) & ~(unsigned)LINEAGE_TRANSPARENT;
+    child->inherited = judge->caller->inherited;
+    child->grants = *lineage_passed_on(judge->caller);
+    grants_merge(&child->grants, &policy_unit(&judge->policy)->for_all);
+    child->grants.flags &= ~(uint64_t)(GRANT_AGENT | GRANT_UNCONFINED);
+    if (decision->verdict == VERDICT_ALLOW)
+        decision->reason = REASON_UNLISTED;
+}
+
 /* Whether the policy's allow rules have no say over this link of the chain. */
 static bool is_exempt(const struct judge *judge, const struct command *command,
                       const struct chain *chain, size_t link)
@@ -84,6 +98,9 @@ static void apply_allowlist(const struct judge *judge, const struct command *com
             continue;
         if (permissions[link].allowed == MAYBE)
             decision_defer(decision, "its arguments");
+        else if (policy_setting(&judge->policy, SETTING_ON_MISS) == ON_MISS_CONFINE &&
+                 chain->programs[link]->trusted)
+            confine_unlisted(judge, decision);
         else
             refuse_unlisted(judge, chain, link, &permissions[link], decision);
     }

@@ -12,7 +12,6 @@ enum session_flag {
     SESSION_FOREIGN_WORKSPACE = 4, /* it belongs to another user */
     SESSION_ISOLATED = 8,          /* the agent itself is in a sandbox */
     SESSION_CHECKPOINTS = 16,      /* some rule says `checkpoint`, and there is work to lose */
-    SESSION_JUDGES_OPENS = 64,     /* as the setting, for programs that never read the policy */
 };
 
 /* What is fixed when the agent starts. Paths are resolved, and lists have one item a line. */
@@ -76,6 +75,7 @@ enum lineage_flag {
     LINEAGE_UNLISTED = 1 << 12,  /* it, or an ancestor, runs only by `on-miss confine` */
     LINEAGE_SERVING = 1 << 13,   /* part of an MCP server of the user's, under `confine servers` */
     LINEAGE_BADGED = 1 << 14,    /* see shim/confine/badge.h */
+    LINEAGE_JUDGES_OPENS = 1 << 15, /* rules that say `when-opened` apply to it */
 };
 
 enum confine_network {
@@ -95,8 +95,11 @@ enum restriction_flag {
 };
 
 enum confine_gap {
-    GAP_FILES = 1,  /* there is no Landlock */
-    GAP_NETWORK = 2 /* there is no seccomp */
+    GAP_FILES = 1,   /* there is no Landlock */
+    GAP_NETWORK = 2, /* there is no seccomp */
+    GAP_SOCKETS = 4, /* Landlock is too old */
+    GAP_SIGNALS = 8,
+    GAP_ALL = 15,
 };
 
 /* What the kernel already enforces on a process; in audit mode, what it would. */
@@ -131,6 +134,7 @@ static inline unsigned lineage_axes(const struct policy *policy, const struct li
 {
     return (policy_setting(policy, SETTING_CONFINE) & CONFINE_AXES) |
            (policy_setting(policy, SETTING_READ_ONLY) ? CONFINE_WRITES : 0) |
+           (policy_setting(policy, SETTING_WITHHOLDS) ? CONFINE_WRITES : 0) |
            (lineage->flags & LINEAGE_UNLISTED ? CONFINE_AXES : 0);
 }
 
@@ -233,6 +237,15 @@ struct decision *decision_in_mode_deny(struct arena *arena);
 
 /* The folder or file that a word of the policy names, or NULL if its anchor is unset. */
 const char *judge_word_path(const struct judge *judge, const struct word *word);
+
+/* Judges a file that the calling program opens, by the rules that say `when-opened`. Returns the
+ * refusal, or NULL. `last` says whether a link there is followed. */
+struct decision *judge_opened(const struct judge *judge, const char *path, enum path_last last,
+                              bool reads, bool writes);
+
+/* Whether `withhold` keeps the variable from a command with these grants. */
+bool variable_is_withheld(const struct judge *judge, const char *assignment,
+                          const struct grants *grants);
 
 /* Whether a resolved path lies in the workspace, the temp folder or a place granted to all. */
 bool commands_can_write(const struct judge *judge, const char *path);

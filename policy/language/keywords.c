@@ -39,7 +39,7 @@ static const struct keyword keywords[] = {
     /* Settings. */
     {"version", read_version},
     {"mode", read_choice, SETTING_MODE, .choices = MODE_NAMES},
-    {"on-miss", read_choice, SETTING_ON_MISS, .choices = "deny ask"},
+    {"on-miss", read_choice, SETTING_ON_MISS, .choices = ON_MISS_NAMES},
     {"ask-always", read_switch, SETTING_ASK_ALWAYS},
     {"approval-timeout", read_timeout, SETTING_APPROVAL_TIMEOUT},
     {"include", read_include},

@@ -10,7 +10,7 @@ struct keyword {
     char name[24];
     line_reader *read;
     uint16_t kind;       /* the statement, clause, setting or item that the reader makes */
-    uint16_t follows;    /* for a clause: a bit for each kind of statement that it may follow */
+    uint32_t follows;    /* for a clause: a bit for each kind of statement that it may follow */
     const char *choices; /* the words that it takes, where they are fixed; or its usage */
 };
 

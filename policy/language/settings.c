@@ -140,13 +140,13 @@ static uint32_t read_abi(struct draft *draft, const char *text)
 void read_confine(struct draft *draft)
 {
     struct reading *line = draft->reading;
-    draft_expect(draft, 1, 2, "writes | network | writes network | none");
+    draft_expect(draft, 1, SIZE_MAX, "none | ANY OF " CONFINE_NAMES);
     bool again = said_here_before(draft, SETTING_CONFINE);
     uint32_t value = again ? draft->unit->settings[SETTING_CONFINE] : 0;
     bool none = again && !value;
     for (size_t i = 0; i < line->count; i++) {
         int choice = draft_choose(draft, line->words[i].plain, CONFINE_NAMES " none");
-        uint32_t bit = choice < 0 ? 0 : 1U << choice & (CONFINE_WRITES | CONFINE_NETWORK);
+        uint32_t bit = choice < 0 ? 0 : 1U << choice & (CONFINE_AXES | CONFINE_SERVERS);
         value |= bit;
         none |= !bit;
     }

@@ -131,6 +131,36 @@ static void plan_hidden(const struct planner *planner)
                    checkpoints_folder(judge->arena, judge->session));
 }
 
+static void add_connectable(const struct planner *planner, const char *path)
+{
+    struct confinement *layer = planner->layer;
+    if (path)
+        ARENA_PUSH(planner->judge->arena, layer->connectable, layer->connectable_count, path);
+}
+
+static void plan_sockets(const struct planner *planner)
+{
+    const struct judge *judge = planner->judge;
+    const struct session *session = judge->session;
+    planner->layer->sockets = narrow(planner, ITEM_SOCKET, RESTRICTED_SOCKETS);
+    if (!planner->layer->sockets)
+        return;
+    add_connectable(planner, session->keeper);
+    /* The whole folder, since an approver may start after the command. */
+    if (session->ring)
+        add_connectable(planner, arena_format(judge->arena, "%s.d", session->ring));
+    const struct word *word;
+    for (unsigned slot = 0;
+         (word = policy_next_item(&judge->policy, &planner->grants->items, ITEM_SOCKET, &slot));)
+        add_connectable(planner, judge_word_path(judge, word));
+}
+
+static void plan_signals(const struct planner *planner)
+{
+    planner->layer->signals = !(planner->in_force->flags & RESTRICTED_SIGNALS);
+    planner->in_force->flags |= RESTRICTED_SIGNALS;
+}
+
 static enum confine_network wanted_network(const struct planner *planner,
                                            enum confine_network ungranted)
 {
@@ -239,7 +269,7 @@ static void plan_limits(const struct planner *planner)
 
 void plan_confinement(const struct judge *judge, struct decision *decision, struct plan *plan)
 {
-    const struct lineage *child = &decision->child;
+    struct lineage *child = &decision->child;
     struct confinement *layer = &plan->confinement;
     struct planner planner = {judge, &child->grants, decision,
                               plan,  layer,          &decision->child.restriction};
@@ -247,17 +277,24 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
         return;
     plan_limits(&planner);
     layer->landlock_ceiling = policy_setting(&judge->policy, SETTING_LANDLOCK_CEILING);
+    if ((policy_axes(&judge->policy) & CONFINE_SIGNALS) && !(child->flags & LINEAGE_BADGED)) {
+        child->flags |= LINEAGE_BADGED;
+        layer->badge = badge_for(judge->session, child->flags);
+    }
     if (child->grants.flags & GRANT_UNCONFINED) {
         plan->grant_void = planner.in_force->flags;
     } else if (!(child->flags & LINEAGE_TRANSPARENT)) {
-        unsigned confine = policy_setting(&judge->policy, SETTING_CONFINE) |
-                           (policy_setting(&judge->policy, SETTING_READ_ONLY) ? CONFINE_WRITES : 0);
+        unsigned confine = lineage_axes(&judge->policy, child);
         if (confine & CONFINE_NETWORK)
             plan_network(&planner, NETWORK_NONE);
         else if (planner.in_force->isolated || decision->isolate)
             plan_network(&planner, NETWORK_LOOPBACK);
         if (confine & CONFINE_WRITES)
             plan_writes(&planner);
+        if (confine & CONFINE_SOCKETS)
+            plan_sockets(&planner);
+        if (confine & CONFINE_SIGNALS)
+            plan_signals(&planner);
         plan_hidden(&planner);
         if (confine || layer->hidden_count)
             plan_privileges(&planner);
@@ -265,5 +302,5 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
     plan->confines = layer->writes || layer->network || layer->forbids_listening ||
                      layer->needs_ticket || layer->hidden_count || layer->privileges ||
                      layer->cpu_seconds || layer->memory_bytes || layer->processes ||
-                     plan->time_limit;
+                     plan->time_limit || layer->sockets || layer->signals || layer->badge;
 }

@@ -17,6 +17,10 @@ struct confinement {
     const char **hidden; /* absolute; no file at or beneath them can be read */
     size_t hidden_count;
     const char *readable[5]; /* the guard's own files, which stay readable beneath those; or NULL */
+    bool sockets, signals;
+    const char **connectable; /* Unix sockets, or folders of them, that `sockets` leaves open */
+    size_t connectable_count;
+    uint64_t badge; /* 0 unless the command is to get it now; see shim/confine/badge.h */
     enum confine_network network;
     bool has_private_network; /* with NETWORK_LOOPBACK: its sandbox has made one already */
     bool is_supervised;       /* with NETWORK_KEEPER: the session's filter stands in for its own */
@@ -26,3 +30,9 @@ struct confinement {
     uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
     unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */
 };
+
+/* MCP servers have another badge than the model's commands, so that `pkill node` spares them. */
+static inline uint64_t badge_for(const struct session *session, unsigned lineage_flags)
+{
+    return UINT64_C(1) << 63 | session->id << 2 | !!(lineage_flags & LINEAGE_SERVING);
+}

@@ -27,7 +27,7 @@ bool reach_is_remote(const struct policy *policy, const struct grants *grants);
 /* Whether a destination that is not granted is a question. */
 static inline bool reach_can_be_asked_for(const struct policy *policy)
 {
-    return policy_setting(policy, SETTING_ON_MISS_ASK);
+    return policy_setting(policy, SETTING_ON_MISS) == ON_MISS_ASK;
 }
 
 /* The loopback address that /etc/hosts or the machine's own name gives a name, or NULL. */

@@ -60,7 +60,8 @@ void judge_urls(const struct judge *judge, struct decision *decision)
     const char *rest = decision->ungranted;
     if (rest)
         decision_raise(decision,
-                       policy_setting(&judge->policy, SETTING_ON_MISS_ASK) ? VERDICT_ASK
-                                                                           : VERDICT_DENY,
+                       policy_setting(&judge->policy, SETTING_ON_MISS) == ON_MISS_ASK
+                           ? VERDICT_ASK
+                           : VERDICT_DENY,
                        REASON_DESTINATION, NULL, list_next(judge->arena, &rest, '\n'));
 }

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "policy/base/text.h"
+#include "shim/confine/badge.h"
 #include "shim/confine/confiner.h"
 #include "shim/confine/landlock.h"
 #include "shim/confine/ruleset.h"
@@ -124,6 +125,13 @@ static long limit_cpu(struct confiner *confiner)
     return lower_limit(confiner, RLIMIT_CPU, confiner->wanted->cpu_seconds, 1);
 }
 
+static long give_badge(struct confiner *confiner)
+{
+    if (confiner->wanted->badge)
+        badge_give(pid_of(confiner), confiner->wanted->badge);
+    return 0;
+}
+
 static long limit_processes(struct confiner *confiner)
 {
     return lower_limit(confiner, RLIMIT_NPROC, confiner->wanted->processes, 0);
@@ -152,6 +160,7 @@ static const struct {
     {"add the seccomp filter", filter_add},
     {"store the keeper's ticket", ticket_add},
     {"drop capabilities", drop_capabilities},
+    {"give it the session's badge", give_badge},
     {"limit CPU time", limit_cpu},
     {"limit processes", limit_processes},
     {"limit memory", limit_memory},
@@ -176,14 +185,24 @@ const char *confine_apply(struct arena *scratch, const struct confinement *confi
 unsigned confine_gaps(const struct confinement *confinement)
 {
     bool has_files = confinement->writes || confinement->hidden_count;
-    return (has_files && !confine_usable_abi(confinement->landlock_ceiling) ? GAP_FILES : 0) |
+    unsigned abi = has_files || confinement->sockets || confinement->signals
+                       ? confine_usable_abi(confinement->landlock_ceiling)
+                       : 0;
+    return (has_files && !abi ? GAP_FILES : 0) |
+           (confinement->sockets && abi < ABI_UNIX ? GAP_SOCKETS : 0) |
+           (confinement->signals && abi < ABI_SCOPES ? GAP_SIGNALS : 0) |
            (confinement->network != NETWORK_OPEN && !confine_has_seccomp() ? GAP_NETWORK : 0);
 }
 
 const char *confine_gaps_text(unsigned gaps)
 {
-    return gaps == GAP_FILES     ? "confined but for files: no Landlock"
-           : gaps == GAP_NETWORK ? "confined but for the network: no seccomp"
-           : gaps                ? "confined but for files and the network: no Landlock or seccomp"
+    if (gaps & GAP_NETWORK)
+        return gaps & GAP_FILES ? "confined but for files and the network: no Landlock or seccomp"
+                                : "confined but for the network: no seccomp";
+    if (gaps & GAP_FILES)
+        return "confined but for files: no Landlock";
+    return gaps == GAP_SOCKETS   ? "confined but for sockets: no Landlock ABI 9"
+           : gaps == GAP_SIGNALS ? "confined but for signals: no Landlock ABI 6"
+           : gaps                ? "confined but for sockets and signals: no Landlock ABI 6"
                                  : NULL;
 }

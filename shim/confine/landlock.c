@@ -21,7 +21,8 @@ unsigned confine_usable_abi(unsigned landlock_ceiling)
     return landlock_ceiling && abi >= landlock_ceiling ? landlock_ceiling - 1 : abi;
 }
 
-int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, unsigned network)
+int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, unsigned network,
+                    unsigned scopes)
 {
     if (abi < ABI_REFER)
         rights &= ~RIGHT_REFER;
@@ -29,9 +30,11 @@ int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, uns
         rights &= ~RIGHT_TRUNCATE;
     if (abi < ABI_IOCTL)
         rights &= ~RIGHT_IOCTL_DEVICE;
+    if (abi < ABI_UNIX)
+        rights &= ~RIGHT_CONNECT_UNIX;
     struct {
-        uint64_t files, network;
-    } handled = {.files = rights};
+        uint64_t files, network, scopes;
+    } handled = {.files = rights, .scopes = abi < ABI_SCOPES ? 0 : scopes};
     if (abi >= ABI_TCP)
         handled.network = network & ~(abi < ABI_UDP ? RIGHTS_OF_UDP : 0U);
 

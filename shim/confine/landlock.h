@@ -25,10 +25,11 @@ enum {
     RIGHT_REFER = 1 << 13, /* link or rename between folders, which ABI 1 always refuses */
     RIGHT_TRUNCATE = 1 << 14,
     RIGHT_IOCTL_DEVICE = 1 << 15,
+    RIGHT_CONNECT_UNIX = 1 << 16, /* to a server outside the domain, by its path */
 
     /* A device can be opened for ioctl alone, with neither reading nor writing. */
     RIGHTS_TO_READ = RIGHT_READ_FILE | RIGHT_IOCTL_DEVICE,
-    RIGHTS_OF_FILES = RIGHTS_TO_READ | RIGHT_WRITE_FILE | RIGHT_TRUNCATE,
+    RIGHTS_OF_FILES = RIGHTS_TO_READ | RIGHT_WRITE_FILE | RIGHT_TRUNCATE | RIGHT_CONNECT_UNIX,
     RIGHTS_TO_MOVE = RIGHT_REMOVE_DIR | RIGHT_REMOVE_FILE | RIGHT_REFER,
     RIGHTS_TO_WRITE_FILE = RIGHT_WRITE_FILE | RIGHT_TRUNCATE,
     RIGHTS_TO_WRITE = RIGHTS_TO_WRITE_FILE | RIGHTS_TO_MOVE | RIGHT_MAKE_DIR | RIGHT_MAKE_REG |
@@ -43,12 +44,20 @@ enum {
     RIGHTS_OF_NETWORK = RIGHT_BIND_TCP | RIGHT_CONNECT_TCP | RIGHTS_OF_UDP
 };
 
+/* What cannot reach beyond the domain. */
+enum {
+    SCOPE_ABSTRACT_SOCKETS = 1 << 0,
+    SCOPE_SIGNALS = 1 << 1
+};
+
 /* The first ABI with each feature. */
 enum {
     ABI_REFER = 2,
     ABI_TRUNCATE = 3,
     ABI_TCP = 4,
     ABI_IOCTL = 5,
+    ABI_SCOPES = 6,
+    ABI_UNIX = 9,
     ABI_UDP = 10
 };
 
@@ -57,9 +66,10 @@ struct landlock {
     unsigned handled; /* the rights that are refused unless granted */
 };
 
-/* Handles those of `rights` and of `network` that `abi` has. Binding to port 0 stays allowed, since
- * many clients do that before they connect. */
-int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, unsigned network);
+/* Handles those of `rights`, `network` and `scopes` that `abi` has. Binding to port 0 stays
+ * allowed, since many clients do that before they connect. */
+int landlock_create(struct landlock *ruleset, unsigned abi, unsigned rights, unsigned network,
+                    unsigned scopes);
 
 /* Grants at and beneath `fd` those of `rights` that are handled and suit its type. */
 int landlock_grant(const struct landlock *ruleset, int fd, unsigned rights);

@@ -69,11 +69,31 @@ static unsigned network_rights(const struct confinement *confinement,
            (confinement->forbids_listening ? RIGHT_BIND_TCP : 0);
 }
 
+static unsigned scopes_of(const struct confinement *confinement)
+{
+    return (confinement->sockets ? SCOPE_ABSTRACT_SOCKETS : 0) |
+           (confinement->signals ? SCOPE_SIGNALS : 0);
+}
+
+static int grant_sockets(const struct builder *builder)
+{
+    const struct confinement *confinement = builder->confinement;
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < confinement->connectable_count; i++) {
+        int fd =
+            writable_open_existing(builder->hidden.arena, confinement, confinement->connectable[i]);
+        result = fd < 0 ? unless_unreachable(fd)
+                        : landlock_grant(&builder->ruleset, fd, RIGHT_CONNECT_UNIX);
+        sys_close(fd);
+    }
+    return result;
+}
+
 static int fill(struct builder *builder, unsigned abi, const struct ruleset_options *options)
 {
     bool writes = builder->confinement->writes;
     /* A layer refuses RIGHT_REFER even if it does not handle it, so every layer must grant it. */
-    unsigned handled = RIGHT_REFER;
+    unsigned handled = RIGHT_REFER | (builder->confinement->sockets ? RIGHT_CONNECT_UNIX : 0);
     if (writes)
         handled |= RIGHTS_TO_WRITE | RIGHTS_TO_MAKE_DEVICES;
     if (builder->hidden.root)
@@ -81,7 +101,10 @@ static int fill(struct builder *builder, unsigned abi, const struct ruleset_opti
     unsigned everywhere = handled & (RIGHTS_TO_READ | (writes ? 0 : RIGHTS_TO_MOVE));
 
     int result = landlock_create(&builder->ruleset, abi, handled,
-                                 network_rights(builder->confinement, options));
+                                 network_rights(builder->confinement, options),
+                                 scopes_of(builder->confinement));
+    if (result == 0)
+        result = grant_sockets(builder);
     if (result == 0 && writes)
         result = grant_writes(builder, options);
     if (result == 0 && everywhere)
@@ -98,8 +121,8 @@ int ruleset_build(struct arena *scratch, const struct confinement *confinement,
                   const struct ruleset_options *options, int *fd)
 {
     *fd = -1;
-    unsigned network = network_rights(confinement, options);
-    if (!confinement->writes && !confinement->hidden_count && !network)
+    unsigned network = network_rights(confinement, options), scopes = scopes_of(confinement);
+    if (!confinement->writes && !confinement->hidden_count && !network && !scopes)
         return 0;
     unsigned abi = confine_usable_abi(confinement->landlock_ceiling);
     if (abi == 0)
@@ -111,7 +134,8 @@ int ruleset_build(struct arena *scratch, const struct confinement *confinement,
         if (result < 0)
             return result;
     }
-    if (!confinement->writes && !builder.hidden.root && !(network && abi >= ABI_TCP))
+    if (!confinement->writes && !builder.hidden.root && !(network && abi >= ABI_TCP) &&
+        !(scopes && abi >= ABI_SCOPES))
         return 0;
 
     int result = fill(&builder, abi, options);

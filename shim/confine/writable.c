@@ -20,8 +20,8 @@ static bool has_link_beneath(const struct trail *trail, const struct identity *f
     return false;
 }
 
-static int open_existing(struct arena *scratch, const struct confinement *confinement,
-                         const char *path)
+int writable_open_existing(struct arena *scratch, const struct confinement *confinement,
+                           const char *path)
 {
     int fd = open_without_links(path);
     if (fd != -ELOOP)
@@ -52,14 +52,14 @@ static int make_folders(struct arena *scratch, const struct confinement *confine
             SYS(fchmodat, fd, "tmp", S_ISVTX | 0777); /* the whole machine shares this one */
         sys_close(fd);
         name += length;
-        fd = open_existing(scratch, confinement, folder);
+        fd = writable_open_existing(scratch, confinement, folder);
     }
     return fd;
 }
 
 int writable_open(struct arena *scratch, const struct confinement *confinement, const char *path)
 {
-    int fd = open_existing(scratch, confinement, path);
+    int fd = writable_open_existing(scratch, confinement, path);
     if (fd == -ENOENT && confinement->temp && equal(path, confinement->temp))
         return make_folders(scratch, confinement, path, 0700);
     return fd == -ENOENT && ends_with(path, "/") ? make_folders(scratch, confinement, path, 0777)

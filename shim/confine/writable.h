@@ -7,3 +7,7 @@
  * with its parents if it is missing. A link that lies in one of the writable folders is not
  * followed, since an earlier command could have pointed it anywhere. */
 int writable_open(struct arena *scratch, const struct confinement *confinement, const char *path);
+
+/* The same, but makes nothing. */
+int writable_open_existing(struct arena *scratch, const struct confinement *confinement,
+                           const char *path);

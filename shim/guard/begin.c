@@ -42,14 +42,13 @@ static const char *find_unmet(struct arena *arena, const struct session_start *s
 bool guard_confines_files(const struct policy *policy)
 {
     unsigned slot = 0;
-    return (policy_setting(policy, SETTING_CONFINE) & CONFINE_WRITES) ||
-           policy_setting(policy, SETTING_READ_ONLY) ||
+    return (policy_axes(policy) & CONFINE_WRITES) || policy_setting(policy, SETTING_READ_ONLY) ||
            policy_next_item(policy, &policy_unit(policy)->for_all.items, ITEM_HIDE, &slot);
 }
 
 static const char *find_lacking(struct arena *arena, const struct policy *policy)
 {
-    unsigned confine = policy_setting(policy, SETTING_CONFINE);
+    unsigned confine = policy_axes(policy);
     bool files = guard_confines_files(policy);
     unsigned abi = files || confine ? guard_landlock_abi(policy) : 0;
     struct text lacking = {.arena = arena};
@@ -61,6 +60,16 @@ static const char *find_lacking(struct arena *arena, const struct policy *policy
     if (files && abi && abi < ABI_REFER)
         text_add(&lacking, "they cannot move files between folders, which breaks Cargo and uv, "
                            "unless the policy gives up Landlock with `landlock-abi 0`; ");
+    if ((confine & CONFINE_SOCKETS) && abi < ABI_UNIX)
+        text_format(&lacking,
+                    "without Landlock ABI %d, programs can still reach any Unix socket%s, such as "
+                    "Docker's or tmux's; ",
+                    ABI_UNIX, abi < ABI_SCOPES ? "" : " that has a path");
+    if ((confine & CONFINE_SIGNALS) && abi < ABI_SCOPES)
+        text_format(&lacking,
+                    "without Landlock ABI %d, a program that bypasses libc can still signal any of "
+                    "your processes; ",
+                    ABI_SCOPES);
     if ((confine & CONFINE_NETWORK) && !confine_has_seccomp())
         text_format(&lacking, "without seccomp, programs can still use %s; ",
                     abi < ABI_TCP   ? "the network"

@@ -22,6 +22,8 @@ enum keeper_service {
     KEEPER_LOOK_UP,   /* `name`, for `address`'s family and port */
     KEEPER_LAST_REFUSAL, /* of what the caller asked of the proxy */
     KEEPER_CHECKPOINT,   /* the parcel has paths, an empty string, and the command's words */
+    KEEPER_CONNECT_UNIX, /* the socket to `name`, which has `number` bytes */
+    KEEPER_SIGNAL,       /* `number`, to the process of the pidfd */
 };
 
 /* The family and the port lie in the same place in both. */

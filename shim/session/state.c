@@ -97,7 +97,7 @@ static struct field process_fields[] = {
     PROCESS_FIELD("baseline", lineage.baseline),
     PROCESS_FIELD("confined", lineage.restriction.flags),
     PROCESS_FIELD("network", lineage.restriction.network, NETWORK_NONE),
-    PROCESS_FIELD("gaps", lineage.restriction.gaps, GAP_FILES | GAP_NETWORK),
+    PROCESS_FIELD("gaps", lineage.restriction.gaps, GAP_ALL),
     PROCESS_FIELD("isolated", lineage.restriction.isolated, true),
     PROCESS_FIELD("time", lineage.restriction.time_limit),
     PROCESS_FIELD("left", lineage.restriction.items),

@@ -1,12 +1,14 @@
 """A long-lived agent under the guard, for tests in which one command uses what another began."""
 import os
 import signal
+import socket
 import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from box import SYSTEM_PATH
 
 
 class Session:
@@ -89,3 +91,60 @@ def starting(user, route):
     finally:
         for session in sessions:
             session.close()
+
+
+class UnixServer:
+    """A socket outside any session, which says whether anything arrived."""
+
+    def __init__(self, address):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.bind(str(address))
+        if not str(address).startswith("\0"):
+            os.chmod(address, 0o777)
+        self.socket.listen()
+        self.socket.setblocking(False)
+
+    def was_reached(self):
+        try:
+            self.socket.accept()[0].close()
+        except BlockingIOError:
+            return False
+        return True
+
+
+class World:
+    """An ordinary user's box and one route. It ends the sessions and processes that it starts."""
+
+    def __init__(self, box, route):
+        self.box, self.route, self.sessions, self.processes = box, route, [], []
+
+    def begin(self, policy, **options):
+        self.box.policy(policy)
+        self.sessions.append(Session(self.box, self.route, **options))
+        assert self.sessions[-1]("true").returncode == 0
+        return self.sessions[-1]
+
+    def outsider(self, *argv, **options):
+        """Starts a process of the same user, with no guard."""
+        self.processes.append(self.box.start(*argv, start_new_session=True, **options))
+        return self.processes[-1]
+
+    def install(self, name, text):
+        """Puts a script in a trusted directory."""
+        self.box.env["PATH"] = f"{self.box.home}/bin:{SYSTEM_PATH}"
+        return self.box.write(self.box.home / "bin" / name, text, 0o755)
+
+    def close(self):
+        for session in self.sessions:
+            session.close()
+        for process in self.processes:
+            process.terminate()
+            process.communicate()
+
+
+def eventually(condition):
+    for _ in range(1000):
+        if condition():
+            return True
+        time.sleep(0.01)
+    return False

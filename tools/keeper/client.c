@@ -73,10 +73,12 @@ bool client_of_request(struct client *client, int connection, const struct keepe
     struct ucred peer = {0};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     client->pid = peer.pid;
+    client->uid = peer.uid;
     memcpy(client->call, request->call, sizeof client->call - 1);
     client->guard = guard_current(client->arena, client->first_guard);
     /* A socket of ours would let a command out of the sandbox that its agent has put it in. */
-    if (option_of(connection, SO_NETNS_COOKIE) != own_network) {
+    if (request->service != KEEPER_SIGNAL &&
+        option_of(connection, SO_NETNS_COOKIE) != own_network) {
         client_refuse(client, REASON_KEEPER, KEEPER_OTHER_NETWORK);
         return false;
     }

@@ -8,6 +8,7 @@ struct client {
     struct arena *arena;
     const struct guard *first_guard; /* as the session began, which outlives the arena */
     const struct guard *guard;       /* with the rules that have been saved since */
+    unsigned uid;                    /* only of one that came by the socket */
     int pid;
     char call[CALL_ID_SIZE]; /* empty outside a call */
     struct grants reach;     /* what it has proved, and what every command has */

@@ -16,8 +16,10 @@
 #include "tools/keeper/network/connect.h"
 #include "tools/keeper/network/names.h"
 #include "tools/keeper/network/servers.h"
+#include "tools/keeper/network/unix.h"
 #include "tools/keeper/network/upstream.h"
 #include "tools/keeper/pool.h"
+#include "tools/keeper/signals.h"
 
 enum {
     PATIENCE_SECONDS = 10, /* for a request, so that silent callers cannot use up the threads */
@@ -74,6 +76,12 @@ static void answer(void *context)
         break;
     case KEEPER_CONNECT:
         network_connect(client, visit->given, &request->address);
+        break;
+    case KEEPER_CONNECT_UNIX:
+        unix_connect(client, visit->given, request->name, request->number);
+        break;
+    case KEEPER_SIGNAL:
+        signal_pass_on(client, visit->given, (int)request->number);
         break;
     case KEEPER_LOOK_UP:
         names_look_up(client, request->name, &request->address);

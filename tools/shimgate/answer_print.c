@@ -27,7 +27,7 @@ static const char *grounds_of(struct arena *arena, const struct finding *finding
     const char *origin = statement_origin(arena, decision->rule);
     const char *id = statement_text(decision->rule, CLAUSE_ID);
     struct text grounds = {.arena = arena}, visible = {.arena = arena};
-    if (decision->verdict != VERDICT_ALLOW)
+    if (decision->verdict != VERDICT_ALLOW || decision->reason == REASON_UNLISTED)
         text_format(&grounds, "%s%s", reason_name(decision->reason), origin ? ", " : "");
     else if (!origin && finding->kind != FINDING_SHELL)
         text_add(&grounds, finding->kind == FINDING_BUILTIN ? "builtin" : "needs no rule");

@@ -37,6 +37,26 @@ static bool read_reaches(const struct judge *judge, const struct plan *plan, str
     return network != NETWORK_OPEN;
 }
 
+static bool read_sockets(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    const struct restriction *in_force = &plan->decision->child.restriction;
+    vector_add(words, "own-servers");
+    if (judge->session->workspace)
+        vector_add(words, judge->session->workspace);
+    const struct word *word;
+    for (unsigned slot = 0;
+         (word = policy_next_item(&judge->policy, &in_force->items, ITEM_SOCKET, &slot));)
+        vector_add(words, judge_word_path(judge, word));
+    return in_force->flags & RESTRICTED_SOCKETS;
+}
+
+static bool read_signals(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    (void)judge;
+    vector_add(words, "own-commands");
+    return plan->decision->child.restriction.flags & RESTRICTED_SIGNALS;
+}
+
 static bool read_hidden(const struct judge *judge, const struct plan *plan, struct vector *words)
 {
     const struct slots *in_force = &plan->decision->child.restriction.items;
@@ -96,6 +116,8 @@ static const struct aspect {
 } aspects[] = {
     {"writes", read_writes, "nowhere", "anywhere"},
     {"reaches", read_reaches, "no network", "any host"},
+    {"sockets", read_sockets},
+    {"signals", read_signals},
     {"hidden", read_hidden},
     {"withheld", read_withheld},
     {"limits", read_limits},

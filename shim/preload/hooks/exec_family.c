@@ -4,6 +4,7 @@
 #include "policy/base/sys.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
+#include "shim/preload/hooks/signals.h"
 #include "shim/preload/runtime/symbols.h"
 
 static int fail_with(int error)
@@ -106,6 +107,9 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     if ((int)number == SYS_execve || (int)number == SYS_execveat)
         return exec_by_number((int)number, a, b, c, d, e);
+    /* Programs then fall back on kill, whose hook can reach the session's other commands. */
+    if ((int)number == SYS_pidfd_send_signal && signals_are_confined())
+        return fail_with(ENOSYS);
     /* Allocators make this call as they start up, when dlsym could call them back. */
     __typeof__(&hook_syscall) next = SYMBOL("next_symbols", "syscall")->address;
     if (next)

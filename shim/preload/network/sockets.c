@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
@@ -11,6 +12,7 @@
 #include "shim/preload/network/names.h"
 #include "shim/preload/network/standing.h"
 #include "shim/preload/refused/refused.h"
+#include "shim/preload/runtime/scratch.h"
 #include "shim/preload/runtime/symbols.h"
 
 #ifdef __GLIBC__
@@ -127,7 +129,7 @@ EXPORT int listen(int fd, int backlog)
         refused_note(REASON_SOCKET, NO_LISTENING);
     }
     /* First, since a client may come as soon as the socket listens. */
-    if (is_tcp && !standing.is_supervised)
+    if (!standing.is_supervised && (is_tcp || (standing.serves && standing.serves_unix)))
         network_ask(&(struct keeper_request){KEEPER_LISTENING}, fd, NULL);
     int result;
     while ((result = NEXT(listen)(fd, backlog)) < 0 && errno == EINTR && standing.is_supervised)
@@ -155,6 +157,31 @@ static bool is_loopback(const union socket_address *address)
                .kind == HOST_LOOPBACK;
 }
 
+static void make_absolute(struct arena *arena, void *context)
+{
+    struct keeper_request *request = context;
+    const char *path = path_real(arena, request->name);
+    size_t size = strlen(path) + 1;
+    if (size <= sizeof request->name && SYS(faccessat, AT_FDCWD, path, W_OK) == 0)
+        memcpy(request->name, path, size);
+    else
+        request->number = 0;
+}
+
+/* After Landlock has refused it, which it does with EPERM for an abstract name. */
+static int connect_unix_by_keeper(int fd, const struct sockaddr *address, socklen_t size)
+{
+    int error = errno;
+    struct keeper_request request = {KEEPER_CONNECT_UNIX,
+                                     .number = size - offsetof(struct sockaddr_un, sun_path)};
+    memcpy(request.name, ((const struct sockaddr_un *)address)->sun_path, request.number);
+    if (*request.name && !scratch_run(make_absolute, &request))
+        request.number = 0;
+    if (request.number)
+        error = network_ask(&request, fd, NULL).error;
+    return error ? fail(error) : 0;
+}
+
 EXPORT int connect(int fd, ADDRESS address, socklen_t size)
 {
     struct network_standing standing = network_standing();
@@ -174,5 +201,9 @@ EXPORT int connect(int fd, ADDRESS address, socklen_t size)
             network_ask(&request, -1, NULL);
     }
     int result = connect_directly(fd, address, size, standing.is_supervised);
+    if (result < 0 && standing.confines_unix && (errno == EACCES || errno == EPERM) && plain &&
+        size > sizeof plain->sa_family && size <= sizeof(struct sockaddr_un) &&
+        plain->sa_family == AF_UNIX)
+        return connect_unix_by_keeper(fd, plain, size);
     return result < 0 && used_stand_in(fd, plain, size) ? refuse(NO_DATAGRAMS) : result;
 }

@@ -21,6 +21,8 @@ static void find_standing(struct arena *arena, void *context)
             .is_enforced = guard_enforces(guard),
             .is_supervised = is_kept && (guard->session.flags & SESSION_SUPERVISED),
             .serves = is_kept && own->role == ROLE_COMMAND,
+            .serves_unix = policy_axes(&guard->policy) & CONFINE_SOCKETS,
+            .confines_unix = own->restriction.flags & RESTRICTED_SOCKETS,
             .may_listen = !(own->restriction.flags & RESTRICTED_LOCALHOST),
         };
 }

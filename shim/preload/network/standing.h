@@ -10,7 +10,8 @@ struct network_standing {
     uint8_t is_supervised; /* its socket calls are trapped, so a signal can interrupt them */
     uint8_t serves;        /* it is a command, whose servers the session's others may reach */
     uint8_t may_listen;
-    uint8_t unused[2];
+    uint8_t serves_unix;   /* and some of those others are under `confine sockets` */
+    uint8_t confines_unix; /* it is under that itself */
 };
 
 /* Cheap after the first call. Both keep errno. */

@@ -7,8 +7,8 @@ import pytest
 
 from box import LANDLOCK_ABI
 
-LAYERS = ["policy", "library", "ring", "landlock", "seccomp", "supervisor", "keeper", "localhost",
-          "namespaces", "timers", "isolation", "undo"]
+LAYERS = ["policy", "library", "ring", "landlock", "seccomp", "sockets", "signals", "supervisor",
+          "keeper", "localhost", "namespaces", "timers", "isolation", "undo"]
 NO_NAMESPACES = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns",
                  "--cap-drop", "ALL"]
 NO_BUBBLEWRAP = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", "/dev/null",
@@ -27,12 +27,14 @@ def test_every_layer_works_here_and_nothing_is_left_behind(each_user):
     box = each_user
     ok, checks = doctor(box)
     expected = {**dict.fromkeys(LAYERS, "ok"), "landlock": "ok" if LANDLOCK_ABI > 2 else "limited",
-                "localhost": "ok" if LANDLOCK_ABI > 3 else "limited"}
+                "localhost": "ok" if LANDLOCK_ABI > 3 else "limited",
+                "sockets": "ok" if LANDLOCK_ABI > 8 else "missing",
+                "signals": "ok" if LANDLOCK_ABI > 5 else "missing"}
     assert ok and {name: check["status"] for name, check in checks.items()} == expected
     assert checks["isolation"]["detail"].startswith("a file in the workspace survived")
     assert not [*box.temp.iterdir(), *box.home.iterdir(), *box.workspace.iterdir()]
     lines = box.bare(box.shimgate, "doctor").stdout.splitlines()
-    if LANDLOCK_ABI <= 3:  # The advice on what is limited has lines of its own.
+    if LANDLOCK_ABI <= 8:  # The advice on what is lacking has lines of its own.
         lines = [line for line in lines if not line.startswith(" ")]
     assert [line.split()[:2] for line in lines] == [[name, expected[name]] for name in LAYERS]
 

@@ -40,12 +40,14 @@ static void forget_closed(struct arena *arena)
     uint32_t pid = (uint32_t)SYS(getpid);
     const char *ipv4 = process_file(arena, pid, "net/tcp", &(size_t){0});
     const char *ipv6 = process_file(arena, pid, "net/tcp6", &(size_t){0});
+    const char *local = process_file(arena, pid, "net/unix", &(size_t){0});
     struct server *server, *next;
     pthread_mutex_lock(&lock);
     HASH_ITER (hh, servers, server, next) {
         char column[16];
         snprintf(column, sizeof column, " %u ", server->inode);
-        if (server->is_old && *ipv4 && !strstr(ipv4, column) && !strstr(ipv6, column)) {
+        if (server->is_old && *ipv4 && !strstr(ipv4, column) && !strstr(ipv6, column) &&
+            !strstr(local, column)) {
             HASH_DEL(servers, server);
             free(server);
         } else {
@@ -71,6 +73,14 @@ void servers_add(struct arena *arena, int fd, const char *path)
     pthread_mutex_unlock(&lock);
     if (is_due)
         forget_closed(arena);
+}
+
+bool servers_have(uint32_t inode)
+{
+    pthread_mutex_lock(&lock);
+    bool is_ours = find(inode);
+    pthread_mutex_unlock(&lock);
+    return is_ours;
 }
 
 /* Asks the kernel which socket it would give such a connection to. Returns an inode, or -errno. */

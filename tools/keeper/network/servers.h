@@ -13,5 +13,7 @@ enum server_owner {
 /* The socket is named as for statx: a descriptor and "", or a path in /proc. */
 void servers_add(struct arena *arena, int fd, const char *path);
 
+bool servers_have(uint32_t inode);
+
 /* Whose socket a connection to this loopback address would reach. */
 enum server_owner servers_find(const struct destination *destination);

@@ -27,6 +27,7 @@ static const struct check {
 } checks[] = {
     {"library", examine_library},       {"ring", examine_ring},
     {"landlock", examine_landlock},     {"seccomp", examine_seccomp},
+    {"sockets", examine_sockets},       {"signals", examine_signals},
     {"supervisor", examine_supervisor}, {"keeper", examine_keeper},
     {"localhost", examine_localhost},   {"namespaces", examine_namespaces},
     {"timers", examine_timers},         {"isolation", examine_isolation},

@@ -46,6 +46,8 @@ void examine_setup(const struct examination *examination, const struct settings 
 
 /* kernel.c */
 struct diagnosis examine_landlock(struct examination *examination);
+struct diagnosis examine_sockets(struct examination *examination);
+struct diagnosis examine_signals(struct examination *examination);
 struct diagnosis examine_seccomp(struct examination *examination);
 struct diagnosis examine_supervisor(struct examination *examination);
 struct diagnosis examine_namespaces(struct examination *examination);

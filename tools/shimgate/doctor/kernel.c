@@ -1,5 +1,6 @@
 /* Checks of what the kernel offers. A child takes on each restriction and sees whether it holds. */
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,6 +57,62 @@ struct diagnosis examine_landlock(struct examination *examination)
                               needed};
 }
 
+static struct confinement under_ceiling(const struct examination *examination,
+                                        struct confinement layer)
+{
+    layer.landlock_ceiling = policy_setting(&examination->judge.policy, SETTING_LANDLOCK_CEILING);
+    return layer;
+}
+
+static const char *later_kernel(const struct examination *examination, const char *remedy)
+{
+    return guard_landlock_abi(&examination->judge.policy) < confine_landlock_abi()
+               ? "Remove the policy's landlock-abi line."
+               : remedy;
+}
+
+static bool connection_is_refused(const struct examination *examination)
+{
+    struct confinement layer = under_ceiling(examination, (struct confinement){.sockets = true});
+    struct sockaddr_un address = {AF_UNIX, "socket"};
+    int server = socket(AF_UNIX, SOCK_STREAM, 0), client = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (!examination->scratch || chdir(examination->scratch) != 0)
+        return false;
+    bool holds = SYS(bind, server, &address, sizeof address) == 0 && listen(server, 1) == 0 &&
+                 !confine_apply(examination->arena, &layer) &&
+                 SYS(connect, client, &address, sizeof address) == -EACCES;
+    unlink(address.sun_path);
+    return holds;
+}
+
+struct diagnosis examine_sockets(struct examination *examination)
+{
+    bool works = holds_in_child(connection_is_refused, examination);
+    return (struct diagnosis){
+        works ? HEALTH_OK : HEALTH_MISSING,
+        works ? "a confined connection to a Unix socket was refused"
+              : "programs can reach any Unix socket that has a path, such as Docker's or tmux's",
+        later_kernel(examination, "Use Linux 7.1 or later, which has Landlock ABI 9."),
+        policy_axes(&examination->judge.policy) & CONFINE_SOCKETS};
+}
+
+static bool signal_is_refused(const struct examination *examination)
+{
+    struct confinement layer = under_ceiling(examination, (struct confinement){.signals = true});
+    return !confine_apply(examination->arena, &layer) && SYS(kill, getppid(), 0) == -EPERM;
+}
+
+struct diagnosis examine_signals(struct examination *examination)
+{
+    bool works = holds_in_child(signal_is_refused, examination);
+    return (struct diagnosis){
+        works ? HEALTH_OK : HEALTH_MISSING,
+        works ? "a confined signal was refused"
+              : "a program that bypasses libc can signal any of your processes",
+        later_kernel(examination, "Use Linux 6.12 or later, which has Landlock ABI 6."),
+        policy_axes(&examination->judge.policy) & CONFINE_SIGNALS};
+}
+
 static bool socket_is_refused(const struct examination *examination)
 {
     return !confine_apply(examination->arena, &(struct confinement){.network = NETWORK_NONE}) &&
@@ -71,8 +128,7 @@ struct diagnosis examine_seccomp(struct examination *examination)
         works ? "a confined socket was refused"
               : "programs can use whatever network Landlock does not cover",
         "Use a kernel with CONFIG_SECCOMP_FILTER, and no emulator or outer filter that forbids it.",
-        (policy_setting(policy, SETTING_CONFINE) & CONFINE_NETWORK) ||
-            policy_setting(policy, SETTING_REQUIRE_SECCOMP)};
+        (policy_axes(policy) & CONFINE_NETWORK) || policy_setting(policy, SETTING_REQUIRE_SECCOMP)};
 }
 
 struct diagnosis examine_supervisor(struct examination *examination)

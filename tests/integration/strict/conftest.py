@@ -1,0 +1,12 @@
+"""Fixtures for what goes beyond the default. Each runs as an ordinary user, by both routes."""
+import pytest
+from box import needs_landlock
+from sessions import World
+
+
+@pytest.fixture(params=["preload", "run"])
+def world(request, box_for):
+    needs_landlock(9)
+    made = World(box_for("ordinary"), request.param)
+    yield made
+    made.close()

@@ -1,0 +1,135 @@
+#include "tools/keeper/network/unix.h"
+
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "shim/process/process.h"
+#include "tools/keeper/network/servers.h"
+
+enum {
+    MINOR_BITS = 20,
+    DUMP_SIZE = 32 << 10
+};
+
+/* A socket as the kernel's listing describes it. */
+struct bound {
+    uint32_t inode, type;
+    struct unix_diag_vfs file; /* zeroes for an abstract one */
+    const char *name;
+    size_t name_size;
+};
+
+static struct bound read_entry(struct arena *arena, const struct nlmsghdr *header)
+{
+    const struct unix_diag_msg *message = NLMSG_DATA(header);
+    struct bound bound = {message->udiag_ino, message->udiag_type, .name = ""};
+    int left = (int)NLMSG_PAYLOAD(header, sizeof *message);
+    for (const struct rtattr *at = (const void *)(message + 1); RTA_OK(at, left);
+         at = RTA_NEXT(at, left)) {
+        if (at->rta_type == UNIX_DIAG_VFS)
+            memcpy(&bound.file, RTA_DATA(at), sizeof bound.file);
+        if (at->rta_type == UNIX_DIAG_NAME)
+            bound.name = arena_copy(arena, RTA_DATA(at), bound.name_size = RTA_PAYLOAD(at));
+    }
+    return bound;
+}
+
+static bool is_wanted(const struct bound *each, const struct bound *wanted)
+{
+    return each->type == wanted->type && !memcmp(&each->file, &wanted->file, sizeof each->file) &&
+           (!wanted->name_size || (each->name_size == wanted->name_size &&
+                                   !memcmp(each->name, wanted->name, each->name_size)));
+}
+
+/* The inode is 0 if nothing is bound there. */
+static struct bound find_bound(struct arena *arena, const struct bound *wanted)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } question = {{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
+                  {AF_UNIX, .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_VFS,
+                   .udiag_states = wanted->type == SOCK_DGRAM ? UINT32_MAX : 1 << TCP_LISTEN}};
+    struct bound found = {.name = ""};
+    void *dump = arena_alloc(arena, DUMP_SIZE);
+    int diagnosis = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    bool goes_on = send(diagnosis, &question, sizeof question, 0) > 0;
+    for (ssize_t left; goes_on && (left = recv(diagnosis, dump, DUMP_SIZE, 0)) > 0;) {
+        for (const struct nlmsghdr *at = dump; goes_on && NLMSG_OK(at, (size_t)left);
+             at = NLMSG_NEXT(at, left)) {
+            goes_on = at->nlmsg_type == SOCK_DIAG_BY_FAMILY;
+            struct bound each = goes_on ? read_entry(arena, at) : found;
+            if (goes_on && is_wanted(&each, wanted))
+                found = each;
+        }
+    }
+    sys_close(diagnosis);
+    return found;
+}
+
+/* The listing has the file system's own device, which on Btrfs and overlays is not stat's. */
+static struct unix_diag_vfs identify_file(struct arena *arena, int file)
+{
+    struct statx status = {0};
+    SYS(statx, file, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status);
+    const char *mounts = process_file(arena, (uint32_t)getpid(), "mountinfo", &(size_t){0});
+    const char *line = strstr(arena_format(arena, "\n%s", mounts),
+                              arena_format(arena, "\n%lu ", (unsigned long)status.stx_mnt_id));
+    char *at = line ? strchr(strchr(line, ' ') + 1, ' ') : NULL;
+    unsigned long major = at ? strtoul(at, &at, 10) : 0, minor = at ? strtoul(at + 1, NULL, 10) : 0;
+    return (struct unix_diag_vfs){(uint32_t)status.stx_ino,
+                                  (uint32_t)(major << MINOR_BITS | minor)};
+}
+
+/* A command could move another's socket into the workspace, but not change what it was bound as. */
+static bool is_workspaces(const struct client *client, const struct bound *bound, const char *link)
+{
+    const char *workspace = client->guard->session.workspace;
+    return bound->inode && client->uid == geteuid() &&
+           path_beneath(path_read_link(client->arena, link, &(int){0}) ?: "", workspace) &&
+           (*bound->name != '/' || path_beneath(bound->name, workspace));
+}
+
+void unix_connect(struct client *client, int fd, const char *name, size_t size)
+{
+    struct arena *arena = client->arena;
+    struct sockaddr_un address = {AF_UNIX};
+    struct bound wanted = {.name = name, .name_size = *name ? 0 : size};
+    getsockopt(fd, SOL_SOCKET, SO_TYPE, &wanted.type, &(socklen_t){sizeof wanted.type});
+    /* The file is held open, so that the socket connected is the one that was looked at. */
+    int file = *name ? sys_open(name, O_PATH, 0) : -1;
+    if (*name ? file < 0 : !size || size > sizeof address.sun_path) {
+        client->reply.error = ECONNREFUSED;
+        return;
+    }
+    if (*name) {
+        wanted.file = identify_file(arena, file);
+        size =
+            (size_t)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
+    } else {
+        memcpy(address.sun_path, name, size);
+    }
+    struct bound found = find_bound(arena, &wanted);
+    if (servers_have(found.inode) || (*name && is_workspaces(client, &found, address.sun_path)))
+        client->reply.error = connect(fd, (const struct sockaddr *)&address,
+                                      (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size))
+                                  ? errno
+                                  : 0;
+    else if (*name)
+        client_refuse(client, REASON_DESTINATION, name);
+    else
+        client_refuse(client, REASON_SOCKET,
+                      arena_format(arena, "the abstract socket @%s lies outside the session",
+                                   arena_copy(arena, name + 1, size - 1)));
+    sys_close(file);
+}

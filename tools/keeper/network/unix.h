@@ -1,0 +1,12 @@
+/* Connects a command under `confine sockets` to a Unix socket of another of the session's commands,
+ * or to one in the workspace.
+ *
+ * Landlock is not simply given those folders. The temp folder is usually /tmp, where the user's own
+ * tmux, ssh-agent and display listen. And a right that one writable folder has and another lacks
+ * would make the kernel refuse to move any file between the two. */
+#pragma once
+
+#include "tools/keeper/client.h"
+
+/* `name` is an absolute path, or `size` bytes of an abstract name with its leading NUL. */
+void unix_connect(struct client *client, int fd, const char *name, size_t size);
