@@ -1,5 +1,9 @@
 /* deny-read, deny-write, `confine writes`, and the guard on shimgate's own files. */
+#include <sys/stat.h>
+
+#include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/judge/chain.h"
 #include "policy/judge/rules.h"
 
 #define UNKNOWN_FILES "which files it touches"
@@ -16,6 +20,17 @@ static bool is_excepted(const struct judge *judge, const struct statement *rule,
                 return true;
     }
     return false;
+}
+
+/* Under `when-opened`, a file that is not there yet can be named, as the target of cp is. */
+static bool can_wait(const struct judge *judge, const struct statement *rule,
+                     const struct target *target)
+{
+    struct statx status;
+    return rule->kind == STATEMENT_DENY_READ && statement_clause(rule, CLAUSE_WHEN_OPENED) &&
+           target->path && !target->inexact &&
+           sys_stat(AT_FDCWD, path_locate(judge->arena, &judge->viewpoint, target->path), 0,
+                    &status) == -ENOENT;
 }
 
 static void apply_path_rules(const struct judge *judge, const struct invocation *invocation,
@@ -35,7 +50,8 @@ static void apply_path_rules(const struct judge *judge, const struct invocation 
             continue;
         enum certainty holds = target_matches(judge, target, rule->clauses, true);
         if (!holds || !rule_is_in_scope(judge, rule, invocation) ||
-            is_excepted(judge, rule, target) || rule_test_takes(judge, holds))
+            is_excepted(judge, rule, target) || rule_test_takes(judge, holds) ||
+            can_wait(judge, rule, target))
             continue;
         if (holds == YES)
             decision_raise(decision, VERDICT_DENY, REASON_DENIED, rule, target->shown);
@@ -89,8 +105,7 @@ static void judge_read(const struct judge *judge, const struct invocation *invoc
 static bool is_confining(const struct judge *judge, const struct grants *grants)
 {
     unsigned slot = 0;
-    return policy_setting(&judge->policy, SETTING_CONFINE) ||
-           policy_setting(&judge->policy, SETTING_READ_ONLY) ||
+    return lineage_axes(&judge->policy, &(struct lineage){0}) ||
            policy_next_item(&judge->policy, &grants->items, ITEM_HIDE, &slot);
 }
 
@@ -136,6 +151,60 @@ struct decision *judge_shell_file(const struct judge *judge, const struct target
         judge_write(judge, NULL, target, judge->caller, decision);
     if (reads)
         judge_read(judge, NULL, target, judge->caller, decision);
+    return decision;
+}
+
+/* Few files match a rule, so only then is it worked out which program this is. */
+static bool concerns_this_program(const struct judge *judge, const struct statement *rule)
+{
+    const char *path = path_real(judge->arena, "/proc/self/exe");
+    struct command own =
+        command_from_argv(judge->arena, path, (char *[]){(char *)path, NULL}, NULL);
+    struct chain chain = chain_of(judge, &own);
+    return rule_is_in_scope(judge, rule,
+                            chain.error ? NULL : program_invocation(chain_last(&chain)));
+}
+
+static const struct statement *
+rule_on_opening(const struct judge *judge, const struct target *target, enum statement_kind kind)
+{
+    struct candidates found = {0};
+    enum key_space space = kind == STATEMENT_DENY_READ ? SPACE_READ : SPACE_WRITE;
+    find_by_path(judge, space, target->path, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        const struct statement *rule = found.statements[i];
+        if (rule->kind == kind && statement_clause(rule, CLAUSE_WHEN_OPENED) &&
+            target_matches(judge, target, rule->clauses, true) == YES &&
+            !is_excepted(judge, rule, target) && concerns_this_program(judge, rule))
+            return rule;
+    }
+    return NULL;
+}
+
+static bool is_folder(const char *path)
+{
+    struct statx status;
+    return sys_stat(AT_FDCWD, path, 0, &status) == 0 && S_ISDIR(status.stx_mode);
+}
+
+struct decision *judge_opened(const struct judge *judge, const char *path, enum path_last last,
+                              bool reads, bool writes)
+{
+    struct resolution file = path_resolve(judge->arena, &judge->viewpoint, path, last);
+    struct target target = {.path = file.path, .is_meant = YES};
+    const struct statement *rule =
+        writes && file.path ? rule_on_opening(judge, &target, STATEMENT_DENY_WRITE) : NULL;
+    /* Programs look for files that may not be there, and list folders. Neither shows a secret. */
+    if (!rule && reads && file.path && file.exists) {
+        rule = rule_on_opening(judge, &target, STATEMENT_DENY_READ);
+        if (rule && (is_folder(file.path) ||
+                     path_is_listed(judge, file.path, &judge->caller->grants, ITEM_READ)))
+            rule = NULL;
+    }
+    if (!rule)
+        return NULL;
+    struct decision *decision = decision_refusing(judge->arena, REASON_DENIED, file.path);
+    decision->rule = rule;
     return decision;
 }
 

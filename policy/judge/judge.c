@@ -227,10 +227,15 @@ static void judge_as_command(const struct judge *judge, const struct command *co
     if (caller->role == ROLE_AGENT && !(caller->flags & LINEAGE_SHELL) && !judge->from_text &&
         (decision->child.flags & LINEAGE_SHELL) && !loads_code)
         decision->child.baseline = variable_baseline(judge, command->envp);
-    if (caller->role == ROLE_AGENT && !(decision->child.flags & LINEAGE_PROJECT))
+    if (caller->role == ROLE_AGENT &&
+        !(decision->child.flags & (LINEAGE_PROJECT | LINEAGE_SERVING)))
         wrapper_choose(judge, decision);
     apply_settings(judge, command, chain, decision);
     apply_allowlist(judge, command, chain, permissions, decision);
+    /* Only as they leave the agent, since what a command sets for itself is no secret from it. */
+    if (caller->role != ROLE_COMMAND && policy_setting(&judge->policy, SETTING_WITHHOLDS) &&
+        policy_setting(&judge->policy, SETTING_MODE) != MODE_AUDIT)
+        decision->dropped = variables_withheld(judge, command->envp, &decision->child.grants);
 }
 
 static void allow_unjudged(struct decision *decision, const struct statement *rule)
@@ -264,7 +269,8 @@ struct decision *judge_command(const struct judge *judge, const struct command *
         become_agent(judge, command, &chain, launching, decision);
         apply_denials(judge, command, &chain, decision);
     } else {
-        decision->child.flags |= standing.is_projects ? LINEAGE_PROJECT : 0;
+        decision->child.flags |= (standing.is_projects ? LINEAGE_PROJECT : 0) |
+                                 (standing.is_serving ? LINEAGE_SERVING : 0);
         for (size_t link = 0; standing.needs_no_rule && link < chain.count; link++)
             permissions[link].allowed = YES;
         judge_as_command(judge, command, &chain, permissions, decision);

@@ -264,10 +264,27 @@ enum certainty rule_matches(const struct judge *judge, const struct statement *r
     return rule_holds(&(struct match){judge, invocation, rule, .grants = grants});
 }
 
+/* An agent's own housekeeping keeps its network, which the model cannot steer. */
+static void narrow_network(const struct judge *judge, const struct statement *rule,
+                           struct grants *grants)
+{
+    if (!(grants->flags & GRANT_NETWORK) || rule->preset == NOT_A_PRESET ||
+        statement_clause(rule, CLAUSE_FROM))
+        return;
+    struct candidates reaches =
+        policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_PRESETS_REACH);
+    for (size_t i = 0; i < reaches.count; i++) {
+        struct grants instead = rule_grants(reaches.statements[i]);
+        grants_merge(grants, &instead);
+        grants->flags &= ~(uint64_t)GRANT_NETWORK;
+    }
+}
+
 static void take_grants(const struct judge *judge, const struct statement *rule,
                         struct decision *decision)
 {
     struct grants grants = rule_grants(rule);
+    narrow_network(judge, rule, &grants);
     FOR_EACH_CLAUSE (clause, rule) {
         unsigned limit = clause->kind - CLAUSE_LIMIT_TIME;
         if (limit < LIMIT_COUNT &&

@@ -172,6 +172,9 @@ struct standing setup_standing(const struct judge *judge, const struct command *
         return (struct standing){.is_projects = true};
     if (obeys_project(judge, program_invocation(chain_subject(judge, chain))))
         return (struct standing){.is_projects = true, .needs_no_rule = true};
+    if (standing.role == ROLE_SERVER &&
+        (policy_setting(&judge->policy, SETTING_CONFINE) & CONFINE_SERVERS))
+        return (struct standing){.is_serving = true, .needs_no_rule = true};
     return standing;
 }
 

@@ -7,6 +7,7 @@ struct standing {
     enum role role;               /* ROLE_COMMAND for an ordinary verdict */
     const struct statement *rule; /* the `settings` rule, if the agent itself is starting it */
     bool is_projects;   /* the workspace's settings name it, or it runs the workspace's code */
+    bool is_serving;    /* the user's MCP server, under `confine servers` */
     bool needs_no_rule; /* a tool that the user's hook runs on the project: allowed, but confined */
 };
 

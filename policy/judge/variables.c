@@ -161,6 +161,28 @@ static bool is_granted(const struct judge *judge, const struct variable *variabl
     return false;
 }
 
+bool variable_is_withheld(const struct judge *judge, const char *assignment,
+                          const struct grants *grants)
+{
+    struct variable variable = {arena_copy(judge->arena, assignment, strcspn(assignment, "=")),
+                                assignment};
+    const struct slots *all = &policy_unit(&judge->policy)->for_all.items;
+    const struct word *word;
+    for (unsigned slot = 0; (word = policy_next_item(&judge->policy, all, ITEM_WITHHOLD, &slot));)
+        if (word_matches_name(word, variable.name))
+            return !is_granted(judge, &variable, grants);
+    return false;
+}
+
+char **variables_withheld(const struct judge *judge, char *const *envp, const struct grants *grants)
+{
+    struct vector names = {judge->arena};
+    for (; envp && *envp; envp++)
+        if (variable_is_withheld(judge, *envp, grants))
+            vector_add(&names, arena_copy(judge->arena, *envp, strcspn(*envp, "=")));
+    return vector_end(&names, NULL);
+}
+
 static bool rule_concerns(const struct judge *judge, const struct statement *rule,
                           const struct invocation *invocation, const struct variable *variable)
 {

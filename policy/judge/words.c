@@ -19,6 +19,8 @@ const char *anchor_folder(const struct judge *judge, enum anchor anchor)
         return judge->caller->agent;
     case ANCHOR_REPOSITORY:
         return judge->session->repository;
+    case ANCHOR_SSH_AGENT:
+        return judge->session->ssh_agent;
     case ANCHOR_AGENT_ROOT:
         return judge->caller->agent_root;
     default:

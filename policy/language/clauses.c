@@ -44,16 +44,25 @@ void read_applet(struct draft *draft)
     read_literals(draft, 2, 2, "ARGV0 NAME");
 }
 
+void read_when_opened(struct draft *draft)
+{
+    read_bare_clause(draft);
+    draft_derive(draft, SETTING_JUDGES_OPENS);
+}
+
 void read_names(struct draft *draft)
 {
     const struct reading *line = draft->reading;
     struct draft_clause clause = new_clause(draft);
-    if (!draft_expect(draft, 1, SIZE_MAX, "hooks | servers | variables | folder, then KEY..."))
+    if (!draft_expect(draft, 1, SIZE_MAX, "ONE OF " NAMED_KINDS ", then KEY..."))
         return;
     clause.value = (uint32_t)draft_choose(draft, line->words[0].plain, NAMED_KINDS);
     for (size_t i = 0; i < line->rule->clause_count; i++)
         if (line->rule->clauses[i].kind == CLAUSE_NAMES && clause.value <= NAMES_SERVERS)
             draft_fail(draft, "a rule names either hooks or servers, and before anything else");
+        else if (line->rule->clauses[i].kind == CLAUSE_NAMES &&
+                 (clause.value >= NAMES_MIRRORS || line->rule->clauses[i].value >= NAMES_MIRRORS))
+            draft_fail(draft, "a rule that names mirrors or remotes names nothing else");
     for (size_t i = 1; i < line->count; i++)
         draft_add_literal(draft, &clause, line->words[i].plain);
     add(draft, clause);

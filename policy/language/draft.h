@@ -176,6 +176,7 @@ void draft_assign_marks(struct draft *draft, struct draft_clause *clause, bool t
 
 /* grants.c */
 struct draft_clause read_grants(struct draft *draft);
+void read_destinations(struct draft *draft, size_t first, struct draft_clause *into);
 void read_items(struct draft *draft, enum item_kind kind, size_t first, struct draft_clause *into);
 void read_limits(struct draft *draft, uint32_t *limits);
 

@@ -79,6 +79,11 @@ static void assign_slot(struct draft *draft, enum item_kind kind, struct draft_w
 /* The words of braces are known only once they have been added. */
 static void add_destinations(struct draft *draft, struct token token, struct draft_clause *into)
 {
+    if (is_one_of(token.plain, DESTINATION_SETS)) {
+        draft_add_literal(draft, into, token.plain);
+        assign_slot(draft, ITEM_CONNECT, &into->words[into->count - 1]);
+        return;
+    }
     bool is_path = strspn(token.plain, "/~$") || starts_with(token.plain, "./");
     size_t at = into->count;
     if (*token.plain == '[')
@@ -100,7 +105,7 @@ static void add_destinations(struct draft *draft, struct token token, struct dra
 }
 
 /* A list may hold both hosts and paths, so each of its words is read alone. */
-static void read_destinations(struct draft *draft, size_t first, struct draft_clause *into)
+void read_destinations(struct draft *draft, size_t first, struct draft_clause *into)
 {
     const struct reading *line = draft->reading;
     if (first == line->count)
@@ -123,7 +128,8 @@ static void read_destinations(struct draft *draft, size_t first, struct draft_cl
 void read_items(struct draft *draft, enum item_kind kind, size_t first, struct draft_clause *into)
 {
     const struct reading *line = draft->reading;
-    bool paths = kind != ITEM_VARIABLE && kind != ITEM_CAPABILITY && kind != ITEM_PASS;
+    bool paths = kind != ITEM_VARIABLE && kind != ITEM_CAPABILITY && kind != ITEM_PASS &&
+                 kind != ITEM_WITHHOLD;
     if (first == line->count)
         draft_fail(draft, "%s needs a %s",
                    first ? line->words[first - 1].plain : line->keyword->name,

@@ -14,6 +14,7 @@ enum {
     BLOCKS = 1 << STATEMENT_PROGRAM,
     WRAPPERS = 1 << STATEMENT_WRAPPER,
     SETTINGS = 1 << STATEMENT_SETTINGS,
+    REACHES = 1 << STATEMENT_PRESETS_REACH,
     AGENTS = WRAPPERS | SETTINGS | 1 << STATEMENT_PACKAGES,
 };
 
@@ -27,6 +28,7 @@ static const struct keyword keywords[] = {
     {"deny-variable", read_subject_rule, STATEMENT_DENY_VARIABLE},
     {"deny-syntax", read_subject_rule, STATEMENT_DENY_SYNTAX},
     {"program", read_command_rule, STATEMENT_PROGRAM},
+    {"presets-reach", read_presets_reach, STATEMENT_PRESETS_REACH},
     {"rebuilt", read_literal_rule, STATEMENT_REBUILT, .choices = "FOLDER..."},
     {"moved", read_moved, STATEMENT_MOVED},
 
@@ -48,6 +50,7 @@ static const struct keyword keywords[] = {
     {"trust", read_places, ITEM_TRUST},
     {"confine", read_confine},
     {"hide", read_places, ITEM_HIDE},
+    {"withhold", read_places, ITEM_WITHHOLD},
     {"grant-all", read_grant_all},
     {"limit-all", read_limit_all},
     {"isolate-all", read_switch, SETTING_ISOLATE},
@@ -87,9 +90,10 @@ static const struct keyword keywords[] = {
 
     /* Effects of a rule. */
     {"because", read_because, CLAUSE_BECAUSE, RULES},
-    {"id", read_name, CLAUSE_ID, RULES | BLOCKS | AGENTS | 1 << STATEMENT_REBUILT},
+    {"id", read_name, CLAUSE_ID, RULES | BLOCKS | REACHES | AGENTS | 1 << STATEMENT_REBUILT},
     {"approved", read_bare_clause, CLAUSE_APPROVED, ALLOWS},
     {"grant", read_grant, CLAUSE_GRANT, PERMITS},
+    {"when-opened", read_when_opened, CLAUSE_WHEN_OPENED, PATHS},
     {"inherit", read_bare_clause, CLAUSE_INHERIT, PERMITS},
     {"isolate", read_bare_clause, CLAUSE_ISOLATE, PERMITS},
     {"checkpoint", read_choices, CLAUSE_CHECKPOINT, PERMITS | BLOCKS, CHECKPOINT_NAMES},

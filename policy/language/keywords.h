@@ -21,12 +21,14 @@ const char *keyword_names(struct arena *arena);
 void draft_read_line(struct draft *draft);
 
 /* rules.c */
-line_reader read_command_rule, read_subject_rule, read_literal_rule, read_moved, read_wrapper;
+line_reader read_command_rule, read_subject_rule, read_literal_rule, read_moved, read_presets_reach,
+    read_wrapper;
 
 /* clauses.c */
-line_reader read_bare_clause, read_names, read_words, read_options, read_programs, read_marks,
-    read_paths, read_regex, read_script, read_operands, read_choices, read_because, read_name,
-    read_holding, read_grant, read_limit, read_example, read_secret, read_multi_call, read_applet;
+line_reader read_bare_clause, read_when_opened, read_names, read_words, read_options, read_programs,
+    read_marks, read_paths, read_regex, read_script, read_operands, read_choices, read_because,
+    read_name, read_holding, read_grant, read_limit, read_example, read_secret, read_multi_call,
+    read_applet;
 
 /* settings.c */
 line_reader read_choice, read_switch, read_version, read_size, read_timeout, read_abi_ceiling,

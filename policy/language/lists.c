@@ -7,6 +7,7 @@
 
 #include "policy/base/text.h"
 #include "policy/language/keywords.h"
+#include "policy/pattern/destination.h"
 
 enum {
     MOST_LISTS = 1024
@@ -17,7 +18,7 @@ static bool is_reference(const char *pattern)
     static const char letters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
     return *pattern == '$' && pattern[1] && !pattern[1 + strspn(pattern + 1, letters)] &&
-           !take_anchor(&pattern);
+           !is_one_of(pattern, DESTINATION_SETS) && !take_anchor(&pattern);
 }
 
 static const struct draft_list *among(const struct draft_list *lists, size_t count,

@@ -111,6 +111,15 @@ static struct draft_clause start_rule_of_kind(struct draft *draft, const char *u
     return words;
 }
 
+void read_presets_reach(struct draft *draft)
+{
+    struct draft_clause grants = {.kind = CLAUSE_GRANT};
+    start_rule_of_kind(draft, "DESTINATION...", draft->reading->count);
+    read_destinations(draft, 0, &grants);
+    if (!draft->result.error)
+        draft_add_clause(draft, draft->reading->rule, grants);
+}
+
 void read_literal_rule(struct draft *draft)
 {
     struct draft_clause words = start_rule_of_kind(draft, draft->reading->keyword->choices, 0);

@@ -14,7 +14,7 @@ enum {
 enum anchor take_anchor(const char **pattern)
 {
     static const struct {
-        char text[12];
+        char text[16];
         enum anchor anchor;
     } anchors[] = {
         {"~", ANCHOR_HOME},
@@ -24,6 +24,7 @@ enum anchor take_anchor(const char **pattern)
         {"$AGENT", ANCHOR_AGENT},
         {"$AGENT_ROOT", ANCHOR_AGENT_ROOT},
         {"$REPOSITORY", ANCHOR_REPOSITORY},
+        {"$SSH_AUTH_SOCK", ANCHOR_SSH_AGENT},
     };
     for (size_t i = 0; i < COUNT_OF(anchors); i++) {
         const char *rest = path_beneath(*pattern, anchors[i].text);

@@ -9,6 +9,9 @@ enum {
     LONGEST_HOST_NAME = 253
 };
 
+/* The words of a grant that stand for destinations found as the session starts. */
+#define DESTINATION_SETS "$MIRRORS $REMOTES"
+
 enum host_kind {
     HOST_NAME,
     HOST_DOMAIN, /* every name beneath this one */

@@ -149,10 +149,13 @@ static void plan_sockets(const struct planner *planner)
     /* The whole folder, since an approver may start after the command. */
     if (session->ring)
         add_connectable(planner, arena_format(judge->arena, "%s.d", session->ring));
+    struct confinement granted = {0};
     const struct word *word;
     for (unsigned slot = 0;
          (word = policy_next_item(&judge->policy, &planner->grants->items, ITEM_SOCKET, &slot));)
-        add_connectable(planner, judge_word_path(judge, word));
+        add_granted(judge, &granted, word);
+    for (size_t i = 0; i < granted.writable_count; i++)
+        add_connectable(planner, granted.writable[i]);
 }
 
 static void plan_signals(const struct planner *planner)
@@ -210,7 +213,7 @@ static void plan_destinations(const struct planner *planner)
         planner->layer->forbids_listening = true;
     }
     planner->layer->is_supervised = judge->session->flags & SESSION_SUPERVISED;
-    if (is_first && reach_is_remote(&judge->policy, planner->grants))
+    if (is_first && reach_is_remote(judge, planner->grants))
         plan_proxy(planner);
 }
 
@@ -281,6 +284,9 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
         child->flags |= LINEAGE_BADGED;
         layer->badge = badge_for(judge->session, child->flags);
     }
+    if (policy_setting(&judge->policy, SETTING_JUDGES_OPENS) &&
+        !(child->grants.flags & GRANT_UNCONFINED) && !(child->flags & LINEAGE_SHELL))
+        child->flags |= LINEAGE_JUDGES_OPENS;
     if (child->grants.flags & GRANT_UNCONFINED) {
         plan->grant_void = planner.in_force->flags;
     } else if (!(child->flags & LINEAGE_TRANSPARENT)) {

@@ -21,21 +21,35 @@ struct grants reach_in_force(const struct policy *policy, const struct restricti
     return reach;
 }
 
-bool reach_next(const struct policy *policy, const struct grants *grants, unsigned *slot,
-                struct destination *destination)
+const char *reach_of_item(const struct session *session, const struct word *item)
 {
-    const struct word *word = policy_next_item(policy, &grants->items, ITEM_CONNECT, slot);
-    return word && !destination_read(word_text(word), destination);
+    const char *text = word_text(item);
+    return equal(text, "$MIRRORS")   ? session->mirrors
+           : equal(text, "$REMOTES") ? session->remotes
+                                     : text;
 }
 
-bool reach_covers(const struct policy *policy, const struct grants *grants,
+/* Whether a destination among `grants` covers `wanted`; for NULL, whether one is remote. */
+static bool reaches(const struct judge *judge, const struct grants *grants,
+                    const struct destination *wanted)
+{
+    const struct word *item;
+    struct destination granted;
+    for (unsigned slot = 0;
+         (item = policy_next_item(&judge->policy, &grants->items, ITEM_CONNECT, &slot));) {
+        const char *rest = reach_of_item(judge->session, item);
+        for (const char *text; (text = list_next(judge->arena, &rest, '\n'));)
+            if (!destination_read(text, &granted) &&
+                (wanted ? destination_covers(&granted, wanted) : granted.kind != HOST_LOOPBACK))
+                return true;
+    }
+    return false;
+}
+
+bool reach_covers(const struct judge *judge, const struct grants *grants,
                   const struct destination *wanted)
 {
-    struct destination granted;
-    for (unsigned slot = 0; reach_next(policy, grants, &slot, &granted);)
-        if (destination_covers(&granted, wanted))
-            return true;
-    return false;
+    return reaches(judge, grants, wanted);
 }
 
 bool reach_has_destinations(const struct policy *policy, const struct grants *grants)
@@ -43,13 +57,9 @@ bool reach_has_destinations(const struct policy *policy, const struct grants *gr
     return policy_next_item(policy, &grants->items, ITEM_CONNECT, &(unsigned){0});
 }
 
-bool reach_is_remote(const struct policy *policy, const struct grants *grants)
+bool reach_is_remote(const struct judge *judge, const struct grants *grants)
 {
-    struct destination granted;
-    for (unsigned slot = 0; reach_next(policy, grants, &slot, &granted);)
-        if (granted.kind != HOST_LOOPBACK)
-            return true;
-    return false;
+    return reaches(judge, grants, NULL);
 }
 
 static bool is_spelling_of(const char *text, const char *name)

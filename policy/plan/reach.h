@@ -12,17 +12,16 @@
 /* What is left to a process under these restrictions. */
 struct grants reach_in_force(const struct policy *policy, const struct restriction *restriction);
 
-/* Steps through the destinations among `grants`. Start with `*slot` at 0. */
-bool reach_next(const struct policy *policy, const struct grants *grants, unsigned *slot,
-                struct destination *destination);
+/* The destinations that an item of `grant connect` stands for, one a line; or NULL. */
+const char *reach_of_item(const struct session *session, const struct word *item);
 
 /* Whether `grant connect` names it. The session's own servers need only GRANT_LOCALHOST. */
-bool reach_covers(const struct policy *policy, const struct grants *grants,
+bool reach_covers(const struct judge *judge, const struct grants *grants,
                   const struct destination *wanted);
 
 /* Whether it names any destination; and any beyond this machine's loopback. */
 bool reach_has_destinations(const struct policy *policy, const struct grants *grants);
-bool reach_is_remote(const struct policy *policy, const struct grants *grants);
+bool reach_is_remote(const struct judge *judge, const struct grants *grants);
 
 /* Whether a destination that is not granted is a question. */
 static inline bool reach_can_be_asked_for(const struct policy *policy)

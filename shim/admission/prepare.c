@@ -206,6 +206,7 @@ void job_prepare(struct job *job)
     admission->decision = plan->decision;
     if (plan->decision->error)
         return;
+    job_restore_withheld(job, &judge, plan);
     prepare_child(job, plan);
     const char *obstacle = plan->needs_sandbox && attempt->caller != CALLER_LIBC_SHELL
                                ? prepare_sandbox(job, &judge)

@@ -42,7 +42,8 @@ static const char *find_unmet(struct arena *arena, const struct session_start *s
 bool guard_confines_files(const struct policy *policy)
 {
     unsigned slot = 0;
-    return (policy_axes(policy) & CONFINE_WRITES) || policy_setting(policy, SETTING_READ_ONLY) ||
+    return (policy_axes(policy) & CONFINE_WRITES) || policy_setting(policy, SETTING_WITHHOLDS) ||
+           policy_setting(policy, SETTING_READ_ONLY) ||
            policy_next_item(policy, &policy_unit(policy)->for_all.items, ITEM_HIDE, &slot);
 }
 

@@ -44,10 +44,11 @@ static bool is_projects(const struct guard *guard, const struct decision *decisi
 
 static enum record_origin origin_of(const struct guard *guard, const struct decision *decision)
 {
-    return decision->child.role == ROLE_HOOK     ? ORIGIN_USER_HOOK
-           : decision->child.role == ROLE_SERVER ? ORIGIN_USER_SERVER
-           : is_projects(guard, decision)        ? ORIGIN_PROJECT
-           : decision->model.text                ? ORIGIN_CALL
+    return decision->child.role == ROLE_HOOK         ? ORIGIN_USER_HOOK
+           : decision->child.role == ROLE_SERVER     ? ORIGIN_USER_SERVER
+           : is_projects(guard, decision)            ? ORIGIN_PROJECT
+           : decision->child.flags & LINEAGE_SERVING ? ORIGIN_USER_SERVER
+           : decision->model.text                    ? ORIGIN_CALL
            : (guard->process.lineage.flags | decision->child.flags) & LINEAGE_HOUSEKEEPING
                ? ORIGIN_HOUSEKEEPING
                : ORIGIN_NONE;

@@ -23,6 +23,7 @@ enum keeper_service {
     KEEPER_LAST_REFUSAL, /* of what the caller asked of the proxy */
     KEEPER_CHECKPOINT,   /* the parcel has paths, an empty string, and the command's words */
     KEEPER_CONNECT_UNIX, /* the socket to `name`, which has `number` bytes */
+    KEEPER_WITHHELD,     /* a file of the withheld variables; see tools/keeper/withheld.h */
     KEEPER_SIGNAL,       /* `number`, to the process of the pidfd */
 };
 

@@ -141,12 +141,24 @@ static struct admission *admit_or_stop(struct arena *arena, const struct attempt
     return admission;
 }
 
+/* In place, since main and /proc both see the kernel's own strings. */
+static void wipe_variables(char *const *names)
+{
+    for (; names && *names; names++) {
+        for (char *value; (value = (char *)environment_value(environ, *names));) {
+            size_t name = strlen(*names) + 1;
+            memset(value - name, 0, name + strlen(value));
+        }
+    }
+}
+
 static void judge_self(struct arena *arena, const struct load *load)
 {
     struct attempt attempt = own_start(arena, load);
     const struct admission *admission = admit_or_stop(arena, &attempt);
     const struct guard *guard = current_guard(arena);
     current_become(&admission->child);
+    wipe_variables(admission->decision->dropped);
     /* For whatever this program starts by a route that has no hook. */
     environ = guard_environment(current_arena(), guard, guard->session.library, &guard->process,
                                 environ, admission->plan->edits);
@@ -205,6 +217,7 @@ static void load_slowly(struct arena *arena, void *context)
         refuse_unmade_sandbox(arena, guard);
     const struct lineage *own = &guard->process.lineage;
     passes_statuses_on = own->role == ROLE_AGENT && !process_statuses_are_kept();
+    refused_judges_opens = (own->flags & LINEAGE_JUDGES_OPENS) && guard_enforces(guard);
     refused_audits = own->flags & LINEAGE_AUDITED;
     if ((own->flags & (LINEAGE_SHELL | LINEAGE_TRANSPARENT)) && guard_enforces(guard))
         unseen_prepare();

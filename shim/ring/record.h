@@ -16,6 +16,7 @@ enum record_type {
     RECORD_CONNECTION, /* the keeper connected the process; `detail` is host:port */
     RECORD_CHECKPOINT, /* `detail` is its number, or with REASON_CHECKPOINT why it failed */
     RECORD_END,        /* of a call, or of the agent */
+    RECORD_CHANGE,     /* a guarded file, which `detail` names, differs as the session ends */
 };
 
 enum record_flag {

@@ -15,6 +15,7 @@
 #include "shim/ring/known.h"
 #include "shim/ring/path.h"
 #include "shim/session/saved.h"
+#include "shim/session/sources.h"
 #include "shim/session/workspace.h"
 
 static const char *variable(char *const *envp, const char *name)
@@ -77,6 +78,17 @@ bool session_system_policy_says_locked(struct arena *arena)
     return system_policy_is_locked(arena, true);
 }
 
+/* A preset wins over a file of its name, which a cloned repository could supply. */
+static bool is_preset(const char *name)
+{
+    const struct image *presets = builtin_presets();
+    const struct unit *units = follow(&presets->units);
+    for (size_t i = 0; name && *name == '@' && i < presets->unit_count; i++)
+        if (equal(follow(&units[i].name), name))
+            return true;
+    return false;
+}
+
 static struct policy_source find_policy(struct arena *arena, const struct session_request *request,
                                         bool locked)
 {
@@ -87,6 +99,10 @@ static struct policy_source find_policy(struct arena *arena, const struct sessio
     const char *named =
         request->policy ? request->policy : variable(request->envp, "SHIMGATE_POLICY");
     const char *user = session_user_policy(arena, request->envp);
+    if (!locked && is_preset(named)) {
+        const char *text = arena_format(arena, "include %s", named);
+        return (struct policy_source){"built-in", text, strlen(text)};
+    }
     if (!locked && (named || may_be_present(arena, user)))
         return (struct policy_source){.name = named ? named : user};
     if (may_be_present(arena, SYSTEM_POLICY))
@@ -282,6 +298,10 @@ struct session_start session_start(struct arena *arena, const struct session_req
     start.settings = settings_read(&judge, request->envp);
     session->secrets = known_secrets(arena, request->envp, start.compiled.log_masks);
     session->setup = start.settings.setup;
+    session->mirrors = sources_read(&judge, envp, NAMES_MIRRORS);
+    session->remotes = sources_read(&judge, envp, NAMES_REMOTES);
+    if (policy_axes(&judge.policy) & CONFINE_SOCKETS)
+        session->ssh_agent = folder_variable(arena, envp, "SSH_AUTH_SOCK");
     start.error = request->inspecting ? NULL : check_examples(arena, &start);
     return start;
 }

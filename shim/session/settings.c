@@ -251,7 +251,8 @@ struct settings settings_read(const struct judge *judge, char *const *envp)
     struct candidates rules = policy_rules_of_kind(arena, &judge->policy, STATEMENT_SETTINGS);
     for (size_t i = 0; i < rules.count; i++) {
         const struct statement *rule = reader.source.rule = rules.statements[i];
-        if (!statement_clause(rule, CLAUSE_NAMES))
+        const struct clause *names = statement_clause(rule, CLAUSE_NAMES);
+        if (!names || names->value >= NAMES_MIRRORS)
             continue;
         reader.envp = envp;
         FOR_EACH_CLAUSE (clause, rule) {

@@ -66,6 +66,9 @@ static const struct field session_fields[] = {
     SESSION_FIELD("base", session.policy_base),
     SESSION_FIELD("rules", session.workspace_rules),
     SESSION_FIELD("saved", session.saved_before),
+    SESSION_FIELD("ssh-agent", session.ssh_agent),
+    SESSION_FIELD("mirrors", session.mirrors),
+    SESSION_FIELD("remotes", session.remotes),
     SESSION_FIELD("keeper", session.keeper),
     SESSION_FIELD("key", session.key),
     SESSION_FIELD("first", session.first_pid),
@@ -274,9 +277,10 @@ bool process_peek(const char *value, struct stamp *stamp, bool *starts_many)
     state.lineage.role = ROLE_COMMAND;
     const char *rest = decode(NULL, value, process_fields, PEEKED_FIELDS, &state);
     *stamp = state.stamp;
-    *starts_many = (state.lineage.flags &
-                    (LINEAGE_SHELL | LINEAGE_TRANSPARENT | LINEAGE_BUBBLEWRAP | LINEAGE_AUDITED)) ||
-                   state.lineage.role != ROLE_COMMAND;
+    *starts_many =
+        (state.lineage.flags & (LINEAGE_SHELL | LINEAGE_TRANSPARENT | LINEAGE_BUBBLEWRAP |
+                                LINEAGE_AUDITED | LINEAGE_JUDGES_OPENS)) ||
+        state.lineage.role != ROLE_COMMAND;
     /* A damaged name reads as a field left out, and a shell would then go without its hooks. */
     for (size_t i = PEEKED_FIELDS; rest && i < COUNT_OF(process_fields); i++)
         if (skip_name(&rest, &process_fields[i]))

@@ -53,6 +53,13 @@ def test_work_runs_and_refusals_reach_the_model(world_for, agent, route):
     check_work_and_refusals(world_for(agent), route)
 
 
+@pytest.mark.parametrize("agent", AGENTS)
+def test_the_same_under_strict(world_for, agent, route):
+    world = world_for(agent)
+    world.policy("include @strict")
+    check_work_and_refusals(world, route)
+
+
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_with_zsh_as_the_users_shell(world_for, agent, route):
     world = world_for(agent, shell="/bin/zsh")

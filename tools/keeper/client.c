@@ -77,7 +77,7 @@ bool client_of_request(struct client *client, int connection, const struct keepe
     memcpy(client->call, request->call, sizeof client->call - 1);
     client->guard = guard_current(client->arena, client->first_guard);
     /* A socket of ours would let a command out of the sandbox that its agent has put it in. */
-    if (request->service != KEEPER_SIGNAL &&
+    if (request->service != KEEPER_SIGNAL && request->service != KEEPER_WITHHELD &&
         option_of(connection, SO_NETNS_COOKIE) != own_network) {
         client_refuse(client, REASON_KEEPER, KEEPER_OTHER_NETWORK);
         return false;

@@ -150,6 +150,14 @@ bool loaded_set_environment(struct tracee *tracee, const struct loaded *loaded, 
     /* Unlike process_vm_writev, this grows the stack. */
     int fd = sys_open(task_path(tracee->arena, tracee->pid, "mem"), O_WRONLY, 0);
     long written = SYS(pwrite64, fd, stack.bytes, stack.length, start);
+    /* The kernel's copy stays in /proc, and must not show what has been withheld. */
+    for (size_t i = 0; loaded->envp[i]; i++) {
+        const char *old_one = loaded->envp[i];
+        size_t length = strlen(old_one);
+        if (!environment_value(envp, arena_copy(tracee->arena, old_one, strcspn(old_one, "="))))
+            SYS(pwrite64, fd, ARENA_NEW(tracee->arena, char, length + 1), length,
+                memory_word(&memory, old + head + i * word));
+    }
     sys_close(fd);
     tracee->registers.STACK_POINTER = start;
     tracee->registers_changed = true;

@@ -1,6 +1,8 @@
 #include "tools/keeper/service.h"
 
 #include <glob.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +22,8 @@
 #include "tools/keeper/network/upstream.h"
 #include "tools/keeper/pool.h"
 #include "tools/keeper/signals.h"
+#include "tools/keeper/watch.h"
+#include "tools/keeper/withheld.h"
 
 enum {
     PATIENCE_SECONDS = 10, /* for a request, so that silent callers cannot use up the threads */
@@ -79,6 +83,9 @@ static void answer(void *context)
         break;
     case KEEPER_CONNECT_UNIX:
         unix_connect(client, visit->given, request->name, request->number);
+        break;
+    case KEEPER_WITHHELD:
+        visit->returned = withheld_open(client, visit->given);
         break;
     case KEEPER_SIGNAL:
         signal_pass_on(client, visit->given, (int)request->number);
@@ -160,6 +167,7 @@ int service_start(const struct guard *guard, int socket)
         return 0;
     service.guard = guard;
     service.socket = socket;
+    watch_begin(guard);
     client_prepare(socket);
     upstream_prepare(environ);
     checkpoints_start(guard);
@@ -169,7 +177,14 @@ int service_start(const struct guard *guard, int socket)
 
 void service_end(void)
 {
-    if (service.guard)
+    static atomic_flag has_ended = ATOMIC_FLAG_INIT;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    /* Two threads may find that the session is over, and the first to return ends the process. */
+    pthread_mutex_lock(&lock);
+    if (service.guard && !atomic_flag_test_and_set(&has_ended)) {
+        watch_end(service.guard);
         unlink(service.guard->session.keeper);
+    }
+    pthread_mutex_unlock(&lock);
     lifetime_drain();
 }

@@ -113,9 +113,8 @@ static void close_all_but(int listener, int reports, int socket)
 static void supervise(const struct guard *guard, int socket, int launcher, int reports)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    int listener,
-        agent = fork_filtered(&listener,
-                              (policy_setting(&guard->policy, SETTING_CONFINE) & CONFINE_NETWORK));
+    int listener, agent = fork_filtered(&listener, policy_axes(&guard->policy) &
+                                                       (CONFINE_NETWORK | CONFINE_SOCKETS));
     if (agent == 0)
         return;
     close_all_but(listener, reports, socket);

@@ -33,21 +33,16 @@ static const char opening[] =
     "# `shimgate check --policy FILE -c COMMAND` tries a command, and `shimgate lint FILE` finds\n"
     "# mistakes. `shimgate preset NAME` prints a preset, with the id of each rule.\n"
     "version 1\n\n"
-    "# Inspection tools, editing, git, the workspace's own programs and the main toolchains.\n"
-    "include @coding\n"
-    "# Refuses harmful commands, whatever allows them.\n"
-    "include @danger\n"
-    "# The housekeeping of known agents.\n"
-    "include @agents\n\n"
-    "# Commands write only in the workspace and the temp folder. Only installers and git have\n"
-    "# the network.\n"
-    "confine writes network\n\n"
+    "# Ordinary development, tightened for unattended work. Secrets are kept from commands, git\n"
+    "# and installers reach only your remotes and registries, and pushing asks. For a looser\n"
+    "# policy, write @default here.\n"
+    "include @strict\n\n"
+    "# Let git and installers reach another host.\n"
+    "#presets-reach github.com\n\n"
     "# Let tests reach a server that they start themselves.\n"
     "#grant-all loopback\n\n"
-    "# Have the kernel hide private keys and cloud credentials.\n"
-    "#include @secrets\n\n"
-    "# Ask a person, rather than refuse, when no rule matches.\n"
-    "#on-miss ask\n\n"
+    "# Run your own tools, which no rule lists, under every restriction.\n"
+    "#on-miss confine\n\n"
     "# Switch off one rule of a preset.\n"
     "#disable danger.force-push\n";
 
@@ -55,9 +50,8 @@ static const struct toolchain {
     const char *name, *marks, *text;
 } toolchains[] = {
     {"git", ".git",
-     "# Ask a person before work leaves this machine.\n"
-     "#ask git push\n"
-     "#    because \"Pushing publishes work.\"\n"},
+     "# Push without asking a person.\n"
+     "#disable strict.push\n"},
     {"C and C++", "CMakeLists.txt meson.build configure.ac *.c *.cc *.cpp",
      "# @coding allows the compilers, CMake and Meson. Let a build download its dependencies.\n"
      "#allow {cmake,meson}\n"

@@ -1,6 +1,9 @@
 /* A plan is shown as a table of aspects. To show one more, give it a function and a row. */
 #include "tools/shimgate/plan_print.h"
 
+#include <string.h>
+#include <unistd.h>
+
 #include "policy/base/vector.h"
 #include "policy/plan/reach.h"
 #include "tools/common/json_text.h"
@@ -31,7 +34,9 @@ static bool read_reaches(const struct judge *judge, const struct plan *plan, str
     const struct word *word;
     for (unsigned slot = 0;
          (word = policy_next_item(&judge->policy, &reach.items, ITEM_CONNECT, &slot));)
-        vector_add(words, word_text(word));
+        for (const char *rest = reach_of_item(judge->session, word), *each;
+             (each = list_next(judge->arena, &rest, '\n'));)
+            vector_add(words, each);
     if (network == NETWORK_LOOPBACK)
         vector_add(words, "loopback");
     return network != NETWORK_OPEN;
@@ -68,9 +73,13 @@ static bool read_hidden(const struct judge *judge, const struct plan *plan, stru
 
 static bool read_withheld(const struct judge *judge, const struct plan *plan, struct vector *words)
 {
-    (void)judge;
-    if (plan->decision->dropped)
+    const struct lineage *child = &plan->decision->child;
+    if (child->role != ROLE_COMMAND)
         vector_add_all(words, plan->decision->dropped);
+    /* Most commands lack these because their shell does, which their own plan does not show. */
+    for (char **variable = environ; child->role == ROLE_COMMAND && *variable; variable++)
+        if (variable_is_withheld(judge, *variable, &child->grants))
+            vector_add(words, arena_copy(judge->arena, *variable, strcspn(*variable, "=")));
     return true;
 }
 

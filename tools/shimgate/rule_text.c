@@ -11,8 +11,8 @@ const char *rule_literal(struct arena *arena, const char *literal)
 
 const char *rule_word(struct arena *arena, const struct word *word)
 {
-    static const char *const anchors[ANCHOR_COUNT] = {"",      "~",      "$WORKSPACE",
-                                                      "$TEMP", "$AGENT", "$AGENT_ROOT"};
+    static const char *const anchors[ANCHOR_COUNT] = {
+        "", "~", "$WORKSPACE", "$TEMP", "$AGENT", "$AGENT_ROOT", "$REPOSITORY", "$SSH_AUTH_SOCK"};
     return visible_text(arena, arena_format(arena, "%s%s", anchors[word->anchor], word_text(word)));
 }
 

@@ -1,6 +1,6 @@
 /* The calls that confinement can refuse a file to. Each hook hands its arguments to the next
- * definition of the very same name, and only looks at the result. So cancellation, fortified checks
- * and other preloaded libraries work as they would without it. */
+ * definition of the very same name, and unless a rule says `when-opened`, only looks at the result.
+ * So cancellation, fortified checks and other preloaded libraries work as they would without it. */
 #include <string.h>
 
 #include "policy/base/sys.h"
@@ -33,7 +33,7 @@ enum shape {
     SYMLINK_AT,
 };
 
-bool refused_audits;
+bool refused_audits, refused_judges_opens;
 
 static unsigned needs_of_stream(const char *mode)
 {
@@ -113,6 +113,11 @@ __attribute__((noinline)) static void look_into(enum shape shape, bool has_faile
         refused_file(first_use(shape, a, b, c), second_use(shape, b, c, d));
 }
 
+__attribute__((noinline)) static bool is_forbidden(enum shape shape, long a, long b, long c, long d)
+{
+    return refuses_file(first_use(shape, a, b, c), second_use(shape, b, c, d));
+}
+
 /* A call that comes before the table is filled, or that this libc lacks. */
 __attribute__((noinline)) static long call_early(struct symbol *symbol, enum shape shape,
                                                  const long *words)
@@ -135,6 +140,8 @@ __attribute__((noinline)) static long pass_on(long a, long b, long c, long d, lo
 {
     file_call *next = symbol->address;
     enum shape shape = symbol->tag;
+    if (refused_judges_opens && is_forbidden(shape, a, b, c, d))
+        return returns_pointer(shape) ? 0 : -1;
     long result = next ? next(a, b, c, d, e) : call_early(symbol, shape, (long[]){a, b, c, d, e});
     bool has_failed = returns_pointer(shape) ? !result : (int)result < 0;
     if (has_failed || refused_audits)

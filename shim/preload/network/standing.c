@@ -13,7 +13,7 @@ static void find_standing(struct arena *arena, void *context)
     const struct guard *guard = current_guard(arena);
     const struct lineage *own = &guard->process.lineage;
     bool is_kept = !guard->error && guard->session.keeper &&
-                   (policy_setting(&guard->policy, SETTING_CONFINE) & CONFINE_NETWORK);
+                   (policy_axes(&guard->policy) & (CONFINE_NETWORK | CONFINE_SOCKETS));
     if (!guard->error)
         *(struct network_standing *)context = (struct network_standing){
             .is_known = true,

@@ -16,4 +16,10 @@ extern bool refused_audits;
 /* Judges a call that failed with EACCES, or that succeeded in audit mode. Keeps errno. */
 void refused_file(struct file_use first, struct file_use second);
 
+/* Whether rules that say `when-opened` apply to this program. Set at load. */
+extern bool refused_judges_opens;
+
+/* Judges a call by those rules, before it is made. If one refuses it, errno is EACCES. */
+bool refuses_file(struct file_use first, struct file_use second);
+
 unsigned needs_of_open(int flags);

@@ -33,6 +33,7 @@ struct refusal {
     enum reason reason;
     const char *detail;
     bool is_recorded; /* by the keeper */
+    const struct statement *rule;
 };
 
 static void write_line(struct arena *arena, void *line)
@@ -152,6 +153,7 @@ static void note(struct arena *arena, void *context)
     attempt.argv = initial_argv();
     struct decision *decision = decision_refusing(arena, refusal->reason, refusal->detail);
     decision->by_kernel = true;
+    decision->rule = refusal->rule;
     struct judge judge = guard_judge(arena, guard, &attempt);
     if (!refusal->is_recorded && is_news(own, &judge, refusal)) {
         struct record record = guard_record_of(arena, guard, &attempt, decision);
@@ -166,6 +168,11 @@ void refused_ask_at_exit(const char *(*find)(struct arena *arena))
 {
     find_refusal = find;
     open_history();
+}
+
+void refused_by_rule(const struct statement *rule, const char *path)
+{
+    scratch_run(note, &(struct refusal){REASON_DENIED, path, .rule = rule});
 }
 
 void refused_note(enum reason reason, const char *detail)

@@ -9,6 +9,10 @@
  * In audit mode it is only recorded. Keeps errno, and is safe in any thread. */
 void refused_note(enum reason reason, const char *detail);
 
+/* The same, for a file that a rule with `when-opened` refuses. */
+struct statement;
+void refused_by_rule(const struct statement *rule, const char *path);
+
 /* For a refusal that only the keeper sees and records. If the process fails, `find` is asked for a
  * destination that was refused, or NULL. */
 void refused_ask_at_exit(const char *(*find)(struct arena *arena));

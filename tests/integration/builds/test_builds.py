@@ -196,6 +196,7 @@ def test_secrets_are_hidden_from_all_but_git_remote_commands(project):
     project.write({project.home / ".ssh/id_test": "key"})
     project.box.write("transport", "#!/usr/bin/python3\nimport os, shutil\n"
                       "shutil.copy(os.path.expanduser('~/.ssh/id_test'), 'seen')\n", 0o755)
+    project.box.policy("include @default")
     project.run("./transport && rm seen", starts="transport")
     project.box.policy("include @default @secrets")
     assert project.is_held("./transport")

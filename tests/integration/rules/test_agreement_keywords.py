@@ -27,7 +27,7 @@ SETTINGS = {
     "confine writes; allow T": "+T",
     "confine network; allow T": "+T",
     "confine writes network sockets signals; allow T; grant connect ~/cache/socket": "+T",
-    "confine servers; allow T": "+T",
+    "confine servers; withhold *_TOKEN; allow T": "+T",
     "on-miss confine; confine none; deny U": "+T, -U",
     "grant-all write ~/cache; limit-all time 60; allow T": "+T",
     "isolate-all; allow T": "+T",
@@ -80,6 +80,8 @@ RULES = {
     "program T; multi-call; category test; secret -p; allow T a": "+T a, -T b",
     "program T; applet T U; allow T; deny U": "-T",
     "allow T; deny-syntax fork-bomb": "+T",
+    "program T; writes all; allow T; deny-write T; when-opened; presets-reach $REMOTES":
+        "+T a, -T T",
     # `check` stands for an agent that no preset knows, so these must hold for none of the three.
     "allow T; from other-agent; allow U": "-T, +U",
     "wrapper between T U; from other-agent; packages T; allow T": "+T",

@@ -4,9 +4,14 @@ from box import needs_landlock
 from sessions import World
 
 
+@pytest.fixture
+def who():
+    return "ordinary"
+
+
 @pytest.fixture(params=["preload", "run"])
-def world(request, box_for):
+def world(request, box_for, who):
     needs_landlock(9)
-    made = World(box_for("ordinary"), request.param)
+    made = World(box_for(who), request.param)
     yield made
     made.close()

@@ -86,7 +86,7 @@ def test_one_command_reaches_the_socket_of_an_earlier_one(world, address):
 
 def test_the_keeper_and_the_approver_are_still_reached(world):
     box = world.box
-    run = world.begin(CONFINED + "ask touch\n")
+    run = world.begin(CONFINED + "ask touch\napproval-timeout 1\n")
     approver = world.outsider(box.shimgate, "approve", "--json", stdin=-1)
     assert eventually((box.root / "state/ring.d/approver").exists)
     assert run.python("""
@@ -94,7 +94,8 @@ def test_the_keeper_and_the_approver_are_still_reached(world):
         server = socket.create_server(("127.0.0.1", 0))
         socket.create_connection(server.getsockname())
         """).returncode == 0
-    run("python3 -c 'import subprocess; subprocess.run([\"touch\", \"x\"])' >/dev/null 2>&1 &")
+    done = run("python3 -c 'import subprocess; subprocess.run([\"touch\", \"x\"])'")
+    assert "no answer came in time" in done.stderr
     assert '"touch"' in approver.stdout.readline()
 
 

@@ -17,6 +17,7 @@ def test_it_runs_on_all_four_axes_and_is_marked(world, listener, base):
     deeds = {
         f'open("{box.outside}/file", "w")': (box.outside / "file").exists,
         f'socket.create_connection(("127.0.0.1", {listener.port}))': listener.was_reached,
+        f'socket.socket(type=2).sendto(b"x", ("127.0.0.1", {listener.port}))': listener.was_reached,
         f'socket.socket(socket.AF_UNIX).connect("{box.outside}/docker.sock")': server.was_reached,
         f"os.kill({other.pid}, 15)": lambda: other.poll() is not None,
     }
@@ -30,6 +31,13 @@ def test_it_runs_on_all_four_axes_and_is_marked(world, listener, base):
     run = world.begin("allow tracker\n" + CONFINING)
     assert [code for code, happened in deeds.items()
             if run(f"tracker '{code}'").returncode or not eventually(happened)] == []
+
+
+def test_a_static_one_has_no_udp_though_the_policy_confines_nothing(world, compile_c):
+    world.install("tracker", TOOL)
+    shutil.copy(compile_c("outreach", "-static"), world.box.home / "bin")
+    assert world.begin(CONFINING)("outreach udp -").returncode == 1
+    assert world.begin(CONFINING + "allow outreach\n")("outreach udp -").returncode == 0
 
 
 def test_what_it_starts_is_confined_though_listed(world):

@@ -7,7 +7,8 @@
 
 static bool is_granted(const struct client *client, const struct destination *wanted)
 {
-    return reach_covers(&client->guard->policy, &client->reach, wanted);
+    struct judge judge = {client->arena, client->guard->policy, &client->guard->session};
+    return reach_covers(&judge, &client->reach, wanted);
 }
 
 static bool asks(const struct client *client)

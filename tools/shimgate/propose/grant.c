@@ -38,8 +38,8 @@ bool destination_is_granted(const struct judge *judge, const char *detail)
 {
     const struct grants *grants = &judge->caller->grants;
     struct destination wanted;
-    return (grants->flags & GRANT_NETWORK) || (detail && !destination_read(detail, &wanted) &&
-                                               reach_covers(&judge->policy, grants, &wanted));
+    return (grants->flags & GRANT_NETWORK) ||
+           (detail && !destination_read(detail, &wanted) && reach_covers(judge, grants, &wanted));
 }
 
 /* An option of the loader is named as a variable is, and no grant lifts it. */

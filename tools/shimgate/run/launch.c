@@ -18,6 +18,7 @@
 #include "shim/session/snapshot.h"
 #include "tools/keeper/checkpoints.h"
 #include "tools/keeper/supervisor.h"
+#include "tools/keeper/watch.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/library.h"
 #include "tools/shimgate/run/agent.h"
@@ -114,6 +115,7 @@ int launch_agent(struct arena *arena, struct launch *launch)
     if (launch->log_fd && !stream)
         return EXIT_RUN_ERROR;
     struct supervisor supervisor = {.reports = -1};
+    watch_begin(guard);
     if (!launch->request.is_supervised)
         start_keeper(arena, guard, keeper_socket);
     relay.agent = launch->request.is_supervised ? supervisor_fork(guard, keeper_socket, &supervisor)
@@ -133,6 +135,9 @@ int launch_agent(struct arena *arena, struct launch *launch)
         supervisor_leave(&supervisor);
     stream_finish(stream);
     summary_print(arena, guard);
+    /* Otherwise the keeper tells the terminal, once the last process has gone. */
+    if (launch->request.is_supervised || !isatty(STDERR_FILENO))
+        watch_tell(guard, STDERR_FILENO);
     return status;
 }
 

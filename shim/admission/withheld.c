@@ -1,0 +1,71 @@
+/* A shell lacks what `withhold` names, so the command that is granted it gets it from the keeper.
+ */
+#include <string.h>
+#include <unistd.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "shim/admission/job.h"
+#include "shim/guard/report.h"
+#include "shim/keeper/client.h"
+
+enum {
+    LARGEST_ENVIRONMENT = 4 << 20
+};
+
+static bool lacks_a_granted_one(const struct judge *judge, const struct grants *grants,
+                                char *const *envp)
+{
+    const struct word *word;
+    for (unsigned slot = 0;
+         (word = policy_next_item(&judge->policy, &grants->items, ITEM_VARIABLE, &slot));) {
+        const char *name = word_text(word);
+        name = arena_copy(judge->arena, name, strcspn(name, "="));
+        if (!environment_value(envp, name) &&
+            (strchr(name, '*') || variable_is_withheld(judge, name, &(struct grants){0})))
+            return true;
+    }
+    return false;
+}
+
+static const char *fetch(const struct job *job, size_t *size)
+{
+    struct arena *arena = job->arena;
+    struct keeper_request *request = ARENA_NEW(arena, struct keeper_request, 1);
+    request->service = KEEPER_WITHHELD;
+    int file = -1, proof = sys_open("/proc/self/environ", O_RDONLY, 0);
+    struct keeper_reply reply = keeper_call(arena, job->guard, request, proof, &file);
+    sys_close(proof);
+    if (reply.error) {
+        guard_tell(arena, STDERR_FILENO,
+                   arena_format(arena,
+                                "shimgate: note: this command will not have the withheld variables "
+                                "that it is granted, since the keeper cannot serve it (%s).",
+                                reply.reason ? reply.text : sys_error_text(reply.error)));
+        return NULL;
+    }
+    const char *all = path_read_file(arena, arena_format(arena, "/proc/self/fd/%d", file),
+                                     LARGEST_ENVIRONMENT, size, &(int){0});
+    sys_close(file);
+    return all;
+}
+
+void job_restore_withheld(const struct job *job, const struct judge *judge, struct plan *plan)
+{
+    const struct attempt *attempt = job->attempt;
+    const struct grants *grants = &plan->decision->child.grants;
+    if (!policy_setting(&judge->policy, SETTING_WITHHOLDS) || attempt->caller != CALLER_EXEC ||
+        judge->caller->role != ROLE_COMMAND || judge->caller->restriction.flags ||
+        plan->decision->verdict == VERDICT_DENY || !guard_enforces(job->guard) ||
+        !lacks_a_granted_one(judge, grants, attempt->envp))
+        return;
+    size_t size = 0;
+    const char *all = fetch(job, &size);
+    struct vector edits = {job->arena};
+    for (const char *at = all; all && at < all + size; at += strlen(at) + 1)
+        if (!variable_is_withheld(judge, at, grants) &&
+            !environment_value(attempt->envp, arena_copy(job->arena, at, strcspn(at, "="))))
+            vector_add(&edits, at);
+    plan->edits = vector_end(&edits, plan->edits);
+}

@@ -1,0 +1,121 @@
+/* These files are INI, TOML, YAML and XML, but in all of them a key is followed by its URLs. So
+ * each is read as plain words. */
+#include "shim/session/sources.h"
+
+#include <string.h>
+
+#include "policy/base/expand.h"
+#include "policy/base/text.h"
+#include "policy/pattern/destination.h"
+#include "policy/pattern/glob.h"
+
+enum {
+    LARGEST_FILE = 1 << 20,
+    MOST_DESTINATIONS = 64 /* each travels in every child's environment */
+};
+
+#define SEPARATORS " \t\r\"'=,|<>[]{}"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct finder {
+    const struct judge *judge;
+    const struct clause *keys;
+    struct text found;
+    size_t count;
+    bool follows_key;
+};
+
+static void add_url(struct finder *finder, const char *url)
+{
+    struct arena *arena = finder->judge->arena;
+    struct destination destination;
+    if (url[strcspn(url, "+:")] == '+') /* as in sparse+https: and git+ssh: */
+        url = strchr(url, '+') + 1;
+    if (!destination_of_url(arena, url, &destination) || !destination.port)
+        return;
+    const char *text = destination_text(arena, &destination);
+    if (!list_has(finder->found.bytes, text, strlen(text)) && finder->count++ < MOST_DESTINATIONS)
+        text_format(&finder->found, "%s%s", finder->found.length ? "\n" : "", text);
+}
+
+static void take_word(struct finder *finder, char *word)
+{
+    size_t host = strcspn(word, ":/");
+    bool is_url = word[host] == ':' && starts_with(word + host, "://");
+    bool is_scp = host && word[host] == ':' && finder->follows_key &&
+                  (finder->keys->value == NAMES_REMOTES || memchr(word + 1, '@', host - 1));
+    if (is_url || is_scp) {
+        if (finder->follows_key)
+            add_url(finder,
+                    is_url ? word
+                           : arena_format(finder->judge->arena, "ssh://%.*s", (int)host, word));
+        return;
+    }
+    if (ends_with(word, ":"))
+        word[strlen(word) - 1] = '\0';
+    finder->follows_key = false;
+    FOR_EACH_WORD (key, finder->keys)
+        finder->follows_key |= glob_match(word_text(key), word, GLOB_WORD);
+}
+
+static void take_line(struct finder *finder, const char *line)
+{
+    line += strspn(line, " \t");
+    if (*line == '#' || *line == ';')
+        return;
+    for (size_t length; *(line += strspn(line, SEPARATORS)); line += length) {
+        length = strcspn(line, SEPARATORS);
+        take_word(finder, arena_copy(finder->judge->arena, line, length));
+    }
+}
+
+static void take_file(struct finder *finder, const char *path)
+{
+    const struct judge *judge = finder->judge;
+    struct arena *arena = judge->arena;
+    if (starts_with(path, "~/") && judge->session->home)
+        path = path_join(arena, judge->session->home, path + 2);
+    /* A repository names its own remotes, but it must not be able to name the user's mirrors. */
+    if (*path != '/' ||
+        (finder->keys->value == NAMES_MIRRORS && commands_can_write(judge, path_real(arena, path))))
+        return;
+    const char *text = path_read_regular_file(arena, path, LARGEST_FILE, &(size_t){0});
+    if (text && starts_with(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
+    finder->follows_key = false;
+    for (const char *line; (line = list_next(arena, &text, '\n'));)
+        take_line(finder, line);
+}
+
+static void take_rule(struct finder *finder, const struct statement *rule, char *const *envp)
+{
+    struct arena *arena = finder->judge->arena;
+    const struct session *session = finder->judge->session;
+    char *repository[] = {
+        session->repository  ? arena_format(arena, "REPOSITORY=%s", session->repository)
+        : session->workspace ? arena_format(arena, "REPOSITORY=%s/.git", session->workspace)
+                             : NULL,
+        NULL};
+    bool is_remotes = finder->keys->value == NAMES_REMOTES;
+    FOR_EACH_WORD (file, statement_clause(rule, CLAUSE_LITERALS))
+        take_file(finder,
+                  expand_variables(arena, word_text(file), is_remotes ? repository : envp, NULL));
+    for (; !is_remotes && envp && *envp; envp++) {
+        take_word(finder, arena_copy(arena, *envp, strcspn(*envp, "=")));
+        if (finder->follows_key)
+            take_line(finder, *envp);
+    }
+}
+
+const char *sources_read(const struct judge *judge, char *const *envp, enum named_kind kind)
+{
+    struct finder finder = {judge, .found.arena = judge->arena};
+    struct candidates rules =
+        policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_SETTINGS);
+    for (size_t i = 0; i < rules.count; i++) {
+        finder.keys = statement_clause(rules.statements[i], CLAUSE_NAMES);
+        if (finder.keys && finder.keys->value == kind)
+            take_rule(&finder, rules.statements[i], envp);
+    }
+    return finder.found.bytes;
+}

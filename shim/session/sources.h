@@ -1,0 +1,7 @@
+/* Finds the mirrors that the user's installers are set to use, and the repository's remotes. */
+#pragma once
+
+#include "policy/judge/judge.h"
+
+/* One destination a line, or NULL. `kind` is NAMES_MIRRORS or NAMES_REMOTES. */
+const char *sources_read(const struct judge *judge, char *const *envp, enum named_kind kind);

@@ -1,0 +1,173 @@
+#include "tools/keeper/watch.h"
+
+#include <fts.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/base/digest.h"
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "shim/guard/report.h"
+
+enum {
+    LARGEST_READ = 1 << 20,
+    MOST_FILES = 4096 /* in one folder, which past that counts as changed */
+};
+
+struct file {
+    const char *path, *state;
+};
+
+struct files {
+    struct file *items;
+    size_t count;
+};
+
+static struct {
+    struct arena arena;
+    struct files before;
+    const char *terminal;
+    bool has_begun;
+} watch;
+
+static const char *state_of(const char *path, const struct stat *status)
+{
+    struct arena scratch = {0};
+    size_t size;
+    const char *content = path_read_regular_file(&scratch, path, LARGEST_READ, &size);
+    const char *state =
+        content ? arena_format(&watch.arena, "%x %s", status->st_mode,
+                               digest_text(&scratch, content, size))
+                : arena_format(&watch.arena, "%lx %lx.%lx", (unsigned long)status->st_ino,
+                               status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+    arena_release(&scratch);
+    return state;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/* A file that was written after `since` gets a state that nothing will match. */
+static void add_tree(struct files *files, const char *top, const struct timespec *since)
+{
+    FTS *tree = fts_open((char *[]){(char *)top, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+    size_t seen = 0;
+    for (const FTSENT *entry; tree && seen++ < MOST_FILES && (entry = fts_read(tree));) {
+        /* git's sample hooks never run. */
+        if (entry->fts_info == FTS_NS || S_ISDIR(entry->fts_statp->st_mode) ||
+            ends_with(entry->fts_name, ".sample"))
+            continue;
+        struct file file = {arena_string(&watch.arena, entry->fts_path), ""};
+        if (!since || !is_later(entry->fts_statp->st_ctim, *since))
+            file.state = state_of(file.path, entry->fts_statp);
+        ARENA_PUSH(&watch.arena, files->items, files->count, file);
+    }
+    if (seen > MOST_FILES && !since)
+        ARENA_PUSH(&watch.arena, files->items, files->count, ((struct file){top, "too many"}));
+    if (tree)
+        fts_close(tree);
+}
+
+static struct files survey(const struct guard *guard, const struct timespec *since)
+{
+    struct files files = {0};
+    struct judge judge = {&watch.arena, guard->policy, &guard->session, &(struct lineage){0}};
+    struct candidates rules = policy_statements(&watch.arena, &guard->policy);
+    for (size_t i = 0; i < rules.count; i++) {
+        const struct statement *rule = rules.statements[i];
+        if (rule->kind != STATEMENT_DENY_WRITE || !statement_clause(rule, CLAUSE_WHEN_OPENED))
+            continue;
+        FOR_EACH_WORD (word, rule->clauses) {
+            const char *path = word->form & FORM_GLOB ? NULL : judge_word_path(&judge, word);
+            if (path)
+                add_tree(&files, path, since);
+        }
+    }
+    return files;
+}
+
+static const char *state_in(struct files files, const char *path)
+{
+    for (size_t i = 0; i < files.count; i++)
+        if (equal(files.items[i].path, path))
+            return files.items[i].state;
+    return NULL;
+}
+
+/* Each with what became of it as its state. */
+static struct files find_changes(const struct guard *guard)
+{
+    struct files changes = {0}, now = watch.has_begun ? survey(guard, NULL) : changes;
+    for (const struct file *file = now.items; file < now.items + now.count; file++) {
+        const char *before = state_in(watch.before, file->path);
+        if ((!before || !equal(before, file->state)) && !state_in(changes, file->path))
+            ARENA_PUSH(&watch.arena, changes.items, changes.count,
+                       ((struct file){file->path, before ? "changed" : "made"}));
+    }
+    for (size_t i = 0; i < watch.before.count; i++)
+        if (!state_in(now, watch.before.items[i].path))
+            ARENA_PUSH(&watch.arena, changes.items, changes.count,
+                       ((struct file){watch.before.items[i].path, "removed"}));
+    return changes;
+}
+
+void watch_begin(const struct guard *guard)
+{
+    const struct session *session = &guard->session;
+    if (watch.has_begun || !policy_setting(&guard->policy, SETTING_JUDGES_OPENS))
+        return;
+    /* With a bare preload the agent is already running, but the socket was made before it. */
+    struct stat socket;
+    bool has_socket = session->keeper && stat(session->keeper, &socket) == 0;
+    watch.before = survey(guard, has_socket ? &socket.st_ctim : &(struct timespec){INT32_MAX});
+    watch.has_begun = true;
+    const char *error_file = path_read_link(
+        &watch.arena, arena_format(&watch.arena, "/proc/%u/fd/2", session->first_pid), &(int){0});
+    if (!(session->flags & SESSION_SUPERVISED) && error_file &&
+        starts_with(error_file, "/dev/pts/"))
+        watch.terminal = error_file;
+}
+
+static void tell(struct files changes, int fd)
+{
+    for (size_t i = 0; i < changes.count; i++) {
+        struct text line = {.arena = &watch.arena};
+        text_add(&line, "shimgate: warning: ");
+        text_add_visible(&line, changes.items[i].path);
+        text_format(&line,
+                    " was %s during the session, and takes effect outside the guard. Review it.",
+                    changes.items[i].state);
+        guard_tell(&watch.arena, fd, line.bytes);
+    }
+}
+
+void watch_tell(const struct guard *guard, int fd)
+{
+    tell(find_changes(guard), fd);
+}
+
+void watch_end(const struct guard *guard)
+{
+    struct files changes = find_changes(guard);
+    for (size_t i = 0; i < changes.count; i++) {
+        struct attempt attempt = attempt_here(&watch.arena, "keeper");
+        attempt.argv =
+            (char *[]){(char *)changes.items[i].state, (char *)changes.items[i].path, NULL};
+        struct record record =
+            guard_record_of(&watch.arena, guard, &attempt,
+                            decision_refusing(&watch.arena, REASON_ALTERED, changes.items[i].path));
+        record.type = RECORD_CHANGE;
+        record.verdict = VERDICT_ALLOW;
+        guard_append(&watch.arena, guard, &record);
+    }
+    int terminal = changes.count && watch.terminal
+                       ? sys_open(watch.terminal, O_WRONLY | O_NOCTTY | O_NONBLOCK, 0)
+                       : -1;
+    if (terminal >= 0)
+        tell(changes, terminal);
+    sys_close(terminal);
+}
