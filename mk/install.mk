@@ -13,9 +13,10 @@ $(BUILD)/man/%.1: docs/man/%.1.scd $(BUILD)/% docs/man/common.awk docs/man/from-
 	awk -v tool=$(BUILD)/$* -f docs/man/common.awk -f docs/man/from-help.awk $< >$@.scd
 	scdoc <$@.scd >$@
 
-$(BUILD)/man/shimgate-policy.5: docs/policy.md docs/man/common.awk docs/man/from-markdown.awk
+$(BUILD)/man/shimgate-policy.5: docs/policy.md docs/preset-authors.md docs/man/common.awk \
+		docs/man/from-markdown.awk
 	@mkdir -p $(@D)
-	awk -f docs/man/common.awk -f docs/man/from-markdown.awk $< >$@.scd
+	awk -f docs/man/common.awk -f docs/man/from-markdown.awk $(filter %.md,$^) >$@.scd
 	scdoc <$@.scd >$@
 
 install: all $(if $(call has_command,scdoc),man) $(if $(call has_command,musl-gcc),musl)

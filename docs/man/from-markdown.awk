@@ -1,4 +1,5 @@
-# Turns docs/policy.md into the scdoc source of shimgate-policy(5). A table row becomes an entry.
+# Turns the pages on the policy language into the scdoc source of shimgate-policy(5).
+# A table row becomes an entry.
 
 function inline(text,    parts, count, i, result) {
     gsub(/…/, "...", text)
@@ -41,7 +42,7 @@ in_example {
 }
 { row = 0 }
 /^$/ { blank(); next }
-/^# / { put("\n# DESCRIPTION"); next }
+/^# / { put("\n" (NR == 1 ? "# DESCRIPTION" : toupper($0))); next }
 /^## / { put(toupper(substr($0, 2))); next }
 /^### / { put(substr($0, 2)); next }
 { put(inline($0)) }

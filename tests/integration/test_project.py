@@ -75,7 +75,8 @@ def test_help_and_man_page_cover_every_command(tool):
 
 
 def test_policy_man_page_has_all_the_code_of_the_manual():
-    manual = re.sub(r"```.*?```", "", (ROOT / "docs/policy.md").read_text(), flags=re.S)
+    pages = [(ROOT / "docs" / name).read_text() for name in ("policy.md", "preset-authors.md")]
+    manual = re.sub(r"```.*?```", "", "".join(pages), flags=re.S)
     text = page("shimgate-policy.5")
     spans = [span.replace("…", "...").replace("\\", "") for span in re.findall("`(.*?)`", manual)]
     assert spans and not [span for span in spans if span not in text]

@@ -1,4 +1,4 @@
-"""Every clause of docs/policy.md, as tables for `shimgate check`. Nothing here is run.
+"""Every clause of the language, as tables for `shimgate check`. Nothing here is run.
 
 After a policy, each line is a verdict and a command: + allowed, - refused, ? asked, and ~ allowed
 for now but left to run time."""
