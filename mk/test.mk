@@ -1,5 +1,5 @@
 # Unit tests (Criterion, under sanitizers) and integration tests (pytest).
-.PHONY: test test-unit test-integration test-sanitized
+.PHONY: test test-quick test-unit test-integration test-sanitized
 
 PYTEST ?= /usr/bin/python3 -m pytest
 SANITIZE ?= -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -23,6 +23,14 @@ test-unit: $(BUILD)/unit-tests
 # A background job ignores SIGINT, and the tests of Ctrl-C would inherit that.
 test-integration: all
 	env --default-signal=INT,QUIT SHIMGATE_BUILD=$(abspath $(BUILD)) $(PYTEST) -q -n auto tests/integration
+
+# For the edit loop: the judge, the presets, the hooks and the tutorial. It builds nothing extra.
+QUICK_TESTS := $(addprefix tests/integration/,project/test_layout.py project/test_tutorial.py \
+	rules/test_check.py rules/test_clauses.py rules/test_presets.py hosts/test_entry_points.py \
+	shells/test_chains.py)
+
+test-quick: all
+	env --default-signal=INT,QUIT SHIMGATE_BUILD=$(abspath $(BUILD)) $(PYTEST) -q -n auto $(QUICK_TESTS)
 
 # The library under the same sanitizers, in real hosts. Their runtimes come after libc, so they check
 # the library's code and leave the host's alone. ASan cannot start where ld.so comes before it, as

@@ -1,15 +1,13 @@
 """shimgate import, tested by judging commands under the policy that it prints."""
 
 import json
-import os
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
+from box import BUILD, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-SHIMGATE = Path(os.environ.get("SHIMGATE_BUILD", ROOT / "build")) / "shimgate"
+SHIMGATE = BUILD / "shimgate"
 SAMPLES = ROOT / "tests/fuzz/seeds/import"
 NAMES = ["settings.json", "default.rules", "policy.toml", "cloddsbot.json", "openclaw.json"]
 

@@ -1,14 +1,11 @@
 """shimgate check --tool-calls. Commands are judged, never run."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import pytest
+from box import BUILD, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("SHIMGATE_BUILD", ROOT / "build"))
 TWO_GATE = ROOT / "examples/policies/two-gate.policy"
 
 

@@ -36,7 +36,7 @@ def expect(tmp_path):
 
 
 def table(name):
-    lines = (Path(__file__).parent / "data" / name).read_text().splitlines()
+    lines = (Path(__file__).parents[1] / "data" / name).read_text().splitlines()
     return [line for line in lines if line and not line.startswith("#")]
 
 
