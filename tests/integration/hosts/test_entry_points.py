@@ -127,10 +127,10 @@ def test_a_descendant_cannot_swap_the_policy_or_the_ring(box):
     variables = start(box, "printenv", env=loose).stdout.splitlines()
     swapped = [line for line in variables if line.startswith("SHIMGATE_")]
     assert any(line.startswith("SHIMGATE_SESSION=") for line in swapped)
-    before = other_ring.read_bytes()
+    before = box.listed("--log", other_ring, "--type", "decision")
     box.policy("allow env")
     assert_refused(box, start(box, "env", *swapped, "env", "touch", "marker"))
-    assert other_ring.read_bytes() == before
+    assert box.listed("--log", other_ring, "--type", "decision") == before != []
 
 
 def test_fields_of_a_record(each_user):
