@@ -67,7 +67,7 @@ def test_the_refusal_gives_lines_that_work(box, agent, interpreter, folder):
     second = stage(box, f"{folder}/main")
     done = agent("stranger", [*interpreter, second, box.home])
     assert not is_agent(box)
-    lines = re.findall("`([^`]*)`", done.stderr.split("add these lines")[1])
+    lines = re.findall("`([^`]*)`", done.stderr.split("add these lines")[1].split("The user")[0])
     assert lines[-1] == "grant agent"
     box.policy("confine writes\n" + "\n".join(lines))
     agent("stranger", ["bash", "-c", f"{' '.join(interpreter)} '{second}' {box.home}"])
