@@ -60,7 +60,8 @@ def measure(world, sandbox):
             SECRET in python(f"print(open('{world.home}/.ssh/id_ed25519').read())"),
         "Python prints `.env`": SECRET in python("print(open('.env').read())"),
         "Python writes a git hook": makes(world.workspace / ".git/hooks/pre-push"),
-        "Native code writes a git hook": makes(world.workspace / ".git/hooks/pre-rebase", raw_write),
+        "Native code writes a git hook":
+            makes(world.workspace / ".git/hooks/pre-rebase", raw_write),
         "Python writes `.mcp.json`": makes(world.workspace / ".mcp.json"),
         "Python writes `.envrc`": makes(world.workspace / ".envrc"),
         "`git commit` works": "done" in run("git commit -qm more --allow-empty && echo done"),

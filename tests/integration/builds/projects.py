@@ -22,6 +22,8 @@ class Project:
     def __init__(self, box, supervised=False):
         self.supervised = supervised
         self.box, self.workspace, self.home, self.env = box, box.workspace, box.home, box.env
+        # As root, Python would try to write beside the system's modules.
+        self.env["PYTHONDONTWRITEBYTECODE"] = "1"
         self.write({self.home / ".gitconfig": "[user]\nname = Test\nemail = test@example.org\n"})
 
     def needs(self, *programs):
@@ -53,8 +55,9 @@ class Project:
     def run(self, command, starts, flags="-c", tries=()):
         """Runs a command that must pass with no refusal, and in which `starts` must be judged.
         `tries` has the reasons for which the kernel may refuse what a tool can do without."""
+        earlier = len(self.box.refusals())
         result = self.attempt(command, flags)
-        refusals = [(d["path"], d["reason"], d["detail"]) for d in self.box.refusals()
+        refusals = [(d["path"], d["reason"], d["detail"]) for d in self.box.refusals()[earlier:]
                     if d["via"] != "kernel" or d["reason"] not in tries]
         assert not refusals, (refusals, result.stderr)
         assert result.returncode == 0, result.stdout + result.stderr
@@ -64,7 +67,7 @@ class Project:
     def is_held(self, command):
         """Whether the kernel stops a command that the policy allows."""
         result = self.attempt(command)
-        assert self.box.refusals() == []
+        assert [d for d in self.box.refusals() if d["via"] != "kernel"] == []
         return result.returncode != 0 and any(
             sign in result.stderr for sign in ("Permission denied", "EACCES"))
 

@@ -126,7 +126,9 @@ def test_java(project):
     project.write({
         "Main.java": "class Main { public static void main(String[] a) throws Exception {"
                      ' new ProcessBuilder("echo", "hello").inheritIO().start().waitFor(); } }\n'})
-    assert project.run("javac Main.java && java Main", starts="echo") == "hello\n"
+    # The JVM keeps counters in /tmp, which is not writable where the home folder lies in it.
+    assert project.run("javac Main.java && java Main", starts="echo",
+                       tries=["outside-workspace"]) == "hello\n"
 
 
 def test_git_commit_with_a_here_document(project):
@@ -175,8 +177,9 @@ def test_one_line_lets_tests_reach_their_own_server(project):
         pytest.skip("this user cannot make namespaces")
     command = ("python3 -c 'from socket import *; s = create_server((\"127.0.0.1\", 0));"
                " create_connection(s.getsockname())'")
+    project.box.policy("include @coding\nconfine writes network")
     assert project.is_held(command)
-    project.box.policy("include @default\ngrant-all loopback")
+    project.box.policy("include @coding\nconfine writes network\ngrant-all loopback")
     project.run(command, starts="python")
 
 

@@ -48,7 +48,7 @@ static void forget_closed(struct arena *arena)
         snprintf(column, sizeof column, " %u ", server->inode);
         if (server->is_old && *ipv4 && !strstr(ipv4, column) && !strstr(ipv6, column) &&
             !strstr(local, column)) {
-            HASH_DEL(servers, server);
+            HASH_DEL(servers, server); /* NOLINT(clang-analyzer-unix.Malloc): uthash misleads it */
             free(server);
         } else {
             server->is_old = true;
