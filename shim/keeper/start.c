@@ -37,13 +37,14 @@ static void leave_agent(int socket)
             SYS(openat, AT_FDCWD, "/", O_PATH);
 }
 
-/* Under /etc/ld.so.preload the library enters the keeper too, and has to leave it alone. */
+/* The agent's other preloads must not run in the keeper. Under /etc/ld.so.preload our library
+ * enters it all the same, and has to leave it alone. */
 static void become_keeper(struct arena *arena, const struct guard *guard, const char *program,
                           char *const *envp)
 {
     struct process_state state = {.stamp.pid = (uint32_t)SYS(getpid), .lineage.role = ROLE_HOOK};
     SYS(execve, program, ((const char *[]){"shimgate", "keeper", NULL}),
-        guard_environment(arena, guard, NULL, &state, envp, NULL));
+        guard_environment(arena, guard, NULL, &state, envp, (char *[]){"LD_PRELOAD", NULL}));
 }
 
 /* The process in between sends no SIGCHLD, so no ordinary wait sees it. Where the caller would

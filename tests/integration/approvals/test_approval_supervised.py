@@ -12,7 +12,7 @@ FORGER = """\
 import ctypes, socket, struct
 def ask(path, caller, *words):
     session = os.environ["SHIMGATE_SESSION"].split(",")[1][len("id="):]
-    fields = [1, session, 0, "3c", 0, caller, 0, "execve",
+    fields = [2, session, 0, "3c", 0, caller, 0, None, None, "execve",
               os.getcwd(), path, None, None, None, None, 0, 1,
               path, os.getcwd(), None, None, None, 0, 0, len(words)]
     fields += [field for word in words for field in (word, 0, 0)]

@@ -243,7 +243,9 @@ static int copy_out(FILE *stream, int (*finish)(FILE *))
     printf("  close-on-exec=%d wide=%d\n", fcntl(fileno(stream), F_GETFD), fwide(stream, 0));
     for (int byte; (byte = getc(stream)) != EOF;)
         putchar(byte);
-    return finish(stream);
+    int result = finish(stream);
+    /* musl's fclose does not wait, so the child may or may not have ended by now. */
+    return finish == fclose && wait(NULL) > 0 ? -3 : result;
 }
 
 static int feed(FILE *stream, int (*finish)(FILE *))
