@@ -80,7 +80,7 @@ def test_a_server_keeps_its_data_file(world_for, agent, route):
     assert notes.read_text() == "by the tool\n"
     # Codex is static and empties its servers' environment, so the preload alone never sees them.
     logged = [] if (agent, route) == ("codex", "preload") else [("user-server", "allow")]
-    assert starts_of(world, server) == logged + [(None, "allow")]
+    assert starts_of(world, server) == logged + [(None, "allow"), (None, "deny")]
     assert not [record for record in world.refusals() if record["via"] != "kernel"]
 
 
