@@ -108,8 +108,8 @@ static void add(struct collector *collector, const struct shell_word *word)
 {
     if (!*word->text || equal(word->text, "-"))
         return;
-    const struct judge *readings[] = {collector->judge, collector->unmoved};
-    for (size_t i = 0; i < COUNT_OF(readings) && readings[i]; i++) {
+    const struct judge *readings[] = {collector->judge, collector->unmoved, NULL};
+    for (size_t i = 0; readings[i]; i++) {
         struct target target = target_of(readings[i], word, collector->last);
         target.is_meant = collector->is_meant;
         ARENA_PUSH(readings[i]->arena, collector->targets.items, collector->targets.count, target);

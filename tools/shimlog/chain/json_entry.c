@@ -169,7 +169,7 @@ static void take_argv(struct parser *parser, struct json_entry *parsed)
 static char *append(char *to, const char *string, char after)
 {
     size_t length = strlen(string);
-    memmove(to, string, length);
+    memmove(to, string, length + 1);
     to[length] = after;
     return to + length + 1;
 }
