@@ -92,7 +92,7 @@ static void check_round_trip(struct arena *arena, const struct log_entry *entry)
         REQUIRE(equal(parsed.argv[i], entry->record.argv[i]));
     csv_add_line(&other, entry);
     other.length = 0;
-    table_add_line(&other, entry, false);
+    table_add_line(&other, entry, &(struct options){0});
     for (size_t i = 0; i + 1 < other.length; i++)
         REQUIRE((unsigned char)other.bytes[i] >= ' ');
 }
@@ -115,7 +115,8 @@ static void parse_as_line(struct arena *arena, const uint8_t *data, size_t size)
 {
     static struct json_entry parsed;
     if (json_entry_parse(&parsed, arena_copy(arena, (const char *)data, size)))
-        table_add_line(&(struct text){.arena = arena}, &parsed.entry, false);
+        table_add_line(&(struct text){.arena = arena}, &parsed.entry,
+                       &(struct options){.all = true});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
