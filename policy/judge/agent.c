@@ -68,11 +68,10 @@ static bool is_for_platform(const char *name, const char *package)
            (starts_with(name, package) || *package != '@' || starts_with(name + stem, "/linux"));
 }
 
-bool is_in_own_package(const struct judge *judge, const char *path)
+static bool lies_in_package(const struct judge *judge, const char *path)
 {
     const struct lineage *caller = judge->caller;
-    if (!caller->package || !path_beneath(path, caller->agent_root) ||
-        commands_can_write(judge, path))
+    if (!is_packaged(caller, path))
         return false;
     const char *folder = arena_format(judge->arena, "/%s/", path_name(caller->agent_root));
     for (const char *at = path; (at = strstr(at, folder)); at++) {
@@ -83,16 +82,41 @@ bool is_in_own_package(const struct judge *judge, const char *path)
     return false;
 }
 
+bool is_in_own_package(const struct judge *judge, const char *path)
+{
+    return lies_in_package(judge, path) && !commands_can_write(judge, path);
+}
+
+/* An option such as --require would put other code in front of an interpreter's script. */
+static bool may_load_more(const struct invocation *interpreter)
+{
+    for (size_t i = 0; i < interpreter->option_count; i++)
+        if (interpreter->options[i].declared && interpreter->options[i].value.text)
+            return true;
+    return false;
+}
+
+bool interprets_other_code(const struct judge *judge, const struct invocation *invocation,
+                           const struct clause *from)
+{
+    if (!invocation_has_category(invocation, "interpreter"))
+        return false;
+    const struct program *script = script_operand(judge, invocation);
+    if (!script || may_load_more(invocation) ||
+        !clause_names(judge, from, script->invocations, NAME_TRUSTED))
+        return true;
+    /* A repository can give any file that name, but the agent may be installed there too. */
+    const char *path = script->invocations->path;
+    return !path || (commands_can_write(judge, path) && !lies_in_package(judge, path));
+}
+
 bool is_relaunch(const struct judge *judge, const struct chain *chain)
 {
     if (!judge->caller->package)
         return false;
     struct program *subject = chain_subject(judge, chain), *last = chain_last(chain);
-    const struct invocation *invocation = program_invocation(last);
-    /* An option such as --require would put other code in front of the script. */
-    for (size_t i = 0; subject != last && chain->count == 1 && i < invocation->option_count; i++)
-        if (invocation->options[i].declared && invocation->options[i].value.text)
-            return false;
+    if (subject != last && chain->count == 1 && may_load_more(program_invocation(last)))
+        return false;
     /* A tool that the package only brings along, such as rg, is given the model's arguments. */
     bool is_known_tool = subject->is_shell || program_invocation(subject)->block_count;
     return !is_known_tool && !commands_can_write(judge, last->file.place.path) &&

@@ -3,8 +3,7 @@
 
 #include "policy/judge/chain.h"
 
-/* The script in "node agent.js", which says more of what runs than its interpreter does; or NULL.
- */
+/* The script in "node agent.js", or NULL. It says more of what runs than its interpreter does. */
 struct program *script_operand(const struct judge *judge, const struct invocation *invocation);
 
 /* The script that an exec comes down to, or else its program. */
@@ -15,6 +14,10 @@ void note_installation(const struct judge *judge, const char *path, struct linea
 
 /* Whether a file belongs to the caller's own package, where commands cannot change it. */
 bool is_in_own_package(const struct judge *judge, const char *path);
+
+/* Whether an interpreter is given anything but a script of the agent that `from` names. */
+bool interprets_other_code(const struct judge *judge, const struct invocation *invocation,
+                           const struct clause *from);
 
 /* Whether the caller is starting itself again, as another script or binary of its package. */
 bool is_relaunch(const struct judge *judge, const struct chain *chain);

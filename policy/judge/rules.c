@@ -2,6 +2,7 @@
 #include "policy/judge/rules.h"
 
 #include "policy/base/text.h"
+#include "policy/judge/agent.h"
 #include "policy/judge/match.h"
 #include "policy/pattern/regex.h"
 
@@ -230,12 +231,19 @@ static enum certainty clause_holds(struct match *match, const struct clause *cla
 }
 
 /* A stand-in hands its arguments to the program whose name it bears, and the rule holds there. */
-static bool is_for_real_program(const struct judge *judge, const struct statement *rule,
-                                const struct invocation *invocation)
+static bool is_for_real_program(const struct match *match, const struct word *name)
 {
-    return (rule->kind == STATEMENT_ASK || rule->kind == STATEMENT_DENY) &&
-           invocation_has_category(invocation, "stand-in") &&
-           !(clause_names(judge, rule->clauses, invocation, NAME_CLAIMED)->form & FORM_PATH);
+    return (match->rule->kind == STATEMENT_ASK || match->rule->kind == STATEMENT_DENY) &&
+           !(name->form & FORM_PATH) && invocation_has_category(match->invocation, "stand-in");
+}
+
+/* The $AGENT of an agent that is a script is its interpreter, but a preset means only the agent. */
+static bool only_shares_interpreter(const struct match *match, const struct word *name)
+{
+    if (name->anchor != ANCHOR_AGENT || match->rule->preset == NOT_A_PRESET)
+        return false;
+    const struct clause *from = statement_clause(match->rule, CLAUSE_FROM);
+    return from && interprets_other_code(match->judge, match->invocation, from);
 }
 
 static enum certainty rule_holds(struct match *match)
@@ -244,9 +252,10 @@ static enum certainty rule_holds(struct match *match)
     const struct statement *rule = match->rule;
     const struct invocation *invocation = match->invocation;
     enum name_source least = rule->kind == STATEMENT_ALLOW ? NAME_TRUSTED : NAME_CLAIMED;
-    if (!rule_is_in_scope(judge, rule, invocation) ||
-        !clause_names(judge, rule->clauses, invocation, least) ||
-        is_for_real_program(judge, rule, invocation))
+    if (!rule_is_in_scope(judge, rule, invocation))
+        return NO;
+    const struct word *name = clause_names(judge, rule->clauses, invocation, least);
+    if (!name || is_for_real_program(match, name) || only_shares_interpreter(match, name))
         return NO;
     enum certainty holds = invocation_starts_with(judge, invocation, rule, &match->end);
     FOR_EACH_CLAUSE (clause, rule) {

@@ -1,8 +1,10 @@
-"""An agent that no preset knows starts itself again."""
+"""An agent starts itself again, whether or not a preset knows it."""
 import re
 import shutil
 
 import pytest
+
+from standin import PLACES, install
 
 # Only an agent can write outside the workspace; its shell is still a command.
 SECOND_STAGE = """\
@@ -74,3 +76,35 @@ def test_the_refusal_gives_lines_that_work(box, agent, interpreter, folder):
     assert not is_agent(box)
     agent("stranger", [*interpreter, second, box.home])
     assert is_agent(box)
+
+
+@pytest.mark.parametrize("name", ["claude", "gemini", "opencode"])
+@pytest.mark.parametrize("form", ["python3 {script}", "{script}", "python3 -c {code}"])
+def test_a_known_agents_interpreter_runs_other_code_as_a_command(box, agent, name, form):
+    script = box.write(f"node_modules/{PLACES[name]}", SECOND_STAGE, 0o755)
+    words = [word.format(script=script, code=script.read_text()) for word in form.split()]
+    assert "PermissionError" in agent(name, [*words, box.home, install(box, name)]).stderr
+    assert not is_agent(box)
+    own = stage(box, install(box, name).with_name("second.js"))
+    agent(name, ["python3", own, box.home])
+    assert is_agent(box)
+
+
+@pytest.mark.parametrize("options, stays", [
+    (["--max-old-space-size=512"], True), (["--require=./x.js"], False),
+    (["--experimental-loader=./x.js"], False), (["-r", "./x.js"], False)])
+@pytest.mark.parametrize("name", ["claude", "gemini"])
+@pytest.mark.parametrize("place", ["outside", "workspace"])
+def test_node_relaunches_a_known_agent_wherever_it_lies(box, launch, place, name, options, stays):
+    if not shutil.which("node", path=box.env["PATH"]):
+        pytest.skip("needs node")
+    box.write("x.js", "")
+    script = box.write(getattr(box, place) / "node_modules" / PLACES[name], f"""
+        if (process.argv.length == 2)
+          require("child_process").spawnSync(
+            process.execPath, [...{options}, __filename, "again"], {{stdio: "inherit"}});
+        else
+          require("fs").writeFileSync(process.env.HOME + "/by-agent", "");
+        """)
+    done = launch("node", script)
+    assert is_agent(box) == stays and ("EACCES" in done.stderr) != stays
