@@ -151,10 +151,27 @@ static void include(struct draft *draft, const struct token *token)
         draft_read_source(draft, (struct policy_source){.name = draft_setting_path(draft, token)});
 }
 
+/* Only a file that is there can hold a lock, so presets and mistaken words are passed over. */
+static void include_for_lock(struct draft *draft)
+{
+    const struct reading *line = draft->reading;
+    for (size_t i = 0; i < line->count && !draft->result.error; i++) {
+        if (*line->words[i].plain == '@')
+            continue;
+        const char *path = draft_setting_path(draft, &line->words[i]);
+        if (!draft->result.error && SYS(faccessat, AT_FDCWD, path, 0) != -ENOENT)
+            draft_read_source(draft, (struct policy_source){.name = path});
+        else
+            draft->result.error = NULL;
+    }
+}
+
 void read_include(struct draft *draft)
 {
     const struct reading *line = draft->reading;
-    if (line->count > 1 && name_position(line->words[1].plain, "for") == 0)
+    if (draft->options->only_lock)
+        include_for_lock(draft);
+    else if (line->count > 1 && name_position(line->words[1].plain, "for") == 0)
         include_for(draft);
     else if (draft_expect(draft, 1, SIZE_MAX, "@PRESET | FILE"))
         for (size_t i = 0; i < line->count; i++)

@@ -134,8 +134,7 @@ static const struct keyword *find_keyword(struct draft *draft, const char *word)
     char *name = arena_string(draft->arena, word);
     for (char *at = name; *at; at++)
         *at = (char)(*at >= 'A' && *at <= 'Z' ? *at | 0x20 : *at);
-    /* A running agent asks only whether the policy is locked, and other mistakes are not its own.
-     */
+    /* A mistake elsewhere in the system's policy must not stop an agent that has its own. */
     if (draft->options->only_lock && !is_one_of(name, "locked include"))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(keywords); i++)

@@ -63,12 +63,6 @@ static bool system_policy_is_locked(struct arena *arena, bool only_lock)
         arena, builtin_presets(), &(struct policy_source){.name = SYSTEM_POLICY}, &options);
     /* One that cannot be read may be locked, so it is used, and fails. */
     bool locked = compiled.error || policy_setting(&compiled.policy, SETTING_LOCKED);
-    if (compiled.error && only_lock) {
-        char *text = path_read_regular_file(arena, SYSTEM_POLICY, POLICY_SIZE_LIMIT, &(size_t){0});
-        for (char *at = text; at && *at; at++)
-            *at |= 0x20; /* Keywords may be in any case. */
-        locked = !text || strstr(text, "locked");
-    }
     arena_rewind(arena, mark);
     return locked;
 }

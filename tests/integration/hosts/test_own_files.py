@@ -61,10 +61,15 @@ def test_hiding_the_library_and_the_log_frees_no_command(box, installed, padding
 @pytest.mark.parametrize("text, stops", [
     ("alow ls", False), ("allow 'ls", False), ("include @defualt", False),
     ("# Not locked.\nallow cargo\nwith --locked\nalow ls", False),
-    ("locked", True), ("alow ls\nLOCKED", True), ("include @defualt\nLocked", True)])
+    ("# Not locked.\ninclude @defualt", False), ("include absent $X\nlocked off", False),
+    ("include\nallow cargo --locked", False), ("include broken", False),
+    ("locked", True), ("alow ls\nLOCKED", True), ("include @defualt\nLocked", True),
+    ("include absent broken lock", True), ("include 'lock", True), ("locked yes!", True)])
 def test_only_a_lock_in_the_system_policy_affects_a_running_agent(box, text, stops):
     box.policy("allow touch")
     box.write(box.root / "etc/shimgate/policy", "allow ls")
+    box.write(box.root / "etc/shimgate/broken", "include @defualt # locked")
+    box.write(box.root / "etc/shimgate/lock", "include absent\nlocked")
     # A locked policy ignores $HOME, and would keep its log in the real home folder.
     script = ('mount -t tmpfs none ~root; mount -t overlay none -o lowerdir="$1":/etc /etc;'
               'mount --bind "$1/shimgate" /etc/shimgate; shift; LD_PRELOAD=$LIBRARY exec "$@"')
