@@ -56,7 +56,8 @@ static void add_writable(const struct judge *judge, struct confinement *layer, c
 }
 
 /* Landlock cannot name the folder of a process that is yet to start, so children get theirs only
- * with all of /proc. That is safe where the user cannot change the kernel's settings through it. */
+ * with all of /proc. It still closes other processes' memory and open files, but not settings such
+ * as their oom_score_adj. A user who could change the kernel's settings there gets one folder. */
 static const char *own_process_folder(const struct judge *judge)
 {
     if (SYS(faccessat, AT_FDCWD, "/proc/sys/kernel/core_pattern", W_OK) != 0 &&

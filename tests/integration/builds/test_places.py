@@ -90,6 +90,34 @@ def test_the_kernels_settings_stay_closed(project):
     assert "Error" in project.attempt(opens).stderr
 
 
+OPEN_ENTRIES = """
+import os, sys
+for name in "mem", f"task/{sys.argv[1]}/mem", "fd/1", "cwd/new", "oom_score_adj":
+    try:
+        os.open(f"/proc/{sys.argv[1]}/{name}", os.O_WRONLY | os.O_CREAT)
+        print(os.path.basename(name))
+    except PermissionError:
+        pass
+"""
+# Lets any process trace it, so that Yama is not what refuses.
+BYSTANDER = ("import ctypes, sys; ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_long(-1));"
+             "print(file=sys.stderr, flush=True); sys.stdin.read()")
+
+
+def test_another_process_keeps_its_memory_and_its_files(box_for):
+    needs_landlock(1)
+    box = box_for("ordinary")
+    box.write("opens.py", OPEN_ENTRIES)
+    with box.write(box.outside / "output", "").open("w") as output, box.start(
+            "python3", "-c", BYSTANDER, stdin=subprocess.PIPE, stdout=output,
+            cwd=box.outside) as other:
+        other.stderr.readline()
+        command = f"python3 opens.py {other.pid}; true"
+        assert box.bash(command).stdout.split() == ["oom_score_adj"]
+        assert box.bare("bash", "-c", command).stdout.split() == [
+            "mem", "mem", "1", "new", "oom_score_adj"]
+
+
 # The devices are mocks: /dev/null under their names, in a private /dev.
 MOCK_DEVICES = """
 mkdir dev && mount -t tmpfs none dev && mkdir dev/dri
