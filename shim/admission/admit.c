@@ -19,6 +19,7 @@
 #include "shim/keeper/checkpoint.h"
 #include "shim/keeper/client.h"
 #include "shim/session/snapshot.h"
+#include "policy/judge/invocation.h"
 
 static bool is_stopped(const struct job *job)
 {
@@ -152,12 +153,14 @@ static void read_unguarded_shell(struct job *job)
                          "out of memory");
 }
 
-/* The supervisor admits the same exec again, and one checkpoint is enough. */
+/* One checkpoint is enough, where the supervisor admits the same exec again or a stand-in goes on
+ * to the real program. */
 static void take_checkpoint(struct job *job)
 {
     const struct attempt *attempt = job->attempt;
     const struct decision *decision = job->admission->decision;
-    if (!decision->discard_count || guard_reports_to_supervisor(job->guard))
+    if (!decision->discard_count || guard_reports_to_supervisor(job->guard) ||
+        invocation_has_category(decision->subject, "stand-in"))
         return;
     const char *failure =
         keeper_checkpoint(job->arena, job->guard, attempt, decision, attempt->argv);

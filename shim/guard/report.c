@@ -13,6 +13,7 @@
 #include "shim/process/process.h"
 #include "shim/ring/layout.h"
 #include "shim/ring/writer.h"
+#include "policy/judge/invocation.h"
 
 /* The ring cuts a long record at its end, which is where a wrapper has the model's command. */
 static char *const *with_wrapper_cut(struct arena *arena, char *const *argv,
@@ -42,6 +43,13 @@ static bool is_projects(const struct guard *guard, const struct decision *decisi
     return (guard->process.lineage.flags | decision->child.flags) & LINEAGE_PROJECT;
 }
 
+/* An agent's stand-in for a program starts the real one, which has a record of its own. */
+static bool is_housekeeping(const struct guard *guard, const struct decision *decision)
+{
+    return (guard->process.lineage.flags | decision->child.flags) & LINEAGE_HOUSEKEEPING ||
+           (decision->subject && invocation_has_category(decision->subject, "stand-in"));
+}
+
 static enum record_origin origin_of(const struct guard *guard, const struct decision *decision)
 {
     return decision->child.role == ROLE_HOOK         ? ORIGIN_USER_HOOK
@@ -49,9 +57,8 @@ static enum record_origin origin_of(const struct guard *guard, const struct deci
            : is_projects(guard, decision)            ? ORIGIN_PROJECT
            : decision->child.flags & LINEAGE_SERVING ? ORIGIN_USER_SERVER
            : decision->model.text                    ? ORIGIN_CALL
-           : (guard->process.lineage.flags | decision->child.flags) & LINEAGE_HOUSEKEEPING
-               ? ORIGIN_HOUSEKEEPING
-               : ORIGIN_NONE;
+           : is_housekeeping(guard, decision)        ? ORIGIN_HOUSEKEEPING
+                                                     : ORIGIN_NONE;
 }
 
 struct record guard_record_of(struct arena *arena, const struct guard *guard,

@@ -10,6 +10,7 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "shim/guard/report.h"
+#include "tools/common/process_words.h"
 #include "tools/keeper/registry.h"
 
 #ifndef SO_NETNS_COOKIE
@@ -109,16 +110,6 @@ void client_refuse(struct client *client, enum reason reason, const char *text)
     snprintf(client->reply.text, sizeof client->reply.text, "%s", text);
 }
 
-static char **arguments_of(struct arena *arena, int pid)
-{
-    size_t size;
-    const char *words = process_file(arena, (uint32_t)pid, "cmdline", &size);
-    struct vector argv = {arena};
-    for (const char *at = words; at < words + size; at += strlen(at) + 1)
-        vector_add(&argv, at);
-    return vector_end(&argv, NULL);
-}
-
 struct attempt client_attempt(const struct client *client, const char *via)
 {
     struct arena *arena = client->arena;
@@ -128,7 +119,7 @@ struct attempt client_attempt(const struct client *client, const char *via)
         .caller = CALLER_SUPERVISOR,
         .via = via,
         .path = path_read_link(arena, task_path(arena, client->pid, "exe"), &(int){0}),
-        .argv = arguments_of(arena, client->pid),
+        .argv = process_words(arena, (uint32_t)client->pid),
         .viewpoint = task_viewpoint(arena, client->pid),
         .pid = (uint32_t)client->pid,
         .ppid = (uint32_t)task.ppid,

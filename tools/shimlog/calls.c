@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "tools/common/entry/json.h"
-#include "tools/common/entry/names.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/output/lines.h"
+#include "tools/shimlog/output/words.h"
 
 enum {
     ID_WIDTH = 8,
@@ -23,7 +23,7 @@ static void add_events(struct text *text, const struct call *call, const char *n
     size_t start = text->length;
     for (const struct call_event *event = call->events; event; event = event->next) {
         const struct record *record = &event->record;
-        if (record->type != type)
+        if (record->type != type || (type == RECORD_CHECKPOINT && record->reason != REASON_ALLOWED))
             continue;
         text_add(text, text->length > start ? "," : "");
         if (type != RECORD_DECISION) {
@@ -33,6 +33,7 @@ static void add_events(struct text *text, const struct call *call, const char *n
         text_format(text, "{\"reason\":\"%s\"", reason_name(record->reason));
         json_add_member(text, "detail", record->detail);
         json_add_member(text, "rule", record->rule);
+        json_add_member(text, "rule_id", record->extra[EXTRA_RULE_ID]);
         json_add_member(text, "via", record->via);
         json_add_member(text, "path", record->path);
         text_format(text, ",\"seq\":%lu}", record->seq);
@@ -50,6 +51,7 @@ static void add_json(struct text *text, const struct call *call)
     add_id(text, call->session);
     text_add_char(text, '"');
     json_add_member(text, "command", call->command);
+    text_format(text, ",\"truncated\":%s", call->is_cut ? "true" : "false");
     text_format(text,
                 ",\"verdict\":\"%s\",\"enforced\":%s,\"status\":", verdict_name(call->verdict),
                 call->is_enforced ? "true" : "false");
@@ -95,19 +97,27 @@ static void add_columns(struct text *text, const struct call *call, bool color)
 static void add_row(struct text *text, const struct call *call, const struct options *options)
 {
     static const char indent[] = "                       ";
+    /* The bar keeps a line of the model's from passing for a row of ours. */
+    static const char further_lines[] =
+        "                                                           | ";
     add_columns(text, call, options->color);
     size_t start = text->length, count = 0;
-    text_add_visible(text, call->command ?: "(its start is no longer in the log)");
-    cut_to_width(text, start, options->all || options->filter.call ? SIZE_MAX : COMMAND_WIDTH);
+    bool is_whole = options->all || options->filter.call;
+    if (is_whole) {
+        call_add_command(text, call, further_lines);
+    } else {
+        text_add_visible(text, call->command ?: CALL_WITHOUT_START);
+        cut_to_width(text, start, COMMAND_WIDTH);
+    }
     text_add_char(text, '\n');
     for (const struct call_event *event = call->events; event; event = event->next) {
-        if (++count > MOST_EVENTS && !options->all)
+        if (++count > MOST_EVENTS && !is_whole)
             continue;
         text_add(text, indent);
         call_add_event(text, &event->record);
         text_add_char(text, '\n');
     }
-    if (count > MOST_EVENTS && !options->all)
+    if (count > MOST_EVENTS && !is_whole)
         text_format(text, "%sand %zu more\n", indent, count - MOST_EVENTS);
 }
 

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "policy/base/table.h"
-#include "tools/common/entry/names.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/input/forest.h"
+#include "tools/shimlog/output/words.h"
 
 #define EMBED(name, path)                                                                          \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
@@ -65,7 +65,7 @@ static void add_row(struct page *page, const struct node *node)
     } else if (node->kind != NODE_UNRECORDED) {
         add_short_command(&page->value, record, SIZE_MAX);
         add_value(page);
-        add_remarks(&page->value, record);
+        add_remarks(&page->value, record, true);
         add_value(page);
         const char *words[] = {outcome_name(record),
                                reason_name(record->reason),
@@ -86,9 +86,11 @@ static void add_row(struct page *page, const struct node *node)
 static void add_call(struct page *page, const struct call *call)
 {
     text_format(&page->out, "[%lu", call->time_ns / 1000000);
-    const char *words[] = {call->id, call->command, call_outcome(call), call->status};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        add_word(page, words[i]);
+    add_word(page, call->id);
+    call_add_command(&page->value, call, "");
+    add_value(page);
+    add_word(page, call_outcome(call));
+    add_word(page, call->status);
     add_duration(&page->value, call->duration);
     add_value(page);
     for (const struct call_event *event = call->events; event; event = event->next) {

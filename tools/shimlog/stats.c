@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/common/entry/names.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/input/logs.h"
+#include "tools/shimlog/output/words.h"
 
 #define uthash_fatal(message) die("%s", message)
 #include <uthash.h>

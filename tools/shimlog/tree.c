@@ -3,10 +3,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "tools/common/entry/names.h"
 #include "tools/shimlog/cli/process.h"
 #include "tools/shimlog/input/forest.h"
 #include "tools/shimlog/output/lines.h"
+#include "tools/shimlog/output/words.h"
 
 enum {
     DEEPEST_INDENT = 40
@@ -48,9 +48,11 @@ static void add_process(struct text *line, const struct node *node, const struct
         text_add(line, "(no record: a subshell or another fork, or lost)");
         return;
     }
+    bool has_reason = record->reason != REASON_ALLOWED;
     if ((record->type != RECORD_DECISION && record->type != RECORD_START) || is_refusal(record))
-        text_format(line, "%s[%s: %s]%s ", table_color(&node->entry, color), outcome_name(record),
-                    reason_name(record->reason), table_plain(color));
+        text_format(line, "%s[%s%s%s]%s ", table_color(&node->entry, color), outcome_name(record),
+                    has_reason ? ": " : "", has_reason ? reason_name(record->reason) : "",
+                    table_plain(color));
     else if (node->kind == NODE_SAME)
         text_add(line, "[exec] ");
     table_add_command(line, record, options);

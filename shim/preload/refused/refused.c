@@ -141,6 +141,22 @@ static void keep_line(struct history *own, const char *line)
     own->owner = (int)SYS(getpid);
 }
 
+/* A program that sets its title, as npm does, writes it over its arguments. They then point into
+ * the title or into the padding after it, so the title stands alone. */
+static char *const *own_words(struct arena *arena)
+{
+    char **argv = initial_argv();
+    if (!*argv || !argv[1])
+        return argv;
+    bool is_in_title = (uintptr_t)argv[1] - (uintptr_t)*argv <= strlen(*argv);
+    for (char **word = argv + 1; !is_in_title && *word; word++)
+        if (**word)
+            return argv;
+    char **title = ARENA_NEW(arena, char *, 2);
+    *title = *argv;
+    return title;
+}
+
 static void note(struct arena *arena, void *context)
 {
     const struct refusal *refusal = context;
@@ -150,7 +166,7 @@ static void note(struct arena *arena, void *context)
         return;
     struct attempt attempt = attempt_here(arena, VIA_KERNEL);
     attempt.path = path_real(arena, "/proc/self/exe");
-    attempt.argv = initial_argv();
+    attempt.argv = own_words(arena);
     struct decision *decision = decision_refusing(arena, refusal->reason, refusal->detail);
     decision->by_kernel = true;
     decision->rule = refusal->rule;

@@ -142,6 +142,17 @@ def test_an_ordinary_error_is_not_ours(box_for, call):
     assert box.refusals() == []
 
 
+@pytest.mark.parametrize("title", ["n", "node", "node-", "a longer title"])
+def test_a_title_does_not_garble_the_record(box, call, listener, title):
+    needs("node")
+    box.policy(CONFINING + f"grant-all connect localhost:{listener.port}\n")
+    call(box, f"""node -e 'process.title = "{title}"; net.connect({listener.port}, "127.0.0.1",
+                  () => fs.writeFileSync(process.argv[1], ""))' {box.outside}/made""")
+    assert [(record["type"], record["argv"]) for record in box.records()
+            if record["via"] == "kernel" or record["type"] == "connection"] == [
+        ("connection", [title]), ("decision", [title])]
+
+
 def test_a_hidden_read(each_user, call):
     box = each_user
     box.policy(CONFINING + "hide ~/hidden\n")

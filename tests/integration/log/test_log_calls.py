@@ -169,11 +169,59 @@ def test_the_table_shows_the_models_command_and_folds_the_rest(box):
     for view in ([], ["tree"]):
         short = box.bare(box.shimlog, *view).stdout
         assert max(map(len, short.splitlines())) < 300 and re.search("ls é+... +# call", short)
-        assert not re.search(" uname|www", short.split("agent\n")[1]) and "(1 allowed" in short
+        assert not re.search(" uname|www", short.split("# agent")[1]) and "(1 allowed" in short
         whole = box.bare(box.shimlog, *view, "--all").stdout
         assert "w" * 5000 in whole and " uname" in whole
+        assert f"# agent; policy {box.policy_file}; layers hooks" in short
+    assert "# status 2" in box.bare(box.shimlog, "--type", "end").stdout
     assert "uname" in box.bare(box.shimlog, "--program", "uname").stdout
     assert [r["argv"] for r in box.records() if r.get("origin") == "housekeeping"] == [["uname"]]
+
+
+def test_a_call_shows_its_refusals_first_and_each_destination_once(drive, listener):
+    box = drive.box
+    box.policy(f"include @default\ngrant-all connect localhost:{listener.port}")
+    box.write("work.py", f"""
+        import socket
+        for _ in range(6):
+            socket.create_connection(("127.0.0.1", {listener.port})).close()
+        open("../outside/a", "w")""")
+    drive("python3 work.py; python3 work.py; git $(echo push) -f")
+    [call] = box.ended_calls()
+    assert call["destinations"] == [f"localhost:{listener.port}"]
+    assert call["refusals"][-1]["rule_id"].startswith("danger.")
+    events = [line.strip() for line in box.bare(box.shimlog, "calls").stdout.splitlines()[2:]]
+    assert events == [
+        *[f"refused as it ran, outside-workspace {box.outside}/a: python3 work.py"] * 2,
+        "denied: git push -f", f"connection localhost:{listener.port}: python3 work.py"]
+
+
+def test_an_opened_call_has_its_lines_and_says_if_some_are_missing(drive):
+    box = drive.box
+    drive("if true; then\n\techo '\033[2J'\nfi", f": {'long ' * 2000}")
+    whole, cut = box.ended_calls()
+    assert (whole["truncated"], cut["truncated"]) == (False, True)
+    first, second = (box.bare(box.shimlog, "calls", "--call", call["call"]).stdout
+                     for call in (whole, cut))
+    assert re.search(r" if true; then\n +\| \techo '\\x1b\[2J'\n +\| fi\n", first)
+    assert "the log has no more of it" in second and "no more" not in first
+
+
+def test_an_agents_relaunch_and_its_stand_in_are_folded(box):
+    guard = box.write(box.home / "check/rm", '#!/bin/sh\nexec /bin/rm "$@"\n', 0o755)
+    box.write("notes", "text")
+    box.policy(f"""include @default
+program {guard}\n    category stand-in
+allow {guard}
+allow env\n    from python3*\n    grant agent\n    id relaunch
+""")
+    box.guarded("/usr/bin/python3", "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])",
+                "env", "bash", "-c", f"{guard} notes; true")
+    [call] = box.ended_calls()
+    assert len(call["checkpoints"]) == 1 and not (box.workspace / "notes").exists()
+    tree = box.bare(box.shimlog, "tree", env={"LANG": "C"}).stdout
+    assert re.search(r"\n   `- \d+ \S+/rm notes; true  # call \w+\n      `- \d+ /bin/rm notes\n", tree)
+    assert "(2 allowed commands" in tree
 
 
 def test_a_flag_fails_when_anything_matched(drive):

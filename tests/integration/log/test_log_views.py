@@ -55,8 +55,8 @@ def test_a_connection_is_shown_in_every_view(tmp_path):
     write(ring, record("node", pid=10, flags=ENFORCED | AGENT), record("curl", pid=11, ppid=10),
           record("curl", pid=11, ppid=10, **made), record("curl", pid=11, ppid=1, **made))
     assert tree(ring)[2:] == ["   `- 11 curl",
-                              "      |- 11 [connection: allowed] curl  # api.test:443",
-                              "      `- 11 [connection: allowed] curl  # api.test:443"]
+                              "      |- 11 [connection] curl  # api.test:443",
+                              "      `- 11 [connection] curl  # api.test:443"]
     lines = shimlog("--log", ring, "--type", "connection").stdout.splitlines()
     assert [line.split()[3:] for line in lines if "curl" in line or "node" in line] == [
         ["connection", "allowed", "curl", "#", "api.test:443"]] * 2
@@ -104,7 +104,7 @@ def test_report_overwrites_only_pages(ring, tmp_path):
     assert (tmp_path / "page").read_text() == shimlog("report", "--log", ring).stdout
 
 
-def in_browser(ring, script, status=0):
+def in_browser(ring, script, status=0, width=1280):
     """Runs `script` in the report's page, and returns what it passed to `see`."""
     if not shutil.which("chromium"):
         pytest.skip("needs chromium")
@@ -123,7 +123,8 @@ def in_browser(ring, script, status=0):
     result = subprocess.run(
         ["chromium", "--headless", "--no-sandbox", "--disable-background-networking",
          "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={ring.with_name('profile')}",
-         "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=120, check=True)
+         f"--window-size={width},800", "--dump-dom", page.as_uri()],
+        capture_output=True, text=True, timeout=120, check=True)
     return json.loads(html.unescape(result.stdout.split("SEEN")[1]))
 
 
@@ -165,6 +166,17 @@ def test_the_report_opens_on_the_calls(box):
         see(texts(".row:not(.context) .text").length);""")
     assert first == "Calls" and found == 3
     assert rows == [["allow", "0", attack], ["deny", "126", "ls; git push -fdenied: git push -f"]]
+
+
+def test_a_calls_lines_can_be_read_on_a_narrow_screen(box):
+    text = f"echo {'word ' * 40}\ntrue\ntrue\ntrue\nls"
+    box.guarded("/usr/bin/python3", "-c", "import os, sys; os.system(sys.argv[1])", text)
+    box.ended_calls()
+    fits, details = in_browser(box.ring, """
+        see(innerWidth < 720 && all("#calls .asked")[0].getBoundingClientRect().right < innerWidth);
+        all("#calls tr")[0].click();
+        see(texts("#details dd"));""", width=500)
+    assert fits and details[:2] == [text, "allow (allowed)"]
 
 
 def test_a_report_of_100000_records_draws_only_what_is_in_sight(tmp_path):

@@ -193,10 +193,11 @@ def test_an_unanswered_question_becomes_an_approved_rule(box, route, start_agent
     assert saved_lines(box) == ["allow tracker close", "approved"] and agent("tracker close 2") == 0
 
 
-def test_what_the_agent_starts_for_itself_is_saved_only_if_picked(box):
+@pytest.mark.parametrize("clause", ["for bash", "from python3*"])
+def test_what_the_agent_starts_for_itself_is_saved_only_if_picked(box, clause):
     install(box, "tracker")
     install(box, "updater")
-    box.policy("wrapper whole\n for bash")
+    box.policy(f"wrapper whole\n {clause}")
     box.guarded("python3", "-c", "import subprocess as s\n"
                 "s.run(['bash', '-c', 'tracker a']); s.run(['updater'])")
     assert box.reasons() == ["not-allowed"] * 2

@@ -53,8 +53,9 @@ static bool belongs_to(const struct refusal *refusal, const char *workspace)
 static bool is_agents_own(const struct event *event)
 {
     const struct record *parent = event->parent ? &event->parent->record : NULL;
-    return event->visit->has_calls && event->record.origin == ORIGIN_NONE && parent &&
-           (parent->flags & RECORD_AGENT);
+    enum record_origin origin = event->record.origin;
+    return (origin == ORIGIN_HOUSEKEEPING || (origin == ORIGIN_NONE && event->visit->has_calls)) &&
+           parent && (parent->flags & RECORD_AGENT);
 }
 
 static bool says_the_same(const struct offer *a, const struct offer *b)

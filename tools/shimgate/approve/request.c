@@ -7,6 +7,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/judge/explain.h"
+#include "tools/common/process_words.h"
 
 enum {
     SHOWN_ANCESTORS = 64
@@ -129,27 +130,14 @@ enum progress request_read(struct request *request)
     }
 }
 
-static const char *command_of(struct arena *arena, uint32_t pid)
-{
-    size_t size, count = 0;
-    const char *line = process_file(arena, pid, "cmdline", &size);
-    char **argv = NULL;
-    for (const char *word = line; word < line + size; word += strlen(word) + 1)
-        ARENA_PUSH(arena, argv, count, (char *)word);
-    /* A program that sets its own title pads it with NULs. */
-    while (count && !*argv[count - 1])
-        count--;
-    ARENA_PUSH(arena, argv, count, NULL);
-    return explain_command(arena, argv);
-}
-
 struct ancestor *request_ancestry(struct request *request)
 {
     struct arena *arena = &request->arena;
     struct ancestor *ancestry = ARENA_NEW(arena, struct ancestor, SHOWN_ANCESTORS + 1);
     struct process process = request->asker;
     for (size_t i = 0; i < SHOWN_ANCESTORS && process.pid; i++) {
-        ancestry[i] = (struct ancestor){process.pid, command_of(arena, process.pid)};
+        ancestry[i] = (struct ancestor){process.pid,
+                                        explain_command(arena, process_words(arena, process.pid))};
         process = process_find(arena, process.parent);
     }
     return ancestry;

@@ -1,5 +1,4 @@
 #include "tools/shimlog/chain/segments.h"
-#include "policy/base/sys.h"
 
 #include <dirent.h>
 #include <stdio.h>

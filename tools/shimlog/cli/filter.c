@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "policy/files/path.h"
 #include "shim/ring/file.h"
 #include "tools/common/entry/names.h"
 #include "tools/shimlog/cli/process.h"
@@ -94,7 +95,7 @@ void filter_add(struct filter *filter, struct arena *arena, const char *name, co
 
 static bool names_program(const char *glob, const char *path)
 {
-    const char *subject = !path || strchr(glob, '/') ? path : base_name(path);
+    const char *subject = !path || strchr(glob, '/') ? path : path_name(path);
     return subject && (equal(glob, subject) || fnmatch(glob, subject, 0) == 0);
 }
 

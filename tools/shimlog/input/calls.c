@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "tools/common/entry/names.h"
+#include "tools/common/tool.h"
+#include "tools/shimlog/output/words.h"
 
 enum {
     EVENT_WIDTH = 100
@@ -15,10 +16,12 @@ static struct call *call_of(struct arena *arena, struct call **calls, const stru
     if (call)
         return call;
     call = ARENA_NEW(arena, struct call, 1);
-    *call =
-        (struct call){arena_string(arena, record->extra[EXTRA_CALL]), .time_ns = record->time_ns,
-                      .session = record->session, .is_enforced = record->flags & RECORD_ENFORCED,
-                      .last_event = &call->events};
+    *call = (struct call){arena_string(arena, record->extra[EXTRA_CALL]),
+                          .time_ns = record->time_ns,
+                          .session = record->session,
+                          .is_enforced = record->flags & RECORD_ENFORCED,
+                          .after_refusals = &call->events,
+                          .after_events = &call->events};
     HASH_ADD_KEYPTR(hh, *calls, call->id, strlen(call->id), call);
     return call;
 }
@@ -28,6 +31,26 @@ static const char *kept(struct arena *arena, const char *string)
     return string ? arena_string(arena, string) : NULL;
 }
 
+static bool has_destination(const struct call *call, const char *destination)
+{
+    for (const struct call_event *event = *call->after_refusals; event; event = event->next)
+        if (event->record.type == RECORD_CONNECTION && same_text(event->record.detail, destination))
+            return true;
+    return false;
+}
+
+static void add_event(struct arena *arena, struct call *call, const struct record *record)
+{
+    struct call_event **place = is_refusal(record) ? call->after_refusals : call->after_events;
+    struct call_event *event = ARENA_NEW(arena, struct call_event, 1);
+    *event = (struct call_event){record_copy(arena, *record), *place};
+    *place = event;
+    if (is_refusal(record))
+        call->after_refusals = &event->next;
+    if (!event->next)
+        call->after_events = &event->next;
+}
+
 void calls_add(struct arena *arena, struct call **calls, const struct record *record, bool matches)
 {
     if (!record->extra[EXTRA_CALL])
@@ -35,19 +58,16 @@ void calls_add(struct arena *arena, struct call **calls, const struct record *re
     struct call *call = call_of(arena, calls, record);
     call->matches |= matches;
     call->command = call->command ?: kept(arena, record->command);
+    call->is_cut |= command_is_cut(record);
     if (record->type == RECORD_END) {
         call->status = kept(arena, record->extra[EXTRA_STATUS]);
         call->duration = kept(arena, record->extra[EXTRA_DURATION]);
     }
     if (is_refusal(record) && !record_is_kernels(record) && record->verdict > call->verdict)
         call->verdict = record->verdict;
-    if (is_refusal(record) || record->type == RECORD_CONNECTION ||
-        record->type == RECORD_CHECKPOINT || record->type == RECORD_TIMEOUT) {
-        struct call_event *event = ARENA_NEW(arena, struct call_event, 1);
-        event->record = record_copy(arena, *record);
-        *call->last_event = event;
-        call->last_event = &event->next;
-    }
+    if (is_refusal(record) || record->type == RECORD_CHECKPOINT || record->type == RECORD_TIMEOUT ||
+        (record->type == RECORD_CONNECTION && !has_destination(call, record->detail)))
+        add_event(arena, call, record);
 }
 
 const char *call_outcome(const struct call *call)
@@ -56,9 +76,21 @@ const char *call_outcome(const struct call *call)
                                          .flags = call->is_enforced ? RECORD_ENFORCED : 0});
 }
 
+void call_add_command(struct text *text, const struct call *call, const char *indent)
+{
+    add_lines(text, call->command ?: CALL_WITHOUT_START, indent);
+    text_add(text, call->is_cut ? "... (the log has no more of it)" : "");
+}
+
 void call_add_event(struct text *text, const struct record *record)
 {
+    /* The call's own verdict does not show this one, and its reason may be a mere "destination". */
+    if (is_refusal(record) && record_is_kernels(record))
+        text_add(text, record->flags & RECORD_ENFORCED ? "refused as it ran, "
+                                                       : "would be refused as it ran, ");
     text_add(text, is_refusal(record) ? reason_name(record->reason) : outcome_name(record));
+    if (record->type == RECORD_CHECKPOINT && record->reason != REASON_ALLOWED)
+        text_add(text, " failed,");
     text_add(text, record->detail ? " " : "");
     size_t start = text->length;
     text_add_visible(text, record->detail ?: "");

@@ -4,6 +4,8 @@
 #include "policy/base/table.h"
 #include "tools/shimlog/input/logs.h"
 
+#define CALL_WITHOUT_START "(its start is no longer in the log)"
+
 struct call_event {
     struct record record;
     struct call_event *next;
@@ -17,8 +19,10 @@ struct call {
     uint64_t session;
     bool matches; /* one of its records passes the filters */
     bool is_enforced;
-    enum verdict verdict; /* the harshest, less the kernel's, which programs often get past */
-    struct call_event *events, **last_event; /* refusals, destinations and checkpoints */
+    bool is_cut;               /* the ring had no room for all of `command` */
+    enum verdict verdict;      /* the harshest, less the kernel's, which programs often get past */
+    struct call_event *events; /* refusals first; then checkpoints, and each destination once */
+    struct call_event **after_refusals, **after_events;
     UT_hash_handle hh;
 };
 
@@ -27,6 +31,10 @@ void calls_add(struct arena *arena, struct call **calls, const struct record *re
 
 /* "allow", "deny", or "would-deny" in audit mode. */
 const char *call_outcome(const struct call *call);
+
+/* The model's command with its line breaks, as add_lines gives it, and a word on what is missing.
+ */
+void call_add_command(struct text *text, const struct call *call, const char *indent);
 
 /* One event in a few words, safe for a terminal. */
 void call_add_event(struct text *text, const struct record *record);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tools/common/entry/names.h"
+#include "tools/shimlog/output/words.h"
 
 #define WHOLE_SESSION UINT64_MAX
 
@@ -49,7 +49,8 @@ static bool continues(const struct node *earlier, const struct record *record, b
            record_is_kernels(record) || earlier->entry.record.ppid == record->ppid;
 }
 
-static void add_record(struct forest *forest, const struct log_entry *entry, bool matches)
+static void add_record(struct forest *forest, const struct log_entry *entry, bool matches,
+                       bool is_folded)
 {
     const struct record *record = &entry->record;
     bool runs = (record->type == RECORD_DECISION || record->type == RECORD_START) &&
@@ -57,12 +58,17 @@ static void add_record(struct forest *forest, const struct log_entry *entry, boo
                 !record_is_kernels(record);
     void **process = process_table_slot(&forest->running, record->session, record->pid);
     bool same = record->pid && continues(*process, record, runs);
-    struct node *node = add_node(forest, same ? *process : parent_of(forest, record),
-                                 same ? NODE_SAME : NODE_STARTED, record);
+    struct node *node = *process;
+    /* A folded record that only led to this exec gives up its place, or it would show as an
+     * ancestor. */
+    if (!same || !runs || !node->is_folded || node->first_child)
+        node = add_node(forest, same ? node : parent_of(forest, record),
+                        same ? NODE_SAME : NODE_STARTED, record);
     node->entry.record = record_copy(forest->running.arena, *record);
     if (runs)
         *process = node;
-    node->matches = matches;
+    node->is_folded = is_folded;
+    matches = node->matches = matches && !is_folded;
     for (; matches && node && !node->is_shown; node = node->parent)
         node->is_shown = true;
 }
@@ -79,11 +85,11 @@ int forest_grow(struct forest *forest, const struct options *options,
                 ARENA_PUSH(options->arena, forest->gaps, forest->gap_count, *entry);
             continue;
         }
-        bool is_folded = matches && folds && folds(&entry->record, options);
-        forest->folded += is_folded;
+        bool is_folded = folds && folds(&entry->record, options);
+        forest->folded += matches && is_folded;
         calls_add(options->arena, &forest->calls, &entry->record, matches);
         if (entry->record.type != RECORD_END)
-            add_record(forest, entry, matches && !is_folded);
+            add_record(forest, entry, matches, is_folded);
     }
     return logs_close(logs, &forest->damage);
 }

@@ -15,6 +15,7 @@ struct node {
     enum node_kind kind;
     struct log_entry entry; /* only session, pid and time unless it is a record */
     bool matches;           /* the record passes the filters */
+    bool is_folded;         /* it is housekeeping, which this view leaves out */
     bool is_shown;          /* it, or something below it, does */
     size_t depth;
     struct node *parent, *first_child, *last_child, *next_sibling;

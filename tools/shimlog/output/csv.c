@@ -2,6 +2,7 @@
 
 #include "tools/common/entry/fields.h"
 #include "tools/shimlog/output/lines.h"
+#include "tools/shimlog/output/words.h"
 
 void csv_add_heading(struct text *text)
 {

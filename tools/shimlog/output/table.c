@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "tools/common/entry/names.h"
 #include "tools/shimlog/output/lines.h"
+#include "tools/shimlog/output/words.h"
 
 /* Each fits its longest value, so that lines align without being read twice. */
 enum {
@@ -84,7 +84,7 @@ void table_add_command(struct text *text, const struct record *record,
     size_t without = text->length;
     text_add(text, color ? "  \033[2m# " : "  # ");
     size_t before = text->length;
-    add_remarks(text, record);
+    add_remarks(text, record, !options->all);
     cut_to_width(text, before, options->all ? SIZE_MAX : REMARKS_WIDTH);
     if (text->length == before)
         text->length = without;

@@ -17,6 +17,7 @@ const { rows, calls, gaps, words, damage } = JSON.parse(byId("data").textContent
 const lowerWords = words.map((word) => word.toLowerCase());
 const isRefusal = (row) => REFUSING.has(words[row[OUTCOME]]);
 const isAllowed = (row) => words[row[OUTCOME]] === "allow";
+const commandOfCall = new Map(calls.map(([, id, command]) => [id, words[command]]));
 const records = rows.filter((row) => row[MATCHES]);
 
 const parents = new Int32Array(rows.length);
@@ -87,9 +88,9 @@ function callRow([time, ...numbers]) {
     events.splice(MOST_EVENTS, Infinity, `and ${events.length - MOST_EVENTS} more`);
   const line = make("tr", "", make("td", "soft", toSecond(time)),
     make("td", "", make("span", `badge ${verdict}`, verdict)),
-    make("td", status === "0" ? "number soft" : "number", status || "-"),
+    make("td", status === "0" ? "number status soft" : "number status", status || "-"),
     make("td", "number soft", took),
-    make("td", "command", make("div", "", command || "(its start is no longer in the log)"),
+    make("td", "command", make("div", "asked", command),
       ...events.map((event) => make("div", "event", event))));
   line.onclick = () => reveal(rows.findIndex((row) => words[row[CALL]] === id), id);
   return line;
@@ -212,7 +213,9 @@ function rowContent(row) {
   const pid = make("span", "soft", String(row[PID]));
   if (row[KIND] === UNRECORDED)
     return [pid, make("span", "text soft", "no record: a subshell or another fork, or lost")];
-  const marks = !isAllowed(row) ? [badge(row), make("span", words[row[OUTCOME]], words[row[REASON]])]
+  const reason = words[row[REASON]] === "allowed" ? []
+    : [make("span", words[row[OUTCOME]], words[row[REASON]])];
+  const marks = !isAllowed(row) ? [badge(row), ...reason]
     : row[KIND] === SAME ? [make("span", "badge soft", "exec")] : [];
   const remarks = words[row[REMARKS]];
   return [pid, ...marks,
@@ -226,7 +229,7 @@ function treeRow(index, place) {
   indent.style.width = `${Math.min(row[DEPTH], DEEPEST_INDENT) * 18}px`;
   fold.onclick = () => canFold && setFolded(index, !isFolded);
   const line = make("div", "row", indent, fold, ...rowContent(row),
-    make("span", "soft", toSecond(row[TIME]).slice(row[KIND] === SESSION ? 0 : 11)));
+    make("span", "soft when", toSecond(row[TIME]).slice(row[KIND] === SESSION ? 0 : 11)));
   line.classList.toggle("context", !view.hits[index] && row[KIND] !== SESSION);
   line.classList.toggle("chosen", index === view.chosen);
   line.onclick = () => choose(index);
@@ -255,8 +258,11 @@ function setFolded(index, folded) {
 
 function choose(index) {
   const row = rows[index];
+  const asked = commandOfCall.get(row[CALL]);
+  const isCall = words[row[REMARKS]]?.startsWith(`call ${words[row[CALL]]}`);
   const facts = row[KIND] < STARTED ? [] : [
-    ["Command", words[row[COMMAND]]], ["Verdict", `${words[row[OUTCOME]]} (${words[row[REASON]]})`],
+    ["The model asked", asked], ["Command", !(asked && isCall) && words[row[COMMAND]]],
+    ["Verdict", `${words[row[OUTCOME]]} (${words[row[REASON]]})`],
     ["Rule", words[row[RULE]]], ["Remarks", words[row[REMARKS]]], ["File", words[row[PATH]]],
     ["Grants", words[row[GRANTS]]], ["Directory", words[row[CWD]]], ["Time", stamp(row[TIME])],
     ["Process", `pid ${row[PID]}, uid ${row[UID]}, via ${words[row[VIA]]}, seq ${row[SEQ]}`]];

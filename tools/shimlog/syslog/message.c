@@ -8,6 +8,7 @@
 #include "tools/common/entry/fields.h"
 #include "tools/common/json_text.h"
 #include "tools/shimlog/cli/process.h"
+#include "tools/shimlog/output/words.h"
 
 /* Printable ASCII but for " = @ ], then an enterprise number (RFC 5424, 6.3.2 and 7.2.2). */
 #define SD_ID "^[!#-<>?A-Z[\\^-~]+@[0-9]+(\\.[0-9]+)*$"

@@ -1,0 +1,36 @@
+/* A record in words, for a person to read. All of it is safe for a terminal. */
+#pragma once
+
+#include "tools/common/entry/names.h"
+
+/* The name of the file that was judged. */
+const char *program_name(const struct record *record);
+
+/* argv as a shell would read it back, safe for a terminal. */
+void add_command(struct text *text, const struct record *record);
+
+/* The same for reading: the model's own command in place of an agent's wrapper, cut to `width`. */
+void add_short_command(struct text *text, const struct record *record, size_t width);
+
+/* Logged text with its line breaks and tabs kept. Each line after the first begins with `indent`.
+ */
+void add_lines(struct text *text, const char *lines, const char *indent);
+
+/* Whether the ring had no room for all of the model's command. */
+bool command_is_cut(const struct record *record);
+
+/* Shortens what was added since `start` to about that many bytes, ending it in dots. */
+void cut_to_width(struct text *text, size_t start, size_t width);
+
+/* "35 ms" or "2.4 s", from seconds; "-" if that is no number. */
+void add_duration(struct text *text, const char *seconds);
+
+/* An allowed command that the model did not ask for: the agent's own, or part of a user's hook. */
+bool is_housekeeping(const struct record *record);
+
+/* What else there is to say about a record: detail, rule and warnings. May add nothing. `is_short`
+ * says that they follow add_short_command. */
+void add_remarks(struct text *text, const struct record *record, bool is_short);
+
+/* "12 records lost: overwritten before they were read" */
+void add_gap_account(struct text *text, const struct log_entry *gap);
