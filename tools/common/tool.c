@@ -8,29 +8,29 @@
 
 static const char *tool_name = "shimgate";
 
-struct invocation {
+struct job {
     int (*work)(struct arena *arena, int argc, char **argv);
     char **argv;
     int argc, status;
     struct arena arena;
 };
 
-static void invoke(void *context)
+static void run_job(void *context)
 {
-    struct invocation *call = context;
-    call->status = call->work(&call->arena, call->argc, call->argv);
+    struct job *job = context;
+    job->status = job->work(&job->arena, job->argc, job->argv);
 }
 
 int tool_run(const char *name, int error_status, int (*work)(struct arena *, int, char **),
              int argc, char **argv)
 {
-    struct invocation call = {work, argv, argc};
+    struct job job = {work, argv, argc};
     tool_name = name;
-    if (!arena_try(&call.arena, invoke, &call))
+    if (!arena_try(&job.arena, run_job, &job))
         return cli_fail(error_status, "out of memory");
     if (fflush(stdout) != 0 || ferror(stdout))
         return cli_fail(error_status, "cannot write the output: %s", strerror(errno));
-    return call.status;
+    return job.status;
 }
 
 int cli_fail(int status, const char *format, ...)

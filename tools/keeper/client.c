@@ -8,7 +8,6 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "policy/base/vector.h"
 #include "shim/guard/report.h"
 #include "tools/common/process_words.h"
 #include "tools/keeper/registry.h"

@@ -4,6 +4,7 @@
 
 #include "policy/judge/explain.h"
 #include "tools/common/json_text.h"
+#include "tools/common/tool.h"
 #include "tools/shimgate/plan_print.h"
 
 enum verdict answer_verdict(const struct dry_run *dry_run, const struct answer *answer)
@@ -16,9 +17,7 @@ static const char *subject_of(struct arena *arena, const struct finding *finding
 {
     if (finding->count)
         return explain_command(arena, finding_argv(arena, finding));
-    struct text subject = {.arena = arena};
-    text_add_visible(&subject, finding->decision->detail ? finding->decision->detail : "the shell");
-    return text_string(&subject);
+    return visible_text(arena, finding->decision->detail ?: "the shell");
 }
 
 static const char *grounds_of(struct arena *arena, const struct finding *finding)
@@ -26,7 +25,7 @@ static const char *grounds_of(struct arena *arena, const struct finding *finding
     const struct decision *decision = finding->decision;
     const char *origin = statement_origin(arena, decision->rule);
     const char *id = statement_text(decision->rule, CLAUSE_ID);
-    struct text grounds = {.arena = arena}, visible = {.arena = arena};
+    struct text grounds = {.arena = arena};
     if (decision->verdict != VERDICT_ALLOW || decision->reason == REASON_UNLISTED)
         text_format(&grounds, "%s%s", reason_name(decision->reason), origin ? ", " : "");
     else if (!origin && finding->kind != FINDING_SHELL)
@@ -36,8 +35,7 @@ static const char *grounds_of(struct arena *arena, const struct finding *finding
     if (decision->deferred && decision->verdict != VERDICT_DENY)
         text_format(&grounds, "%sleft to run time: %s", grounds.length ? "; " : "",
                     decision->deferred);
-    text_add_visible(&visible, text_string(&grounds));
-    return text_string(&visible);
+    return visible_text(arena, text_string(&grounds));
 }
 
 static bool is_only_deferred(const struct finding *finding)

@@ -4,6 +4,7 @@
 
 #include "policy/base/text.h"
 #include "policy/judge/explain.h"
+#include "tools/common/tool.h"
 #include "tools/shimgate/library.h"
 
 struct dry_run *dry_run_open(struct arena *arena, struct session_request request)
@@ -84,9 +85,8 @@ struct answer dry_run_unreadable(const struct dry_run *dry_run, enum reason reas
                                  const char *cause)
 {
     struct arena *arena = dry_run->judge.arena;
-    struct text message = {.arena = arena};
-    text_add_visible(&message,
-                     arena_format(arena, "shimgate: refused: %s [%s]", cause, reason_name(reason)));
+    const char *message =
+        arena_format(arena, "shimgate: refused: %s [%s]", cause, reason_name(reason));
     return (struct answer){.decision = decision_refusing(arena, reason, cause),
-                           .message = message.bytes};
+                           .message = visible_text(arena, message)};
 }

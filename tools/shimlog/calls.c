@@ -102,7 +102,7 @@ static void add_row(struct text *text, const struct call *call, const struct opt
         "                                                           | ";
     add_columns(text, call, options->color);
     size_t start = text->length, count = 0;
-    bool is_whole = options->all || options->filter.call;
+    bool is_whole = options->all || options->filter.calls;
     if (is_whole) {
         call_add_command(text, call, further_lines);
     } else {
@@ -159,7 +159,7 @@ static int run(const struct options *options)
             continue;
         has_match |= matches && entry->record.extra[EXTRA_CALL];
         calls_add(options->arena, &calls, &entry->record, matches);
-        if (matches && options->filter.call && !options->json) {
+        if (matches && options->filter.calls && !options->json) {
             if (!opened.length) {
                 text_add_char(&opened, '\n');
                 table_add_heading(&opened, options->color);

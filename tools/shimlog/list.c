@@ -26,7 +26,7 @@ static bool is_listed(const struct options *options, const struct log_entry *ent
         return false;
     bool is_table = !options->json && !options->csv && !entry->gap;
     /* `shimlog calls` shows what an end says, beside its command. */
-    if (is_table && entry->record.type == RECORD_END && !options->all && !options->filter.call &&
+    if (is_table && entry->record.type == RECORD_END && !options->all && !options->filter.calls &&
         !options->filter.types)
         return false;
     bool folds = is_table && table_folds(&entry->record, options);

@@ -7,6 +7,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/judge/explain.h"
+#include "shim/process/message.h"
 #include "tools/common/process_words.h"
 
 enum {
@@ -68,24 +69,14 @@ static void take_subject(struct request *request, int pidfd)
         request->asker = request->subject;
 }
 
-static ssize_t receive(struct request *request, char *bytes, size_t size)
+/* Returns the bytes received, or -errno. */
+static long receive(struct request *request, char *bytes, size_t size)
 {
-    union {
-        struct cmsghdr header;
-        char room[CMSG_LEN(sizeof(int))];
-    } control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){bytes, size},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control.room};
-    ssize_t got = recvmsg(request->fd, &message, MSG_CMSG_CLOEXEC);
-    if (got > 0 && control.header.cmsg_type == SCM_RIGHTS &&
-        control.header.cmsg_len == sizeof control.room) {
-        int pidfd;
-        memcpy(&pidfd, CMSG_DATA(&control.header), sizeof pidfd);
+    int pidfd;
+    long got = message_receive(request->fd, bytes, size, &pidfd);
+    if (got > 0 && pidfd >= 0)
         take_subject(request, pidfd);
-        close(pidfd);
-    }
+    sys_close(pidfd);
     return got;
 }
 
@@ -96,8 +87,8 @@ static bool decode(struct request *request, uint32_t size)
         return false;
     if (question->text)
         return true;
-    /* A keeper with no supervisor is nobody's ancestor. No later question is settled by this one.
-     */
+    /* A keeper with no supervisor is nobody's ancestor, so its word on who connects is taken. That
+     * is safe, since an answer about a connection settles no later question. */
     if (request_is_connecting(request) && request->subject.pid)
         request->asker = request->subject;
     /* The link is what an approval will cover, so nothing else may be shown or recorded. */
@@ -123,9 +114,9 @@ enum progress request_read(struct request *request)
             return PROGRESS_BROKEN;
         if (!missing)
             return decode(request, size) ? PROGRESS_WHOLE : PROGRESS_BROKEN;
-        ssize_t got = receive(request, block, missing < sizeof block ? missing : sizeof block);
+        long got = receive(request, block, missing < sizeof block ? missing : sizeof block);
         if (got <= 0)
-            return got < 0 && errno == EAGAIN ? PROGRESS_MORE : PROGRESS_BROKEN;
+            return got == -EAGAIN ? PROGRESS_MORE : PROGRESS_BROKEN;
         text_add_bytes(input, block, (size_t)got);
     }
 }

@@ -56,17 +56,14 @@ void report_add(struct report *report, const char *name, struct diagnosis found)
     const char *status = statuses[found.health], *remedy = found.health ? found.remedy : NULL;
     report->failed |= found.health == HEALTH_MISSING && found.needed;
     if (report->json) {
-        text_format(text, "%s{\"name\":\"%s\",\"status\":\"%s\",\"needed\":%s,\"detail\":",
+        text_format(text, "%s{\"name\":\"%s\",\"status\":\"%s\",\"needed\":%s",
                     text->length ? "," : "", name, status, found.needed ? "true" : "false");
-        json_add_string(text, found.detail);
-        text_add(text, ",\"remedy\":");
-        json_add_string(text, remedy);
+        json_add_member(text, "detail", found.detail);
+        json_add_member(text, "remedy", remedy);
         text_add(text, "}");
         return;
     }
-    struct text detail = {.arena = text->arena};
-    text_add_visible(&detail, found.detail);
-    printf("%-11s %-8s %s%s\n", name, status, text_string(&detail),
+    printf("%-11s %-8s %s%s\n", name, status, visible_text(text->arena, found.detail),
            found.health == HEALTH_MISSING && !found.needed ? " (the policy does not need it)" : "");
     if (remedy)
         printf("%-20s %s\n", "", remedy);

@@ -51,13 +51,13 @@ struct diagnosis examine_checkpoints(struct examination *examination)
 {
     const struct judge *judge = &examination->judge;
     if (!(judge->session->flags & SESSION_CHECKPOINTS))
-        return (struct diagnosis){HEALTH_OK, "none are taken here under this policy"};
+        return (struct diagnosis){HEALTH_OK, "no checkpoints are taken here under this policy"};
     struct guard guard = {.session = *judge->session, .policy = judge->policy};
     struct store store = store_of(examination->arena, &guard);
     const char *fault = store.error ?: git_program(judge) ? NULL : "git is not installed";
     return (struct diagnosis){
         fault ? HEALTH_MISSING : HEALTH_OK,
-        fault ?: arena_format(examination->arena, "they are kept in %s", store.path),
+        fault ?: arena_format(examination->arena, "checkpoints are kept in %s", store.path),
         "Install git, and keep the log outside the workspace and the temp folder.",
         policy_setting(&judge->policy, SETTING_REQUIRE_CHECKPOINT)};
 }

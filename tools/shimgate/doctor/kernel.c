@@ -31,16 +31,24 @@ static bool write_is_refused(const struct examination *examination)
            sys_open("/proc/self/comm", O_WRONLY, 0) == -EACCES;
 }
 
+/* `remedy`, unless the policy itself holds Landlock back. */
+static const char *later_kernel(const struct examination *examination, const char *remedy)
+{
+    return guard_landlock_abi(&examination->judge.policy) < confine_landlock_abi()
+               ? "Remove the policy's landlock-abi line."
+               : remedy;
+}
+
 struct diagnosis examine_landlock(struct examination *examination)
 {
     const struct policy *policy = &examination->judge.policy;
     unsigned abi = guard_landlock_abi(policy),
              required = policy_setting(policy, SETTING_REQUIRE_LANDLOCK);
     bool needed = required || guard_confines_files(policy);
-    const char *remedy = abi < confine_landlock_abi() ? "Remove the policy's landlock-abi line."
-                         : abi ? "Use a later kernel: ABI 3 came with Linux 6.2."
-                               : "Use Linux 5.13 or later with landlock in its lsm= boot option. A "
-                                 "container's seccomp profile must allow it.";
+    const char *remedy = later_kernel(
+        examination, abi ? "Use a later kernel: ABI 3 came with Linux 6.2."
+                         : "Use Linux 5.13 or later with landlock in its lsm= boot option. A "
+                           "container's seccomp profile must allow it.");
     if (!abi || !holds_in_child(write_is_refused, examination))
         return (struct diagnosis){HEALTH_MISSING, "programs can write and read anywhere", remedy,
                                   needed};
@@ -62,13 +70,6 @@ static struct confinement under_ceiling(const struct examination *examination,
 {
     layer.landlock_ceiling = policy_setting(&examination->judge.policy, SETTING_LANDLOCK_CEILING);
     return layer;
-}
-
-static const char *later_kernel(const struct examination *examination, const char *remedy)
-{
-    return guard_landlock_abi(&examination->judge.policy) < confine_landlock_abi()
-               ? "Remove the policy's landlock-abi line."
-               : remedy;
 }
 
 static bool connection_is_refused(const struct examination *examination)

@@ -39,8 +39,8 @@ static struct session_start start_with(struct arena *arena, struct session_reque
 }
 
 /* Each agent start has its own workspace, and so its own trusted directories. */
-static void settle_sessions(struct arena *arena, const struct history *history,
-                            struct session_request request)
+static void rebuild_sessions(struct arena *arena, const struct history *history,
+                             struct session_request request)
 {
     const char *named = request.workspace ? request.workspace : getenv("SHIMGATE_WORKSPACE");
     for (size_t i = 0; i < history->visit_count; i++) {
@@ -118,6 +118,8 @@ int learn_main(struct arena *arena, int argc, char **argv)
     if (*cli_parse(&usage, flags, argc, argv))
         return cli_fail(EXIT_USAGE, "learn takes no operands; name the ring with --log");
     const char *ring = request.log ? request.log : session_start(arena, &request).session.ring;
+    if (!ring)
+        return cli_fail(EXIT_USAGE, "there is no default ring here; name one with --log");
     struct history history = {0};
     int error = history_read(arena, &history, ring, session);
     if (error)
@@ -126,7 +128,7 @@ int learn_main(struct arena *arena, int argc, char **argv)
         return cli_fail(EXIT_USAGE, "%s has no records%s%s%s", ring, session ? " of session " : "",
                         session ? session : "",
                         history.enforced ? " from `mode audit`; see shimgate learn --help" : "");
-    settle_sessions(arena, &history, request);
+    rebuild_sessions(arena, &history, request);
     /* Rules are written from the workspace, so none of the folders of this one may count. */
     request.workspace = "/nonexistent";
     struct session_start known = start_with(arena, request, "include @default");

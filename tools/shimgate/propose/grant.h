@@ -12,9 +12,8 @@ struct forbidden {
 /* Whether the caller's grants already reach a refused destination. */
 bool destination_is_granted(const struct judge *judge, const char *detail);
 
-/* `reason` and `detail` are a record's. Returns the
- * policy text that follows `grant`, such as "write ~/.cache/pip/" or "connect example.org:443".
- * NULL if no grant would help, or if a rule denies the write. The judge needs a session and a
- * caller. */
+/* `reason` and `detail` are a record's. Returns the policy text that follows `grant`, such as
+ * "write ~/.cache/pip/" or "connect example.org:443". NULL if no grant would help, or if a rule
+ * denies the write. The judge needs a session and a caller. */
 const char *narrowest_grant(const struct judge *judge, enum reason reason, const char *detail,
                             struct forbidden forbidden);

@@ -7,7 +7,7 @@
 
 #include "policy/judge/explain.h"
 #include "shim/ring/path.h"
-#include "tools/common/ring_reader.h"
+#include "tools/common/entry/names.h"
 #include "tools/common/tool.h"
 
 enum {
@@ -60,14 +60,13 @@ static void count(struct arena *arena, struct tally *tally, const struct record 
     tally->has_start |= record->type == RECORD_START;
     if (record->type != RECORD_DECISION)
         return;
-    bool is_refusal = record->verdict != VERDICT_ALLOW,
-         is_enforced = record->flags & RECORD_ENFORCED;
-    if (is_refusal)
+    bool is_enforced = record->flags & RECORD_ENFORCED;
+    if (is_refusal(record))
         count_refusal(arena, tally, record);
     if (record->origin == ORIGIN_CALL)
-        tally->calls += !is_refusal || !is_enforced;
+        tally->calls += !is_refusal(record) || !is_enforced;
     /* The call's shell started, and then ran none of its string. */
-    else if (is_refusal && is_enforced && record->command && *record->command)
+    else if (is_refusal(record) && is_enforced && record->command && *record->command)
         tally->stopped_calls += same_text(record->via, "shell-reader");
 }
 

@@ -3,9 +3,9 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "tools/common/entry/json.h"
 #include "tools/common/entry/names.h"
 #include "tools/shimlog/cli/process.h"
-#include "tools/shimlog/output/lines.h"
 
 /* A line ends ,"check":"…","hash":"…"} and each of the two covers all that comes before it. */
 #define CHECK_KEY ",\"check\":\""

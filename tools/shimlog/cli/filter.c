@@ -76,7 +76,7 @@ static void add_choice(struct filter *filter, struct arena *arena, const char *n
     else if (equal(name, "--call") && (!*value || value[strspn(value, "0123456789abcdef")]))
         die("--call: '%s' is not the start of a call's id", value);
     else if (equal(name, "--call"))
-        ARENA_PUSH(arena, filter->call, filter->call_count, value);
+        ARENA_PUSH(arena, filter->calls, filter->call_count, value);
     else if (equal(name, "--session"))
         ARENA_PUSH(arena, filter->sessions, filter->session_count, parse_session(value));
     else
@@ -104,7 +104,7 @@ static bool passes_lists(const struct filter *filter, const struct record *recor
     bool pid = !filter->pid_count, session = !filter->session_count;
     bool program = !filter->program_count, call = !filter->call_count;
     for (size_t i = 0; i < filter->call_count && record->extra[EXTRA_CALL]; i++)
-        call |= starts_with(record->extra[EXTRA_CALL], filter->call[i]);
+        call |= starts_with(record->extra[EXTRA_CALL], filter->calls[i]);
     for (size_t i = 0; i < filter->pid_count; i++)
         pid |= filter->pids[i] == record->pid;
     for (size_t i = 0; i < filter->session_count; i++)

@@ -13,7 +13,7 @@ struct filter {
     bool denied, has_until;
     int64_t since_ns, until_ns;
     uint64_t types, verdicts, reasons; /* a bit for each */
-    const char **programs, **call;
+    const char **programs, **calls;
     struct session_prefix *sessions;
     uint32_t *pids;
     size_t program_count, session_count, pid_count, call_count;

@@ -231,7 +231,9 @@ void read_codex(struct import *import, const struct value *calls)
                         "narrowed: host_executable: this file's allows for the name now hold for "
                         "these paths only");
         } else if (equal(call->key, "network_rule")) {
-            import_note(import, call->line, "NOT ENFORCED: network_rule: a policy names no hosts");
+            import_note(import, call->line,
+                        "NOT ENFORCED: network_rule: to limit hosts, add `confine network`, and "
+                        "`grant-all connect HOST` for each that is allowed");
         } else if (!equal(call->key, "prefix_rule")) {
             import_fail(import, call->line, "%s() cannot be imported; prefix_rule() can",
                         call->key);
