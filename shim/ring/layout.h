@@ -13,7 +13,11 @@
  *   4. writes a hint, so that the record counts as lost should step 5 never happen;
  *   5. writes the block, and unlocks.
  * Only a lock's holder writes a block, so a block's ticket only rises and none is issued twice.
- * A block's checksum is its commit word. Readers take no lock: they copy, then check. */
+ * A block's checksum is its commit word. Readers take no lock: they copy, then check.
+ *
+ * A writer pauses, for a quarter of a second at most, only while another is making the ring or has
+ * stalled for a whole lap. A block that stays locked is passed over, and readers then count one
+ * record too many as lost. Otherwise, records read plus records lost equal records written. */
 #pragma once
 
 #include <stdbool.h>

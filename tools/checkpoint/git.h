@@ -1,4 +1,5 @@
-/* Running git in a store, with none of the user's settings or variables. One runs at a time. */
+/* Running git in a store, with none of the user's settings or variables. One runs at a time.
+ * libgit2 would bring TLS and SSH libraries into every start of shimgate, and into the tarballs. */
 #pragma once
 
 #include "tools/checkpoint/store.h"

@@ -1,8 +1,23 @@
-/* A workspace's checkpoints: a private git repository beside the ring. docs/formats.md has its
- * layout.
+/* A workspace's checkpoints: a private git repository beside the ring.
+ *
+ * It is the bare repository RING.d/checkpoints/NAME-DIGEST, with these files added:
+ *   format     "shimgate-checkpoints 1"
+ *   workspace  the workspace's path
+ *   number     the last number that was given out
+ *   cache      what the workspace last looked like, so that unchanged files are not read again
+ *   cache.lock, prune.lock, storing.lock
+ * Its users hold a shared flock on the folder, and pruning takes an exclusive one.
+ *
+ * Checkpoint 12 is the commit refs/checkpoints/12, which has no parent. Its message is the command,
+ * an empty line, and the lines "Occasion:" (start, command or undo), "Scope:" (workspace or paths),
+ * "Session:" and one "Skipped (WHY):" for each reason. In its tree, a folder's name has a comma
+ * added. Each file, link and folder is a blob whose name ends in a comma and its mode in octal, or
+ * the reason for which it was skipped. A link's blob holds its target. Paths that start with ..
+ * lie in $REPOSITORY.
  *
  * git only ever sees this repository. The workspace is read by scan.c and save.c, which follow no
- * link, so no hook, filter or setting there has any say. */
+ * link, so no hook, filter or setting there has any say. git's own walk would also drop modes and
+ * nested checkouts. */
 #pragma once
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* Threads that wait for work. One is always free, so a slow job holds up no other. */
+/* Threads that wait for work. One is always free, so a slow job holds up no other.
+ * An event loop would not do: jobs block in the resolver, in ptrace and on a person's answer. */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,7 +1,8 @@
 /* When a static or Go command fails, says what it was confined to.
  *
  * Nothing of ours runs as such a program ends, so its parent speaks. Before the exec, the child
- * leaves the line in memory that the two share, and the parent's wait finds it there. */
+ * leaves the line in memory that the two share, and the parent's wait finds it there. Only wait
+ * gives the status on every kernel, and before the next command prints. */
 #pragma once
 
 #include "shim/admission/admit.h"

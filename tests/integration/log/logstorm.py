@@ -60,6 +60,6 @@ def check_overrun(folder, records, size):
     counts, lost, appends = storm(folder, records, size, kill=False)
     assert sum(finished for _, finished, _ in appends) == records
     excess = sum(map(len, counts.values())) + sum(lost.values()) - records
-    # Exact, but for the one case in docs/formats.md: a writer stalled for a whole lap.
+    # Exact, but for the one case in docs/log.md: a writer stalled for a whole lap.
     assert 0 <= excess <= sum(laps for *_, laps in appends)
     return lost

@@ -90,8 +90,9 @@ def test_batch(box):
 
 def test_the_manual_has_every_reason():
     reasons = re.findall(r'\[REASON_\w+\] = "(.*)"', (ROOT / "policy/judge/verdict.c").read_text())
-    table = (ROOT / "docs/check.md").read_text().split("## Reasons")[1]
-    assert set(reasons) == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.M))
+    section = (ROOT / "docs/formats.md").read_text().split("## Reasons")[1].split("\n## ")[0]
+    explained = "".join(re.findall(r"^- (.*?): \w", section, re.M))
+    assert set(reasons) == set(re.findall(r"`([a-z-]+)`", explained))
 
 
 def test_batch_limits(box):

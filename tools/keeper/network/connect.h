@@ -2,7 +2,8 @@
  *
  * Its sockets are bound to the loopback device for good, and Landlock forbids it to connect them.
  * The keeper connects the very same socket: to a server on the loopback, or to a private listener
- * from which a thread relays to another host. */
+ * from which a thread relays to another host. A remote connection is never handed over, because
+ * a connected socket can be disconnected and used again, which only Landlock ABI 4 would stop. */
 #pragma once
 
 #include "tools/keeper/client.h"
