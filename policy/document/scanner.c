@@ -124,7 +124,9 @@ void scan_items(struct scanner *scanner, struct value *parent, const char *close
 const char *scan_dotted_key(struct scanner *scanner, struct value **table)
 {
     const char *key = scan_key(scanner);
-    while (scanner->syntax == SYNTAX_TOML && scan_take(scanner, ".")) {
+    for (unsigned parts = 2; scanner->syntax == SYNTAX_TOML && scan_take(scanner, "."); parts++) {
+        if (parts > DEEPEST_NESTING)
+            scan_fail(scanner, "the nesting is too deep");
         struct value *inner = value_find(*table, key);
         if (inner && inner->kind == VALUE_LIST)
             inner = inner->last;

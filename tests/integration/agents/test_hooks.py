@@ -1,5 +1,7 @@
 """The hooks, status lines and MCP servers that the user set up."""
 import json
+import os
+import resource
 
 import pytest
 
@@ -189,6 +191,7 @@ def test_a_workspace_server_is_confined_though_it_has_the_agents_interpreter(box
 
 
 @pytest.mark.parametrize("form", ["./reach", "python3 reach", "env python3 -u reach", "~/link",
+                                  os.path.realpath("/usr/bin/python3") + " reach",
                                   "bash ./run.sh", "source ./run.sh"])
 def test_the_users_hook_lends_nothing_to_the_workspaces_code(box, agent, hook, argv, form):
     script = box.write("reach", REACH.replace("for line in sys.stdin", "for line in [':>marker']"),
@@ -231,6 +234,14 @@ def test_broken_settings_are_named_and_the_agent_still_starts(box, agent):
     path = box.write(box.home / HOOK_FILES["claude"], '{"hooks":\n[}')
     done = agent("claude", wrapped("claude", "echo ran"))
     assert done.stdout == "ran\n" and f"{path}: line 2: " in done.stderr
+
+
+@pytest.mark.parametrize("parts, is_read", [(64, True), (130000, False)])
+def test_a_projects_settings_cannot_exhaust_the_stack(box, launch, parts, is_read):
+    box.write(".codex/config.toml", ".".join("a" * parts) + " = 1\n")
+    done = launch("bash", "-c", "echo ran", preexec_fn=lambda: resource.setrlimit(
+        resource.RLIMIT_STACK, (2 << 20, 2 << 20)))
+    assert done.stdout == "ran\n" and ("nesting is too deep" in done.stderr) != is_read
 
 
 def doctor(box, name):
