@@ -16,8 +16,8 @@ all: $(BUILD)/shimgate $(BUILD)/shimlog
 HOST_CC ?= cc
 PRESETS := policy/presets/base.policy \
 	$(filter-out %/base.policy,$(sort $(wildcard policy/presets/*.policy)))
-EMBED_SOURCES := $(call sources,policy/base policy/files policy/image policy/language \
-	policy/pattern tools/embed)
+EMBED_SOURCES := $(call sources,policy/base policy/document policy/files policy/image \
+	policy/language policy/pattern tools/embed)
 
 $(BUILD)/host/%.o: %.c
 	@mkdir -p $(@D)

@@ -104,6 +104,16 @@ char *arena_format(struct arena *arena, const char *format, ...)
     return text_string(&text);
 }
 
+void text_add_utf8(struct text *text, uint32_t character)
+{
+    unsigned more = 0;
+    while (more < 5 && character >= (more ? 1U << (5 * more + 6) : 0x80))
+        more++;
+    text_add_char(text, (char)((more ? 0xff80U >> more : 0) | character >> (6 * more)));
+    while (more--)
+        text_add_char(text, (char)(0x80 | (character >> (6 * more) & 0x3f)));
+}
+
 size_t utf8_decode(const char *string, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -36,6 +36,9 @@ void text_add_literal(struct text *text, const char *literal);
 /* The text so far; never NULL. */
 char *text_string(struct text *text);
 
+/* Encodes any number, as shells do, even one that is no character. */
+void text_add_utf8(struct text *text, uint32_t character);
+
 /* Decodes one UTF-8 character. Returns its length, or 0 if the bytes are not UTF-8. */
 size_t utf8_decode(const char *string, uint32_t *character);
 

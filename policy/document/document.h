@@ -36,7 +36,8 @@ struct document {
     unsigned error_line;
 };
 
-/* What document_read needs: a copy with no byte-order mark, whose lines end in \n. */
+/* A copy of a text file with no byte-order mark, whose lines end in \n. UTF-16 or a NUL byte cuts
+ * it short, and sets `problem->error`. */
 const char *document_clean(struct arena *arena, const char *text, size_t length,
                            struct document *problem);
 

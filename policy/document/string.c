@@ -10,14 +10,10 @@ enum {
     LAST_CHARACTER = 0x10ffff,
 };
 
+/* A NUL would cut the string short, so another control character stands for it. */
 static void add_character(struct text *text, uint32_t character)
 {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    /* C strings cannot hold a NUL. Like it, this byte is in no rule that can be carried over. */
-    text_add_char(text, (char)(character ? leads[more] | character >> 6 * more : '\1'));
-    while (more--)
-        text_add_char(text, (char)(0x80 | (character >> 6 * more & 0x3f)));
+    text_add_utf8(text, character ?: '\1');
 }
 
 static uint32_t take_number(struct scanner *scanner, unsigned base, size_t least, size_t most)

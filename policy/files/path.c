@@ -172,6 +172,12 @@ struct resolution path_resolve(struct arena *arena, const struct viewpoint *view
     return result;
 }
 
+bool path_is_present(const char *path)
+{
+    struct statx status;
+    return path && sys_stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &status) == 0;
+}
+
 const char *path_real(struct arena *arena, const char *path)
 {
     struct viewpoint here = {.cwd = *path == '/' ? NULL : path_cwd(arena)};

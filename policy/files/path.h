@@ -57,6 +57,9 @@ enum path_last {
 struct resolution path_resolve(struct arena *arena, const struct viewpoint *viewpoint,
                                const char *path, enum path_last last);
 
+/* Whether anything has that name, even a dangling link. False for NULL. */
+bool path_is_present(const char *path);
+
 /* Resolves from this process's own viewpoint. Falls back on the path as given. */
 const char *path_real(struct arena *arena, const char *path);
 

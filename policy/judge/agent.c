@@ -13,7 +13,9 @@ static struct program *identify_word(const struct judge *judge, const struct she
     return program_identify(&lenient, &(struct command){word->text, word, 1, NULL, false});
 }
 
-struct program *script_operand(const struct judge *judge, const struct invocation *invocation)
+/* The script in "node agent.js", or NULL. It says more of what runs than its interpreter does. */
+static struct program *script_operand(const struct judge *judge,
+                                      const struct invocation *invocation)
 {
     if (!invocation_has_category(invocation, "interpreter"))
         return NULL;

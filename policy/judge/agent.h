@@ -3,9 +3,6 @@
 
 #include "policy/judge/chain.h"
 
-/* The script in "node agent.js", or NULL. It says more of what runs than its interpreter does. */
-struct program *script_operand(const struct judge *judge, const struct invocation *invocation);
-
 /* The script that an exec comes down to, or else its program. */
 struct program *chain_subject(const struct judge *judge, const struct chain *chain);
 

@@ -4,8 +4,8 @@
 #include "policy/judge/program.h"
 
 enum {
-    LONGEST_CHAIN = 6
-}; /* the kernel gives up on longer ones */
+    LONGEST_CHAIN = 6 /* the kernel gives up on longer ones */
+};
 
 struct chain {
     struct program *programs[LONGEST_CHAIN];

@@ -10,7 +10,7 @@ const char *explain_shortened(struct arena *arena, const char *text, size_t most
 const char *explain_command(struct arena *arena, char *const *argv);
 
 /* One line without its newline, starting "shimgate:". Safe to print. `argv` is NULL for what the
- * shell itself would have done, and `session` is NULL if the policy could not be loaded. */
+ * shell itself would have done. */
 const char *explain_refusal(struct arena *arena, const struct session *session,
                             const struct decision *decision, char *const *argv);
 

@@ -90,8 +90,7 @@ static bool is_hidden(const struct judge *judge, const char *path, const struct 
             !path_is_listed(judge, path, grants, ITEM_READ));
 }
 
-/* Shells and plain wrappers stay outside the kernel's confinement, so `hide` is applied here too.
- */
+/* The kernel does not confine shells and plain wrappers, so `hide` is applied here too. */
 static void judge_read(const struct judge *judge, const struct invocation *invocation,
                        const struct target *target, const struct lineage *reader,
                        struct decision *decision)

@@ -89,7 +89,7 @@ bool option_means(const struct judge *judge, const struct invocation *invocation
                   const struct option *option, enum meaning meaning);
 /* Whether the policy confines the network of a command with these grants. */
 bool network_is_confined(const struct judge *judge, const struct grants *grants);
-/* The clauses that any rule may have: `under`, `for` and their opposites. `call` may be NULL. */
+/* Tests the clauses on who runs what, such as `under` and `for`. `invocation` may be NULL. */
 bool rule_is_in_scope(const struct judge *judge, const struct statement *rule,
                       const struct invocation *invocation);
 /* Whether an example is being checked, so that a match is noted and has no effect. */

@@ -1,8 +1,7 @@
 /* Adds rules to a policy that is in use, as a small image that lies over the first. */
 #include "policy/language/draft.h"
 
-/* The new image repeats the old one's items in their order, so that every slot keeps its meaning.
- */
+/* The new image repeats the old one's items in order, so that every slot keeps its meaning. */
 static void carry_over(struct draft *draft, const struct policy *policy)
 {
     const struct image *image = policy->own;

@@ -68,8 +68,7 @@ static void file_by_prefix(struct index *index, enum key_space space, enum ancho
     file_under(index, key_add(key_start(space, anchor), prefix, length), number);
 }
 
-/* A path that can start anywhere has no prefix worth the name. Returns whether it has another key.
- */
+/* A path that can start anywhere has no useful prefix. Returns whether it has another key. */
 static bool file_floating(struct index *index, enum key_space space, const char *pattern,
                           size_t number)
 {

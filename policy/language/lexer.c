@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/base/text.h"
+#include "policy/document/document.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -15,26 +16,18 @@ static void fail(struct lexer *lexer, const char *cause)
 {
     if (!lexer->error)
         lexer->error = cause;
-    lexer->at = lexer->end;
+    lexer->at += strlen(lexer->at);
 }
 
 struct lexer lexer_over(struct arena *arena, const char *text, size_t length)
 {
-    char *copy = arena_alloc(arena, length + 1), *end = copy;
-    for (size_t i = 0; i < length; i++) {
-        bool before_newline = i + 1 < length && text[i + 1] == '\n';
-        if (text[i] != '\r' || !before_newline)
-            *end++ = (char)(text[i] == '\r' ? '\n' : text[i]);
-    }
-    struct lexer lexer = {.arena = arena, .at = copy, .end = end, .line = 1, .next_line = 1};
-    if (starts_with(copy, "\xff\xfe") || starts_with(copy, "\xfe\xff"))
-        fail(&lexer, "the file is UTF-16; save it as UTF-8");
-    if (!lexer.error && copy + strlen(copy) < end) {
-        for (const char *at = copy; *at; at++)
-            lexer.line += *at == '\n';
-        fail(&lexer, "a NUL byte; a policy is UTF-8 text");
-    }
-    return lexer;
+    struct document problem = {0};
+    const char *clean = document_clean(arena, text, length, &problem);
+    return (struct lexer){.arena = arena,
+                          .at = problem.error ? "" : clean,
+                          .line = problem.error ? problem.error_line : 1,
+                          .next_line = 1,
+                          .error = problem.error};
 }
 
 /* Marks and no-break spaces come from editors and web pages, and cannot be seen. */

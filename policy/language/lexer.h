@@ -10,7 +10,7 @@ struct token {
 
 struct lexer {
     struct arena *arena;
-    const char *at, *end;
+    const char *at;
     unsigned line; /* where the current line began */
     unsigned next_line;
     const char *error; /* the first one sticks */

@@ -198,21 +198,28 @@ static void add_mask(struct draft *draft, const char *pattern)
 
 void read_log(struct draft *draft)
 {
+    enum {
+        LOG_FILE,
+        LOG_SIZE,
+        LOG_MASK,
+        LOG_OPTIONAL,
+        LOG_REQUIRED
+    };
     static const char usage[] = "file PATH | size SIZE | mask 'REGEX' | required";
     const struct reading *line = draft->reading;
     if (!draft_expect(draft, 1, 2, usage))
         return;
     int choice = draft_choose(draft, line->words[0].plain, "file size mask optional required");
-    size_t count = choice < 3 ? 2 : 1;
+    size_t count = choice < LOG_OPTIONAL ? 2 : 1;
     uint32_t size;
     if (choice < 0 || !draft_expect(draft, count, count, usage))
         return;
-    if (choice == 0)
+    if (choice == LOG_FILE)
         set_path(draft, SETTING_LOG_FILE, &line->words[1]);
-    else if (choice == 2)
+    else if (choice == LOG_MASK)
         add_mask(draft, line->words[1].plain);
-    else if (choice > 2)
-        set(draft, SETTING_LOG_REQUIRED, choice == 4);
+    else if (choice != LOG_SIZE)
+        set(draft, SETTING_LOG_REQUIRED, choice == LOG_REQUIRED);
     else if (parse_kibibytes(line->words[1].plain, &size))
         set(draft, SETTING_LOG_SIZE, size);
     else

@@ -39,8 +39,7 @@ static bool permissions_allow(struct arena *arena, const char *path, unsigned ne
 static bool is_unwritable(const struct judge *judge, const struct restriction *in_force,
                           const struct target *target)
 {
-    /* The kernel lets a program write to every terminal, and to what has no name, such as a pipe.
-     */
+    /* The kernel lets a program write to any terminal, and to a nameless file such as a pipe. */
     return (in_force->flags & RESTRICTED_WRITES) && !path_beneath(target->path, "/dev/pts") &&
            !(target->opens_as != target->path && !permits(target->path, F_OK)) &&
            target_is_outside(judge, target, &(struct grants){.items = in_force->items}) == YES;

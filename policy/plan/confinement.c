@@ -19,8 +19,7 @@ struct planner {
     struct restriction *in_force;
 };
 
-/* Leaves in force only the items of a kind that the command is granted. Returns whether any went.
- */
+/* Leaves in force only the granted items of a kind. Returns whether that tightens anything. */
 static bool narrow(const struct planner *planner, enum item_kind kind, enum restriction_flag flag)
 {
     const struct policy *policy = &planner->judge->policy;

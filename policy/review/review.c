@@ -22,8 +22,7 @@ bool is_network_path(const char *path)
 void walk_report(struct walk *walk, struct finding finding)
 {
     struct review *review = walk->review;
-    /* The hooks judge a wrapper's command as it runs, so that it fails alone and the call goes on.
-     */
+    /* The hooks judge a wrapper's command as it runs, so it fails alone and the call goes on. */
     if (walk->in_wrapper && !finding.text_only && finding.decision->verdict != VERDICT_ALLOW) {
         walk_defer(walk, finding.words, finding.count, "this part of the agent's wrapper");
         return;

@@ -5,8 +5,8 @@
 #include "policy/plan/plan.h"
 
 enum {
-    REVIEW_MAX_NESTING = 32
-}; /* of eval, sh -c and wrappers */
+    REVIEW_MAX_NESTING = 32 /* of eval, sh -c and wrappers */
+};
 
 enum finding_kind {
     FINDING_PROGRAM,
@@ -43,7 +43,7 @@ struct review {
     size_t count;
     /* How often the shell itself may do these, for commands whose own rule grants them. */
     unsigned granted_substitutions, granted_connections;
-    uint64_t approval;      /* the caller's own; 0 from the review */
+    uint64_t approval;      /* left to whoever asks a person about the findings */
     unsigned wanted_grants; /* the flags that some command needs and lacks */
 };
 
@@ -51,8 +51,7 @@ struct review {
 struct review review_text(const struct judge *judge, enum review_scope scope, const char *text,
                           char *const *envp);
 
-/* A command that `judge->caller` would look up on PATH and run, and all that it would run in turn.
- */
+/* A command that `judge->caller` would find on PATH and run, and all that it would run in turn. */
 struct review review_argv(const struct judge *judge, char *const *argv, char *const *envp);
 
 /* The most telling refusal, else the first question, else NULL. */

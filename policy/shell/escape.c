@@ -24,16 +24,6 @@ static bool accept(struct draft *rest, char c)
     return found;
 }
 
-static void add_utf8(struct text *text, uint32_t character)
-{
-    unsigned more = 0;
-    while (more < 5 && character >= (more ? 1U << (5 * more + 6) : 0x80))
-        more++;
-    text_add_char(text, (char)((more ? 0xff80U >> more : 0) | character >> (6 * more)));
-    while (more--)
-        text_add_char(text, (char)(0x80 | (character >> (6 * more) & 0x3f)));
-}
-
 /* Decodes what follows a backslash. */
 static void add_escape(struct text *text, struct draft *rest)
 {
@@ -54,7 +44,7 @@ static void add_escape(struct text *text, struct draft *rest)
     } else if (c == 'x' && read_digits(rest, 16, 2, &value)) {
         text_add_char(text, (char)value);
     } else if ((c == 'u' || c == 'U') && read_digits(rest, 16, c == 'u' ? 4 : 8, &value)) {
-        add_utf8(text, value);
+        text_add_utf8(text, value);
     } else if (c == 'c' && rest->start < rest->end) {
         char key = *rest->start++;
         if (key == '\\')

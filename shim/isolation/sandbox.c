@@ -22,7 +22,7 @@ struct mount {
     bool has_source, is_fresh;
 };
 
-struct plan {
+struct layout {
     struct arena *arena;
     struct mount *mounts; /* a folder comes before what lies in it */
     size_t count;
@@ -53,121 +53,121 @@ void sandbox_show_program(struct sandbox *sandbox, const struct decision *decisi
     sandbox_show(sandbox, decision->loaded.place.path);
 }
 
-static void add(struct plan *plan, struct mount mount)
+static void add(struct layout *layout, struct mount mount)
 {
-    size_t at = plan->count;
-    ARENA_PUSH(plan->arena, plan->mounts, plan->count, mount);
-    for (; at && strlen(plan->mounts[at - 1].path) > strlen(mount.path); at--)
-        plan->mounts[at] = plan->mounts[at - 1];
-    plan->mounts[at] = mount;
+    size_t at = layout->count;
+    ARENA_PUSH(layout->arena, layout->mounts, layout->count, mount);
+    for (; at && strlen(layout->mounts[at - 1].path) > strlen(mount.path); at--)
+        layout->mounts[at] = layout->mounts[at - 1];
+    layout->mounts[at] = mount;
 }
 
 /* The mount that the path would be found on. */
-static const struct mount *mount_of(const struct plan *plan, const char *path)
+static const struct mount *mount_of(const struct layout *layout, const char *path)
 {
-    size_t at = plan->count - 1;
-    while (at && !path_beneath(path, plan->mounts[at].path))
+    size_t at = layout->count - 1;
+    while (at && !path_beneath(path, layout->mounts[at].path))
         at--;
-    return &plan->mounts[at];
+    return &layout->mounts[at];
 }
 
 /* Whether the path would be missing inside. A fresh folder itself is never brought back. */
-static bool is_covered(const struct plan *plan, const char *path)
+static bool is_covered(const struct layout *layout, const char *path)
 {
-    const struct mount *mount = mount_of(plan, path);
+    const struct mount *mount = mount_of(layout, path);
     return path && mount->is_fresh && !equal(mount->path, path);
 }
 
-static void add_fresh(struct plan *plan, const char *folder)
+static void add_fresh(struct layout *layout, const char *folder)
 {
-    folder = folder ? path_real(plan->arena, folder) : NULL;
-    if (has_type(folder, S_IFDIR) && !equal(folder, mount_of(plan, folder)->path))
-        add(plan, (struct mount){"--tmpfs", folder, .is_fresh = true});
+    folder = folder ? path_real(layout->arena, folder) : NULL;
+    if (has_type(folder, S_IFDIR) && !equal(folder, mount_of(layout, folder)->path))
+        add(layout, (struct mount){"--tmpfs", folder, .is_fresh = true});
 }
 
-static void show(struct plan *plan, const char *path)
+static void show(struct layout *layout, const char *path)
 {
-    if (is_covered(plan, path) && SYS(faccessat, AT_FDCWD, path, 0) == 0)
-        add(plan, (struct mount){"--ro-bind-try", path, .has_source = true});
+    if (is_covered(layout, path) && SYS(faccessat, AT_FDCWD, path, 0) == 0)
+        add(layout, (struct mount){"--ro-bind-try", path, .has_source = true});
 }
 
-static void show_installations(struct plan *plan, const char *trusted)
+static void show_installations(struct layout *layout, const char *trusted)
 {
-    for (const char *folder; (folder = list_next(plan->arena, &trusted, '\n'));) {
-        const char *prefix = path_folder(plan->arena, folder), *parts = INSTALLATION_PARTS;
-        show(plan, folder);
+    for (const char *folder; (folder = list_next(layout->arena, &trusted, '\n'));) {
+        const char *prefix = path_folder(layout->arena, folder), *parts = INSTALLATION_PARTS;
+        show(layout, folder);
         for (const char *part;
-             is_covered(plan, prefix) && (part = list_next(plan->arena, &parts, ' '));)
-            show(plan, path_join(plan->arena, prefix, part));
+             is_covered(layout, prefix) && (part = list_next(layout->arena, &parts, ' '));)
+            show(layout, path_join(layout->arena, prefix, part));
     }
 }
 
-static void show_guard(struct plan *plan, const struct session *session)
+static void show_guard(struct layout *layout, const struct session *session)
 {
-    show(plan, library_path(plan->arena, session, NATIVE_ABI));
-    show(plan, library_path(plan->arena, session, OTHER_LIBC_ABI));
-    show(plan, session->library);
+    show(layout, library_path(layout->arena, session, NATIVE_ABI));
+    show(layout, library_path(layout->arena, session, OTHER_LIBC_ABI));
+    show(layout, session->library);
     if (session->ring)
-        show(plan, arena_format(plan->arena, "%s.d", session->ring));
+        show(layout, arena_format(layout->arena, "%s.d", session->ring));
     if (!(session->flags & SESSION_SUPERVISED) && has_type(session->ring, S_IFREG))
-        add(plan, (struct mount){"--bind", session->ring, .has_source = true});
+        add(layout, (struct mount){"--bind", session->ring, .has_source = true});
 }
 
-static void show_granted(struct plan *plan, const struct judge *judge)
+static void show_granted(struct layout *layout, const struct judge *judge)
 {
     const struct slots *items = &policy_unit(&judge->policy)->for_all.items;
     const struct word *word;
     for (unsigned slot = 0; (word = policy_next_item(&judge->policy, items, ITEM_READ, &slot));) {
         const char *path = judge_word_path(judge, word);
-        show(plan, path ? path_real(plan->arena, path) : NULL);
+        show(layout, path ? path_real(layout->arena, path) : NULL);
     }
 }
 
-static struct plan plan_mounts(const struct sandbox *sandbox)
+static struct layout lay_out(const struct sandbox *sandbox)
 {
     const struct judge *judge = sandbox->judge;
     const struct session *session = judge->session;
-    struct plan plan = {judge->arena};
-    add(&plan, (struct mount){"--ro-bind", "/", .has_source = true});
-    add(&plan, (struct mount){"--dev", "/dev", .is_fresh = true});
-    add(&plan, (struct mount){"--proc", "/proc"});
+    struct layout layout = {judge->arena};
+    add(&layout, (struct mount){"--ro-bind", "/", .has_source = true});
+    add(&layout, (struct mount){"--dev", "/dev", .is_fresh = true});
+    add(&layout, (struct mount){"--proc", "/proc"});
     /* bubblewrap could not make a place to mount a temp folder that has gone. */
     if (!has_type(session->temp, S_IFDIR))
-        sys_close(
-            writable_open(plan.arena, &(struct confinement){.temp = session->temp}, session->temp));
+        sys_close(writable_open(layout.arena, &(struct confinement){.temp = session->temp},
+                                session->temp));
     /* /run holds the sockets of Docker, D-Bus and the like. */
     const char *fresh[] = {"/tmp", "/var/tmp", "/run", session->home, session->temp};
     for (size_t i = 0; i < COUNT_OF(fresh); i++)
-        add_fresh(&plan, fresh[i]);
+        add_fresh(&layout, fresh[i]);
     bool read_only = policy_setting(&judge->policy, SETTING_READ_ONLY);
     if (session->workspace)
-        add(&plan, (struct mount){read_only ? "--ro-bind" : "--bind", session->workspace, true});
+        add(&layout, (struct mount){read_only ? "--ro-bind" : "--bind", session->workspace, true});
     for (char *const *folder = sandbox->writable; folder && *folder; folder++)
-        add(&plan, (struct mount){"--bind", *folder, true});
-    show_installations(&plan, session->trusted);
-    show(&plan, session->repository);
-    show_granted(&plan, judge);
-    show_guard(&plan, session);
+        add(&layout, (struct mount){"--bind", *folder, true});
+    show_installations(&layout, session->trusted);
+    show(&layout, session->repository);
+    show_granted(&layout, judge);
+    show_guard(&layout, session);
     if (sandbox->network)
-        show(&plan, path_real(plan.arena, "/etc/resolv.conf"));
+        show(&layout, path_real(layout.arena, "/etc/resolv.conf"));
     for (size_t i = 0; i < sandbox->shown_count; i++)
-        show(&plan, sandbox->shown[i]);
-    if (is_covered(&plan, judge->viewpoint.cwd))
-        add(&plan, (struct mount){"--dir", judge->viewpoint.cwd});
-    return plan;
+        show(&layout, sandbox->shown[i]);
+    if (is_covered(&layout, judge->viewpoint.cwd))
+        add(&layout, (struct mount){"--dir", judge->viewpoint.cwd});
+    return layout;
 }
 
 char **sandbox_arguments(const struct sandbox *sandbox, char *const *command)
 {
-    struct plan plan = plan_mounts(sandbox);
-    struct vector argv = {plan.arena};
+    struct layout layout = lay_out(sandbox);
+    struct vector argv = {layout.arena};
     const char *options = FIXED_OPTIONS;
     vector_add(&argv, "bwrap");
-    for (const char *option; (option = list_next(plan.arena, &options, ' '));)
+    for (const char *option; (option = list_next(layout.arena, &options, ' '));)
         vector_add(&argv, option);
     if (sandbox->network)
         vector_add(&argv, "--share-net");
-    for (const struct mount *mount = plan.mounts; mount < plan.mounts + plan.count; mount++)
+    for (const struct mount *mount = layout.mounts; mount < layout.mounts + layout.count; mount++)
         VECTOR_ADD(&argv, mount->option, mount->path, mount->has_source ? mount->path : NULL);
     VECTOR_ADD(&argv, "--chdir", sandbox->judge->viewpoint.cwd ?: "/", "--");
     return vector_end(&argv, command);

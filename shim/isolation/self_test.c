@@ -59,8 +59,8 @@ enum isolation_finding isolation_self_test(struct judge judge, const char *scrat
     judge.session = &session;
     judge.viewpoint.cwd = session.workspace = scratch;
     const char *folders[] = {session.workspace, session.home ?: "/", session.temp, "/tmp", "/etc"};
-    char *command[4 + COUNT_OF(folders) + 1] = {"/bin/sh", "-c", SCRIPT, "sh"},
-                                          **files = command + 4;
+    char *command[4 + COUNT_OF(folders) + 1] = {"/bin/sh", "-c", SCRIPT, "sh"};
+    char **files = command + 4;
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         files[i] = arena_format(arena, "%s/.%s", folders[i], path_name(scratch));
     struct outcome *outcome = ARENA_NEW(arena, struct outcome, 1);

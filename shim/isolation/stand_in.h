@@ -16,6 +16,6 @@ struct stand_in {
 /* As fork, with failure as -errno. The child is to become bubblewrap. */
 int stand_in_fork(struct stand_in *stand_in);
 
-/* Returns the status to exit with, or dies of the signal that it passed on and the command died of.
- */
+/* Returns the status to exit with. If a signal that it passed on killed the command, this process
+ * dies of it too. */
 int stand_in_wait(struct arena *scratch, struct stand_in *stand_in);

@@ -30,19 +30,13 @@ static const char *folder_variable(struct arena *arena, char *const *envp, const
     return value && *value == '/' ? path_real(arena, value) : NULL;
 }
 
-/* A dangling link counts: it is a policy that has gone missing, not the absence of one. */
-static bool is_present(const char *path)
-{
-    struct statx status;
-    return path && sys_stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &status) == 0;
-}
-
-/* A closed folder of ours may hide a policy. A closed home is only another user's. */
+/* A dangling link is a policy that has gone missing, and a closed folder of ours may hide one. A
+ * closed home is only another user's. */
 static bool may_be_present(struct arena *arena, const char *policy)
 {
     struct statx status;
     int result = policy ? sys_stat(AT_FDCWD, policy, AT_SYMLINK_NOFOLLOW, &status) : -ENOENT;
-    return result == 0 || (result == -EACCES && is_present(path_folder(arena, policy)));
+    return result == 0 || (result == -EACCES && path_is_present(path_folder(arena, policy)));
 }
 
 const char *session_user_policy(struct arena *arena, char *const *envp)
@@ -248,9 +242,9 @@ static const char *check_examples(struct arena *arena, const struct session_star
 
 struct session_start session_start(struct arena *arena, const struct session_request *request)
 {
-    struct session_start start = {.locked = !request->policy_text &&
-                                            !(request->inspecting && request->policy) &&
-                                            system_policy_is_locked(arena, false)};
+    /* A policy that is only being tried out is taken alone, with no lock and no layers. */
+    bool stands_alone = request->policy_text || (request->inspecting && request->policy);
+    struct session_start start = {.locked = !stands_alone && system_policy_is_locked(arena, false)};
     struct session *session = &start.session;
     char *const *envp = start.locked ? NULL : request->envp;
     start.source = find_policy(arena, request, start.locked);
@@ -272,7 +266,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
         return start;
     choose_temp(arena, session, envp);
     session->saved_before = saved_list_size(arena, session->ring);
-    if (!request->policy_text && !(request->inspecting && request->policy))
+    if (!stands_alone)
         workspace_add_layers(arena, &start, request, options);
     if (start.error)
         return start;

@@ -30,8 +30,7 @@ struct session_start {
     const char *policy_file;     /* NULL for the built-in default */
     bool locked;
     const char *no_rules; /* why the workspace can have no rules of its own, or NULL */
-    const char *
-        *ignored; /* a sentence for each thing that was found or given, and does not count */
+    const char **ignored; /* a sentence for each file or flag that does not count */
     size_t ignored_count;
     char *const *added_folders; /* the request's, if they count */
 };

@@ -6,6 +6,7 @@
 
 #include "policy/base/expand.h"
 #include "policy/base/text.h"
+#include "policy/document/document.h"
 #include "policy/pattern/destination.h"
 #include "policy/pattern/glob.h"
 
@@ -15,7 +16,6 @@ enum {
 };
 
 #define SEPARATORS " \t\r\"'=,|<>[]{}"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct finder {
     const struct judge *judge;
@@ -79,9 +79,9 @@ static void take_file(struct finder *finder, const char *path)
     if (*path != '/' ||
         (finder->keys->value == NAMES_MIRRORS && commands_can_write(judge, path_real(arena, path))))
         return;
-    const char *text = path_read_regular_file(arena, path, LARGEST_FILE, &(size_t){0});
-    if (text && starts_with(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
+    size_t size;
+    const char *text = path_read_regular_file(arena, path, LARGEST_FILE, &size);
+    text = text ? document_clean(arena, text, size, &(struct document){0}) : NULL;
     finder->follows_key = false;
     for (const char *line; (line = list_next(arena, &text, '\n'));)
         take_line(finder, line);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "policy/base/digest.h"
-#include "policy/base/sys.h"
 #include "policy/base/text.h"
 
 enum {
@@ -29,8 +28,7 @@ struct workspace_files workspace_files(struct arena *arena, char *const *envp,
 const char *workspace_trust_line(struct arena *arena, const char *workspace,
                                  const struct policy_source *file)
 {
-    /* The whole digest, since whoever wrote the file could search for two texts with a short one.
-     */
+    /* The whole digest, since the file's author could find two texts that share a short one. */
     struct digest digest = digest_of(file->text, file->length);
     const unsigned char *bytes = (const unsigned char *)digest.words;
     struct text line = {.arena = arena};
@@ -50,12 +48,6 @@ struct layers {
     const char *record;  /* of trust */
     const char *changed; /* the file that no longer reads as it did */
 };
-
-static bool is_present(const char *path)
-{
-    struct statx status;
-    return path && sys_stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &status) == 0;
-}
 
 static void ignore(struct layers *layers, const char *what, const char *why)
 {
@@ -84,10 +76,10 @@ static bool was_read(struct arena *arena, const struct compiled_policy *compiled
 
 static void add_project(struct layers *layers, const struct workspace_files *files)
 {
-    if (!is_present(files->project) && is_present(files->trust))
+    if (!path_is_present(files->project) && path_is_present(files->trust))
         ignore(layers, files->project,
                "it has gone since it was trusted; `shimgate trust --revoke` forgets it");
-    if (!is_present(files->project) ||
+    if (!path_is_present(files->project) ||
         was_read(layers->arena, &layers->start->compiled, files->project))
         return;
     layers->record =
@@ -113,7 +105,7 @@ static void add_files(struct layers *layers, const struct workspace_files *files
         return;
     }
     add_project(layers, files);
-    if (is_present(files->rules))
+    if (path_is_present(files->rules))
         layers->items[layers->count++] = (struct policy_layer){{files->rules}};
     start->session.workspace_rules = files->rules;
 }
@@ -173,11 +165,11 @@ void workspace_add_layers(struct arena *arena, struct session_start *start,
     if (!start->no_rules)
         add_files(&layers, &files);
     /* Under /etc/ld.so.preload every program begins a session, and each would print this. */
-    bool is_told = start->no_rules && !(is_locked && is_present("/etc/ld.so.preload"));
+    bool is_told = start->no_rules && !(is_locked && path_is_present("/etc/ld.so.preload"));
     const char *unused[] = {workspace ? path_join(arena, workspace, PROJECT_POLICY) : NULL,
                             files.rules};
     for (size_t i = 0; is_told && i < COUNT_OF(unused); i++)
-        if (is_present(unused[i]) && !was_read(arena, &start->compiled, unused[i]))
+        if (path_is_present(unused[i]) && !was_read(arena, &start->compiled, unused[i]))
             ignore(&layers, unused[i], start->no_rules);
     if (vector_length(request->added_folders) && is_locked)
         ignore(&layers, "--add-dir", start->no_rules);

@@ -16,8 +16,7 @@ struct workspace_files {
 struct workspace_files workspace_files(struct arena *arena, char *const *envp,
                                        const char *workspace);
 
-/* A record of trust is TRUST_HEADER, then this line for each file that the project's policy reads.
- */
+/* A record of trust is TRUST_HEADER, then this line for each file of the project's policy. */
 const char *workspace_trust_line(struct arena *arena, const char *workspace,
                                  const struct policy_source *file);
 

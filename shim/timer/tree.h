@@ -23,8 +23,7 @@ struct tree {
 /* Milliseconds on the clock that deadlines use. */
 uint64_t tree_clock(void);
 
-/* Describes the tree of a process that is about to start its command. The caller closes `root_fd`.
- */
+/* The tree of a process that is about to start its command. The caller closes `root_fd`. */
 struct tree tree_plant(struct arena *scratch, int pid, uint64_t deadline);
 
 /* Sets the root's tag, unless it has a lower one. Returns the one it had. */

@@ -308,7 +308,7 @@ Test(language, names_the_line_and_the_cause)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_error(cases[i][0], cases[i][1]);
     cr_expect_str_eq(compile_bytes("allow a\n\0", 9).error,
-                     "p:2: a NUL byte; a policy is UTF-8 text");
+                     "p:2: a NUL byte; the file must be UTF-8 text");
 }
 
 Test(language, suggests_every_keyword_for_its_typo)

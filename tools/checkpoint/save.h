@@ -12,8 +12,7 @@ struct checkpoint_order {
     int64_t scratch_after_ns;        /* a file born later is not saved; 0 for none */
     uint64_t number;                 /* 0 to take the next */
     const atomic_bool *is_abandoned; /* may be NULL */
-    /* If set, it is called once git has been given all the files, and before git has stored them.
-     */
+    /* If set, it is called once git has been given all the files, before it has stored them. */
     void (*on_copied)(void *context, uint64_t number);
     void *context;
 };

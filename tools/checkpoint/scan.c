@@ -26,8 +26,7 @@ struct scanner {
     unsigned uid, depth;
 };
 
-/* A pattern is NAME, /NAME for the workspace's top only, or NAME/FILE for a folder with that file.
- */
+/* A pattern is NAME, /NAME for the workspace's top, or NAME/FILE for a folder with that file. */
 static bool fits(struct arena *arena, const char *pattern, int folder, const char *path)
 {
     const char *name = path_name(path), *slash = strchr(pattern, '/');
@@ -215,18 +214,16 @@ static int by_falling_size(const void *a, const void *b)
 
 static void skip_largest(struct store *store, struct entries entries)
 {
-    uint64_t largest = store_limit(store) / FILES_IN_LIMIT, total = 0, most = 0;
+    uint64_t largest = store_limit(store) / FILES_IN_LIMIT, total = 0;
     uint64_t room = store_limit(store) / CHECKPOINTS_IN_LIMIT;
     struct entry **sorted = ARENA_NEW(store->arena, struct entry *, entries.count + 1);
     for (size_t i = 0; i < entries.count; i++) {
         sorted[i] = &entries.items[i];
         total += entries.items[i].size;
-        most = entries.items[i].size > most ? entries.items[i].size : most;
     }
     if (total > room)
         qsort((void *)sorted, entries.count, sizeof(struct entry *), by_falling_size);
-    bool is_sorted = total > room;
-    for (size_t i = 0; i < entries.count && (is_sorted || most > largest); i++) {
+    for (size_t i = 0; i < entries.count; i++) {
         if (sorted[i]->size <= largest && total <= room)
             continue;
         total -= sorted[i]->size;

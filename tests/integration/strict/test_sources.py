@@ -81,7 +81,8 @@ def reaches(box, command="git fetch"):
 
 
 @pytest.mark.parametrize("dress", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-                                   str.rstrip], ids=["clean", "windows", "unended"])
+                                   lambda text: text.replace("\n", "\r"), str.rstrip],
+                         ids=["clean", "windows", "returns", "unended"])
 @pytest.mark.parametrize("path, text, expected", [
     (".config/pip/pip.conf", "[global]\nproxy = http://p.test\n# index-url = http://c.test\n"
      "extra-index-url =\n  https://u:p@a.test/x\n  http://b.test:81\n", "a.test:443 b.test:81"),
