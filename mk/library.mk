@@ -3,7 +3,7 @@
 LIBRARY_FLAGS := $(HARDEN) -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -fno-plt \
 	-foptimize-sibling-calls
 LIBRARY_LDFLAGS := $(HARDEN_LINK) -shared -nostdlib -Wl,-soname,libshimgate.so -Wl,--gc-sections \
-	-Wl,-z,nodelete,-Bsymbolic,--hash-style=gnu
+	-Wl,-z,nodelete,-Bsymbolic,--hash-style=gnu,-T,shim/preload/layout.ld
 
 TARGET_MACROS := $(filter __GLIBC__ __x86_64__ __aarch64__,\
 	$(shell $(CC) -dM -E -include features.h - </dev/null 2>&1 || true))
@@ -37,7 +37,7 @@ $(BUILD)/library/%.o: %.c
 # Smaller code means fewer page faults. The loops that read long input stay optimised for speed.
 $(BUILD)/library/%.o: LIBRARY_FLAGS += $(if $(filter $(LOOP_SOURCES),$<),,-Os)
 LOOP_SOURCES := policy/base/% policy/pattern/% policy/shell/% shim/preload/runtime/string.c \
-	shim/preload/hooks/exec_family.c
+	shim/preload/hooks/exec_family.c policy/image/% policy/judge/words.c
 
 # Left to itself, the compiler would turn these into calls of the functions that they are.
 $(call objects,library,shim/preload/runtime/string.c shim/preload/runtime/overflow.c): \
@@ -50,19 +50,24 @@ TOOLS_ONLY_SOURCES := shim/isolation/launch.c shim/isolation/self_test.c
 # Page faults are most of the cost, so what runs at load comes first, then what runs at each exec.
 LIBRARY_SOURCES := $(PRELOAD_SOURCES) $(filter-out $(TOOLS_ONLY_SOURCES),$(CORE_SOURCES))
 HOT_ORDER := shim/preload/load.c shim/preload/current.c shim/preload/runtime/string.c \
-	shim/session/state.c policy/base/% shim/preload/runtime/% shim/preload/exec.c \
-	shim/preload/hooks/% shim/preload/refused/unseen.c shim/admission/% shim/guard/% policy/plan/% policy/judge/% policy/image/% policy/files/% \
-	policy/pattern/glob.c shim/ring/% shim/session/snapshot.c shim/confine/%
-HOT_SOURCES := $(foreach pattern,$(HOT_ORDER),$(filter $(pattern),$(LIBRARY_SOURCES)))
+	shim/session/state.c policy/base/% policy/files/path.c shim/preload/runtime/% \
+	shim/preload/hooks/ends.c shim/preload/hooks/file_family.c shim/preload/hooks/exec_family.c \
+	shim/preload/exec.c shim/preload/refused/unseen.c shim/isolation/clause.c shim/session/saved.c \
+	shim/admission/% shim/guard/% policy/plan/% policy/judge/% policy/image/% policy/files/% \
+	policy/pattern/glob.c shim/ring/% shim/session/snapshot.c $(PRESET_IMAGE) shim/confine/%
+COLD_SOURCES := $(addprefix %/,advice.c begin.c blame.c deadline.c explain.c narrowest.c shell_text.c)
+HOT_SOURCES := $(filter-out $(COLD_SOURCES),\
+	$(foreach pattern,$(HOT_ORDER),$(filter $(pattern),$(LIBRARY_SOURCES))))
 
 # The linker writes through a mapping, which leaves the file in small pages of the kernel's cache.
 # A copy maps faster, as an installed one does, and replaces the old file without touching its users.
 $(BUILD)/libshimgate.so: $(BUILD)/library/linked.so
 	cp $< $@.new && mv -f $@.new $@
 
-$(BUILD)/library/linked.so: $(call objects,library,$(HOT_SOURCES) $(LIBRARY_SOURCES))
-	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $^ $(LIBRARY_LIBS) -o $@
+$(BUILD)/library/linked.so: $(call objects,library,$(HOT_SOURCES) $(LIBRARY_SOURCES)) \
+		shim/preload/layout.ld
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) $(filter %.o,$^) $(LIBRARY_LIBS) -o $@
 	@! $(call imports_of,-D $@) | grep -vx $(SAFE_IMPORTS:%=-e '%') $(LOADER_IMPORTS:%=-e %) || \
 		{ echo "$@ must not import the symbols above" >&2; false; }
-	@! $(call imports_of,$(filter-out $(LOADER_USERS),$^)) | grep -xF $(LOADER_IMPORTS:%=-e %) || \
+	@! $(call imports_of,$(filter-out $(LOADER_USERS) %.ld,$^)) | grep -xF $(LOADER_IMPORTS:%=-e %) || \
 		{ echo "a hook must not call the loader's functions above" >&2; false; }

@@ -145,23 +145,26 @@ static int check_executable(const char *path, struct statx *status)
     return error;
 }
 
-/* Seen from outside, an absolute symlink would lead out of the other process's root. */
-static const char *reach(struct arena *arena, const struct viewpoint *viewpoint, const char *path)
+/* Seen from outside, an absolute symlink would lead out of the other process's root. So the path is
+ * then resolved first, and `place` is set. */
+static const char *reach(struct arena *arena, const struct viewpoint *viewpoint, const char *path,
+                         struct resolution *place)
 {
     if (!viewpoint->pid)
         return viewpoint->imagined && viewpoint->cwd ? path_join(arena, viewpoint->cwd, path)
                                                      : path;
-    struct resolution place = path_resolve(arena, viewpoint, path, FOLLOW_LAST);
-    for (size_t i = 0; i < place.link_count; i++)
-        if (starts_with(place.links[i], "/proc/"))
-            return path_locate(arena, viewpoint, place.links[i]);
-    return path_locate(arena, viewpoint, place.path ? place.path : path);
+    *place = path_resolve(arena, viewpoint, path, FOLLOW_LAST);
+    for (size_t i = 0; i < place->link_count; i++)
+        if (starts_with(place->links[i], "/proc/"))
+            return path_locate(arena, viewpoint, place->links[i]);
+    return path_locate(arena, viewpoint, place->path ? place->path : path);
 }
 
 struct executable executable_inspect(struct arena *arena, const struct viewpoint *viewpoint,
                                      const char *path)
 {
-    const char *reached = reach(arena, viewpoint, path);
+    struct resolution place = {0};
+    const char *reached = reach(arena, viewpoint, path, &place);
     struct statx status;
     struct executable file = {.error = *path ? check_executable(reached, &status) : ENOENT};
     if (file.error)
@@ -173,7 +176,7 @@ struct executable executable_inspect(struct arena *arena, const struct viewpoint
     if (file.error)
         return file;
     file.privileged = file.kind != EXECUTABLE_SCRIPT && gains_privilege(reached, &status);
-    file.place = path_resolve(arena, viewpoint, path, FOLLOW_LAST);
+    file.place = place.path ? place : path_resolve(arena, viewpoint, path, FOLLOW_LAST);
     file.nameless =
         !file.place.path || !file.place.exists ||
         (file.place.through_proc && !executable_is(arena, viewpoint, &file, file.place.path));
@@ -186,7 +189,8 @@ bool executable_is(struct arena *arena, const struct viewpoint *viewpoint,
                    const struct executable *executable, const char *path)
 {
     struct statx status;
-    return *path && sys_stat(AT_FDCWD, reach(arena, viewpoint, path), 0, &status) == 0 &&
+    struct resolution place;
+    return *path && sys_stat(AT_FDCWD, reach(arena, viewpoint, path, &place), 0, &status) == 0 &&
            device_of(&status) == executable->device && status.stx_ino == executable->inode;
 }
 
@@ -196,7 +200,8 @@ const char *executable_search(struct arena *arena, const struct viewpoint *viewp
     for (const char *folder; (folder = list_next(arena, &search_path, ':'));) {
         const char *path = path_join(arena, *folder ? folder : ".", name);
         struct statx status;
-        if (check_executable(reach(arena, viewpoint, path), &status) == 0)
+        struct resolution place;
+        if (check_executable(reach(arena, viewpoint, path, &place), &status) == 0)
             return path;
     }
     return NULL;

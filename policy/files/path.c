@@ -7,7 +7,8 @@
 
 enum {
     MOST_LINKS = 40,
-    USUAL_PATH = 240
+    USUAL_PATH = 240,
+    USUAL_PROC_FILE = 2048
 };
 
 const char *path_name(const char *path)
@@ -193,7 +194,10 @@ char *path_read_file(struct arena *arena, const char *path, size_t limit, size_t
     char *bytes = NULL;
     *size = 0;
     /* Pipes and files under /proc report no size, so the buffer may have to grow. */
-    for (size_t room = got < 0 ? 0 : status.stx_size + 256; got >= 0; room *= 4) {
+    for (size_t room = got < 0           ? 0
+                       : status.stx_size ? status.stx_size + 1
+                                         : USUAL_PROC_FILE;
+         got >= 0; room *= 4) {
         room = room > limit ? limit + 1 : room;
         char *grown = arena_alloc(arena, room + 1);
         bytes = bytes ? memcpy(grown, bytes, *size) : grown;

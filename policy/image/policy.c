@@ -205,8 +205,9 @@ struct grants rule_grants(const struct statement *rule)
 
 bool word_matches_name(const struct word *word, const char *name)
 {
-    return word->form & FORM_GLOB ? glob_match(word_text(word), name, GLOB_WORD)
-                                  : equal(word_text(word), name);
+    const char *text = word_text(word);
+    return word->form & FORM_GLOB ? glob_match(text, name, GLOB_WORD)
+                                  : *text == *name && equal(text, name);
 }
 
 bool clause_lists(const struct clause *clause, const char *name)

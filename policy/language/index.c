@@ -46,18 +46,25 @@ static enum key_space space_of(enum statement_kind kind, const struct draft_word
     return subject->form & FORM_PATH ? SPACE_PROGRAM_PATH : SPACE_NAME;
 }
 
-/* The longest part between slashes that has no wildcard. Returns its length, which may be 0. */
-static size_t longest_component(const char *pattern, const char **longest)
+/* A longer name rules more paths out, but nearly every program lies in a folder called bin. */
+static size_t worth_as_key(const char *name, size_t length)
 {
-    size_t most = 0;
+    return length == strlen("bin") && starts_with(name, "bin") ? 1 : length;
+}
+
+/* The worthiest part between slashes that has no wildcard. Returns its length, which may be 0. */
+static size_t best_component(const char *pattern, const char **best)
+{
+    size_t best_length = 0;
     for (size_t length; *pattern; pattern += length + (pattern[length] == '/')) {
         length = strcspn(pattern, "/");
-        if (length > most && strcspn(pattern, "/*?[\\") == length) {
-            most = length;
-            *longest = pattern;
+        if (worth_as_key(pattern, length) > worth_as_key(*best, best_length) &&
+            strcspn(pattern, "/*?[\\") == length) {
+            best_length = length;
+            *best = pattern;
         }
     }
-    return most;
+    return best_length;
 }
 
 static void file_by_prefix(struct index *index, enum key_space space, enum anchor anchor,
@@ -72,12 +79,14 @@ static void file_by_prefix(struct index *index, enum key_space space, enum ancho
 static bool file_floating(struct index *index, enum key_space space, const char *pattern,
                           size_t number)
 {
-    if (!starts_with(pattern, "/**/") || strchr(pattern, '['))
+    /* A slash inside a set would not end a part. */
+    if (!starts_with(pattern, "/**/") || strchr(pattern + strcspn(pattern, "["), '/'))
         return false;
-    const char *component = NULL, *name = path_name(pattern);
+    const char *component = "", *name = path_name(pattern);
     const char *name_prefix = glob_literal_prefix(index->arena, name);
-    size_t length = longest_component(pattern, &component);
-    if (space == SPACE_PROGRAM_PATH && strlen(name_prefix) > length && !strstr(name, "**"))
+    size_t length = best_component(pattern, &component);
+    if (space == SPACE_PROGRAM_PATH && strlen(name_prefix) > worth_as_key(component, length) &&
+        !strstr(name, "**"))
         file_by_prefix(index, SPACE_NAME, ANCHOR_NONE, name_prefix, number);
     else if (length)
         file_under(index, key_component(space, component, length), number);

@@ -9,6 +9,7 @@
 #include "policy/base/text.h"
 #include "policy/image/key.h"
 #include "policy/judge/explain.h"
+#include "policy/judge/invocation.h"
 #include "shim/admission/deadline.h"
 #include "shim/admission/job.h"
 #include "shim/admission/shell_text.h"
@@ -19,7 +20,6 @@
 #include "shim/keeper/checkpoint.h"
 #include "shim/keeper/client.h"
 #include "shim/session/snapshot.h"
-#include "policy/judge/invocation.h"
 
 static bool is_stopped(const struct job *job)
 {

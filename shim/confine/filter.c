@@ -22,7 +22,7 @@ enum {
     X32_IOCTL = 514,
     X32_SENDMSG = 518,
     X32_SENDMMSG = 538,
-    LAST_NAMED = SYS_socketpair,
+    TELLING_BITS = X32_BIT | 0x30,
     COMPAT_SOCKET = 359,
     COMPAT_SOCKETPAIR = 360,
     COMPAT_SENDTO = 369,
@@ -34,7 +34,7 @@ enum {
     X32_IOCTL = SYS_ioctl,
     X32_SENDMSG = SYS_sendmsg,
     X32_SENDMMSG = SYS_sendmmsg,
-    LAST_NAMED = SYS_sendmsg,
+    TELLING_BITS = 0x184,
     COMPAT_SOCKET = 281,
     COMPAT_SOCKETPAIR = 288,
     COMPAT_SENDTO = 290,
@@ -61,10 +61,10 @@ enum {
 
 /* Where each block of the program starts. */
 enum {
-    NATIVE = 2,
-    NAMED = NATIVE + 4,
-    COMPAT = NAMED + 9,
-    URING = COMPAT + 9,
+    ARCH = 2,
+    NATIVE = ARCH + 3,
+    COMPAT = NATIVE + 11,
+    URING = COMPAT + 8,
     SOCKETCALL = URING + 2,
     IOCTL = SOCKETCALL + 3,
     SEND = IOCTL + 3,
@@ -75,10 +75,10 @@ enum {
     ALLOW,
 };
 
-_Static_assert(SYS_ioctl <= LAST_NAMED && SYS_socket <= LAST_NAMED &&
-                   SYS_socketpair <= LAST_NAMED && SYS_sendto <= LAST_NAMED &&
-                   SYS_sendmsg <= LAST_NAMED,
-               "NATIVE skips a call");
+/* A call whose number has none of TELLING_BITS is allowed at once, so naming one fails the build.
+ */
+#define TOLD(call) __builtin_choose_expr((call)&TELLING_BITS, call, (void)0)
+#define IF_CALL(at, call, yes) IF_EQUAL(at, TOLD(call), yes)
 
 long filter_install(const struct confiner *confiner, const struct filter_instruction *instructions,
                     size_t count)
@@ -95,42 +95,44 @@ long filter_install(const struct confiner *confiner, const struct filter_instruc
     return result == -EINVAL ? CONFINER_SYS(confiner, seccomp, SET_FILTER, 0, program) : result;
 }
 
-/* At each install, the kernel runs the program for every call number, to cache the answers. So most
- * native numbers leave early, and the 32-bit ones load an argument, at which it gives up. */
+/* At each install, the kernel runs the program for every call number of both ABIs, to cache the
+ * answers, and that is the dearest part of confining. So a quarter of the numbers, with the
+ * commonest calls among them, leave at once. The others load an argument, at which the kernel gives
+ * up. A supervisor installs the program only once, and has all answers cached. */
 void filter_write(struct filter_instruction *program, enum confine_network network, uint32_t action)
 {
     bool has_ip = network == NETWORK_LOOPBACK, is_kept = network == NETWORK_KEEPER;
     /* A trap on every use of a ring would slow the agent, and a command can make none. */
-    uint32_t last_of_uring = action == ACTION_NOTIFY ? URING_FIRST : URING_LAST;
+    uint32_t last_of_uring = action == ACTION_NOTIFY ? TOLD(URING_FIRST) : TOLD(URING_LAST);
     int on_send = is_kept ? SEND : ALLOW, on_message = is_kept ? SEND_MESSAGE : ALLOW;
     const struct filter_instruction instructions[] = {
-        LOAD(0, CALL_ARCH),
-        IF_EQUAL_ELSE(1, NATIVE_ARCH, NATIVE, COMPAT),
+        LOAD(0, CALL_NUMBER),
+        IF_ANY_BIT_ELSE(1, TELLING_BITS, ARCH, ALLOW),
+
+        LOAD(ARCH, action == ACTION_NOTIFY ? CALL_NUMBER : FIRST_ARGUMENT),
+        LOAD(ARCH + 1, CALL_ARCH),
+        IF_EQUAL_ELSE(ARCH + 2, NATIVE_ARCH, NATIVE, COMPAT),
 
         LOAD(NATIVE, CALL_NUMBER),
-        IF_ABOVE_ELSE(NATIVE + 1, LAST_NAMED, NATIVE + 2, NAMED),
-        IF_EQUAL(NATIVE + 2, SYS_sendmmsg, on_send),
-        IF_ABOVE_ELSE(NATIVE + 3, URING_FIRST - 1, NAMED, ALLOW),
+        CLEAR(NATIVE + 1, X32_BIT),
+        IF_CALL(NATIVE + 2, SYS_socket, FAMILY),
+        IF_CALL(NATIVE + 3, SYS_socketpair, FAMILY),
+        IF_CALL(NATIVE + 4, SYS_ioctl, IOCTL),
+        IF_CALL(NATIVE + 5, SYS_sendto, on_send),
+        IF_CALL(NATIVE + 6, SYS_sendmsg, on_message),
+        IF_CALL(NATIVE + 7, SYS_sendmmsg, on_send),
+        IF_EQUAL(NATIVE + 8, X32_SENDMSG, on_message),
+        IF_EQUAL(NATIVE + 9, X32_SENDMMSG, on_send),
+        IF_EQUAL_ELSE(NATIVE + 10, X32_IOCTL, IOCTL, URING),
 
-        CLEAR(NAMED, X32_BIT),
-        IF_EQUAL(NAMED + 1, SYS_socket, FAMILY),
-        IF_EQUAL(NAMED + 2, SYS_socketpair, FAMILY),
-        IF_EQUAL(NAMED + 3, SYS_ioctl, IOCTL),
-        IF_EQUAL(NAMED + 4, SYS_sendto, on_send),
-        IF_EQUAL(NAMED + 5, SYS_sendmsg, on_message),
-        IF_EQUAL(NAMED + 6, X32_SENDMSG, on_message),
-        IF_EQUAL(NAMED + 7, X32_SENDMMSG, on_send),
-        IF_EQUAL_ELSE(NAMED + 8, X32_IOCTL, IOCTL, URING),
-
-        LOAD(COMPAT, FIRST_ARGUMENT),
-        LOAD(COMPAT + 1, CALL_NUMBER),
-        IF_EQUAL(COMPAT + 2, COMPAT_SOCKET, FAMILY),
-        IF_EQUAL(COMPAT + 3, COMPAT_SOCKETPAIR, FAMILY),
-        IF_EQUAL(COMPAT + 4, COMPAT_IOCTL, IOCTL),
-        IF_EQUAL(COMPAT + 5, COMPAT_SENDTO, on_send),
-        IF_EQUAL(COMPAT + 6, COMPAT_SENDMSG, on_message),
-        IF_EQUAL(COMPAT + 7, COMPAT_SENDMMSG, on_send),
-        IF_EQUAL(COMPAT + 8, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
+        LOAD(COMPAT, CALL_NUMBER),
+        IF_CALL(COMPAT + 1, COMPAT_SOCKET, FAMILY),
+        IF_CALL(COMPAT + 2, COMPAT_SOCKETPAIR, FAMILY),
+        IF_CALL(COMPAT + 3, COMPAT_IOCTL, IOCTL),
+        IF_CALL(COMPAT + 4, COMPAT_SENDTO, on_send),
+        IF_CALL(COMPAT + 5, COMPAT_SENDMSG, on_message),
+        IF_CALL(COMPAT + 6, COMPAT_SENDMMSG, on_send),
+        IF_CALL(COMPAT + 7, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
 
         IF_ABOVE_ELSE(URING, URING_FIRST - 1, URING + 1, ALLOW),
         IF_ABOVE_ELSE(URING + 1, last_of_uring, ALLOW, NETWORK),

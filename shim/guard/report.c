@@ -8,12 +8,12 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/judge/explain.h"
+#include "policy/judge/invocation.h"
 #include "shim/guard/facts.h"
 #include "shim/guard/supervised.h"
 #include "shim/process/process.h"
 #include "shim/ring/layout.h"
 #include "shim/ring/writer.h"
-#include "policy/judge/invocation.h"
 
 /* The ring cuts a long record at its end, which is where a wrapper has the model's command. */
 static char *const *with_wrapper_cut(struct arena *arena, char *const *argv,

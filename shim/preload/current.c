@@ -7,7 +7,7 @@
 #include "policy/base/text.h"
 
 enum {
-    USUAL_VARIABLES = 2560
+    USUAL_VARIABLES = 2048
 };
 enum phase {
     UNREAD,

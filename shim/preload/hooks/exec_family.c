@@ -111,7 +111,7 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
     if ((int)number == SYS_pidfd_send_signal && signals_are_confined())
         return fail_with(ENOSYS);
     /* Allocators make this call as they start up, when dlsym could call them back. */
-    __typeof__(&hook_syscall) next = SYMBOL("next_symbols", "syscall")->address;
+    __typeof__(&hook_syscall) next = *address_of(SYMBOL("syscall", FOUND_AT_LOAD));
     if (next)
         return next(number, a, b, c, d, e, f);
     long result = sys_call6(number, a, b, c, d, e, f);

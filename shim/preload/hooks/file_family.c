@@ -119,7 +119,7 @@ __attribute__((noinline)) static bool is_forbidden(enum shape shape, long a, lon
 }
 
 /* A call that comes before the table is filled, or that this libc lacks. */
-__attribute__((noinline)) static long call_early(struct symbol *symbol, enum shape shape,
+__attribute__((noinline)) static long call_early(const struct symbol *symbol, enum shape shape,
                                                  const long *words)
 {
     /* Allocators open files as they start up, when an older libc's dlsym would call them back. */
@@ -136,9 +136,9 @@ __attribute__((noinline)) static long call_early(struct symbol *symbol, enum sha
 
 /* The symbol's entry carries the shape, so that all six arguments still fit in registers. */
 __attribute__((noinline)) static long pass_on(long a, long b, long c, long d, long e,
-                                              struct symbol *symbol)
+                                              const struct symbol *symbol)
 {
-    file_call *next = symbol->address;
+    file_call *next = *address_of(symbol);
     enum shape shape = symbol->tag;
     if (refused_judges_opens && is_forbidden(shape, a, b, c, d))
         return returns_pointer(shape) ? 0 : -1;
@@ -153,7 +153,7 @@ __attribute__((noinline)) static long pass_on(long a, long b, long c, long d, lo
     EXPORT file_call hook_##name __asm__(#name);                                                   \
     long hook_##name(long a, long b, long c, long d, long e)                                       \
     {                                                                                              \
-        return pass_on(a, b, c, d, e, SYMBOL("next_symbols", #name, shape));                       \
+        return pass_on(a, b, c, d, e, SYMBOL(#name, FOUND_AT_LOAD, shape));                        \
     }
 
 /* musl has neither large-file nor fortified variants. */

@@ -23,10 +23,6 @@ __asm__(".symver dlsym, dlsym@GLIBC_2.17");
 void *__libc_dlopen_mode(const char *path, int flags) __attribute__((weak));
 void *__libc_dlsym(void *library, const char *name) __attribute__((weak));
 
-#define LINKER_MADE extern __attribute__((visibility("hidden"))) struct symbol
-LINKER_MADE __start_next_symbols[], __stop_next_symbols[];
-LINKER_MADE __start_bound_symbols[], __stop_bound_symbols[];
-
 static bool next_are_found;
 
 static __typeof__(&dlsym) libdl_dlsym(void)
@@ -59,16 +55,16 @@ static void *look_up(void *scope, const char *name)
     return address;
 }
 
-void *late_address(struct symbol *symbol)
+void *late_address(const struct symbol *symbol)
 {
-    if (!symbol->address)
-        symbol->address = look_up(RTLD_NEXT, symbol->name);
-    return symbol->address;
+    if (!*address_of(symbol))
+        *address_of(symbol) = look_up(RTLD_NEXT, symbol->name);
+    return *address_of(symbol);
 }
 
-void *next_address(struct symbol *symbol)
+void *next_address(const struct symbol *symbol)
 {
-    return next_are_found ? symbol->address : late_address(symbol);
+    return next_are_found ? *address_of(symbol) : late_address(symbol);
 }
 
 bool look_up_allocates(void)
@@ -76,22 +72,21 @@ bool look_up_allocates(void)
     return __libc_dlopen_mode;
 }
 
-static struct symbol *execve_symbol(void)
+static void *volatile *execve_address(void)
 {
-    return SYMBOL("next_symbols", "execve");
+    return address_of(SYMBOL("execve", FOUND_AT_LOAD));
 }
 
 __attribute__((constructor(101))) static void find_next_symbols(void)
 {
-    /* Reading the page before writing it would take two faults. */
-    *(volatile bool *)&next_are_found = false;
-    for (struct symbol *symbol = __start_next_symbols; symbol < __stop_next_symbols; symbol++)
-        next_address(symbol);
+    for (const struct symbol *symbol = __start_symbols; symbol < __stop_symbols; symbol++)
+        if (symbol->time == FOUND_AT_LOAD)
+            late_address(symbol);
     next_are_found = true;
     /* A second copy of this library would judge and record every exec again. */
-    const char *owner = object_holding(execve_symbol()->address).path;
+    const char *owner = object_holding(*execve_address()).path;
     if (owner && equal(path_name(owner), path_name(own_library_path())))
-        execve_symbol()->address = NULL;
+        *execve_address() = NULL;
 }
 
 static int kernel_execve(const char *path, char *const *argv, char *const *envp)
@@ -102,16 +97,18 @@ static int kernel_execve(const char *path, char *const *argv, char *const *envp)
 
 execve_function *next_execve(void)
 {
-    void *next = execve_symbol()->address;
+    void *next = *execve_address();
     return next ? next : kernel_execve;
 }
 
 void find_bound_symbols(void)
 {
-    for (struct symbol *symbol = __start_bound_symbols; symbol < __stop_bound_symbols; symbol++) {
+    for (const struct symbol *symbol = __start_symbols; symbol < __stop_symbols; symbol++) {
+        if (symbol->time != FOUND_IN_SHELLS)
+            continue;
         /* An address in the program may be its own stub, which would lead back to the hook. */
         void *first = look_up(RTLD_DEFAULT, symbol->name);
-        symbol->address =
+        *address_of(symbol) =
             object_holding(first).is_program ? look_up(RTLD_NEXT, symbol->name) : first;
     }
 }
