@@ -20,6 +20,8 @@ test-kernel-arm64: $(KERNELS)/linux-bookworm-arm64 $(KERNELS)/root-arm64 aarch64
 test-kernel-old: $(KERNELS)/linux-bullseye-amd64 $(KERNELS)/root-amd64 $(PORTABLE_FILES:%=$(BUILD)/%)
 	tests/kernels/boot amd64 $(wordlist 1,2,$^) $(BUILD) $(EMULATED)
 
+# One emulator at a time, since two can starve a small machine.
 test-kernels:
 	@$(INSTALL_PACKAGES) build cross kernels
-	@$(MAKE) $(AGAIN) -s -O test-kernel-arm64 test-kernel-old
+	@$(MAKE) $(AGAIN) -s test-kernel-old
+	@$(MAKE) $(AGAIN) -s test-kernel-arm64

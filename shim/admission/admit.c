@@ -246,8 +246,8 @@ static void leave_to_shell(struct job *job)
     enum caller caller = job->attempt->caller;
     if (caller == CALLER_LIBC_SHELL && !is_stopped(job))
         job_put_off(job, job->guard->process.stamp);
-    /* Agents drop the message of a failed exec, so start the shell and let its constructor refuse.
-     */
+    /* Agents drop the message of a failed exec, so start the shell and let its
+     * constructor refuse. */
     if (caller == CALLER_EXEC && is_stopped(job) && is_refused_for_string(admission->decision) &&
         admission->plan->will_load)
         job_put_off(job, (struct stamp){0});
@@ -281,8 +281,8 @@ struct admission *admit(struct arena *arena, const struct guard *guard,
     if (!job.is_put_off) {
         admission->outcome = ADMITTED;
         ask_and_record(&job);
-        /* An answer was a person's, but the shell that libc starts is still recorded as it loads.
-         */
+        /* An answer was a person's, but the shell that libc starts is still recorded as
+         * it loads. */
         leave_to_shell(&job);
     }
     if (!job.is_put_off && admission->outcome == ADMITTED)

@@ -18,8 +18,8 @@ void job_prepare(struct job *job);
 /* prepare.c: puts a refusal in the place of the decision, unless that already is one. */
 void job_overrule(struct job *job, enum reason reason, const char *detail);
 
-/* prepare.c: has the program start with its caller's state, so that it judges itself as it loads.
- */
+/* prepare.c: has the program start with its caller's state, so that it judges itself as
+ * it loads. */
 void job_put_off(struct job *job, struct stamp stamp);
 
 /* withheld.c: adds to the plan's edits the withheld variables that the command is granted. */

@@ -1,5 +1,5 @@
-/* A shell lacks what `withhold` names, so the command that is granted it gets it from the keeper.
- */
+/* A shell lacks what `withhold` names, so the command that is granted it gets it from
+ * the keeper. */
 #include <string.h>
 #include <unistd.h>
 

@@ -11,6 +11,6 @@
 /* 0 if the process is gone or another user's. */
 uint64_t badge_of(int pid);
 
-/* Does nothing if the limit is already lower, which leaves the process out of the keeper's reach.
- */
+/* Does nothing if the limit is already lower, which leaves the process out of the
+ * keeper's reach. */
 void badge_give(int pid, uint64_t badge);

@@ -22,8 +22,7 @@ struct confiner {
     struct arena *arena;
     const struct confinement *wanted;
     const struct tracer *tracer; /* NULL for the calling thread */
-    int ruleset; /* the process's descriptor of its Landlock rules, or -1; a tracer sends them first
-                  */
+    int ruleset; /* the process's own descriptor of Landlock rules, or -1; a tracer sends it */
 
     /* What earlier steps found. */
     enum confine_network network; /* less than is wanted, if no private one could be made */

@@ -75,8 +75,8 @@ enum {
     ALLOW,
 };
 
-/* A call whose number has none of TELLING_BITS is allowed at once, so naming one fails the build.
- */
+/* A call whose number has none of TELLING_BITS is allowed at once, so naming one fails
+ * the build. */
 #define TOLD(call) __builtin_choose_expr((call)&TELLING_BITS, call, (void)0)
 #define IF_CALL(at, call, yes) IF_EQUAL(at, TOLD(call), yes)
 

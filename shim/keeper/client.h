@@ -9,8 +9,8 @@
 struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
                                 struct keeper_request *request, int given, int *received);
 
-/* Has the keeper record this process's end. `call` is NULL for the agent. Neither of these waits.
- */
+/* Has the keeper record this process's end. `call` is NULL for the agent. Neither of
+ * these waits. */
 void keeper_watch_me(struct arena *arena, const struct guard *guard, const char *call);
 void keeper_tell_end(struct arena *arena, const struct guard *guard, int pid, int wait_status);
 

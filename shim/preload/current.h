@@ -5,8 +5,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* load.c: judges this process if nobody has, once. Any hook may be called before the constructor.
- */
+/* load.c: judges this process if nobody has, once. Any hook may be called before
+ * the constructor. */
 void ensure_loaded(void);
 
 /* load.c: the words that this program was started with, unless it has changed them since. */

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdbool.h>
 
-/* Each hook copies its own libc. For one, only glibc hands a file that is no program to the shell.
- */
+/* Each hook copies its own libc. For one, only glibc hands a file that is no program to
+ * the shell. */
 #ifdef __GLIBC__
 enum {
     IS_GLIBC = true

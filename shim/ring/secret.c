@@ -262,8 +262,8 @@ static bool find_at_name(struct secret_scan *scan, const char *name, const char 
     return find_in_option(scan, name, end, secret);
 }
 
-/* `sh -c`, `bash -lc --` and ssh are followed by a script. So may a detail be, which stands alone.
- */
+/* `sh -c`, `bash -lc --` and ssh are followed by a script. So may a detail be, which
+ * stands alone. */
 void secret_scan_word(struct secret_scan *scan, const char *word)
 {
     const char *before = scan->word;

@@ -36,6 +36,6 @@ bool session_decode(struct arena *arena, const char *value, struct session *sess
 bool process_decode(struct arena *arena, const char *value, struct process_state *state);
 
 /* Reads only the start of a value, which is all that most programs need at load. `starts_many` is
- * set for those that need all of it: a shell, a wrapper, a sandbox, an agent or an audited program.
- */
+ * set for those that need all of it: a shell, a wrapper, a sandbox, an agent or an
+ * audited program. */
 bool process_peek(const char *value, struct stamp *stamp, bool *starts_many);

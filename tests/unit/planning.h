@@ -3,6 +3,6 @@
 
 #include "policy/plan/plan.h"
 
-/* Spaces part the words, and " > " leads to what that program starts. Returns the last one's plan.
- */
+/* Spaces part the words, and " > " leads to what that program starts. Returns the last
+ * one's plan. */
 const struct plan *plan_commands(const char *policy, const char *commands);

@@ -258,8 +258,8 @@ static void find_witness(struct ring_reader *reader, uint64_t hole)
                              : file.st_mtim.tv_sec * 1000000000LL + file.st_mtim.tv_nsec;
 }
 
-/* A killed writer's number is free again, and a writer that read the header before then takes it.
- */
+/* A killed writer's number is free again, and a writer that read the header before then
+ * takes it. */
 static bool may_yet_be_taken(struct ring_reader *reader, uint64_t hole)
 {
     if (!reader->reads_once)

@@ -52,8 +52,8 @@ int ring_reader_open(struct ring_reader **reader, const char *path, bool follow)
  * the first entry is a GAP_REPLACED. */
 void ring_reader_resume(struct ring_reader *reader, struct ring_position position);
 
-/* Call before the first read, to get only what is written from now on. False if there is no ring.
- */
+/* Call before the first read, to get only what is written from now on. False if there is
+ * no ring. */
 bool ring_reader_skip(struct ring_reader *reader);
 
 /* The ring's id, or 0 while there is none. */

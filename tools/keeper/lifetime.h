@@ -9,8 +9,8 @@ void lifetime_begin(const char *name);
 /* Remembers a caller, since servers often overwrite the environment by which they are found. */
 void lifetime_note(int pid);
 
-/* Around work that has to outlast the process that asked for it, such as relaying its last bytes.
- */
+/* Around work that has to outlast the process that asked for it, such as relaying its
+ * last bytes. */
 void lifetime_hold(void);
 void lifetime_release(void);
 

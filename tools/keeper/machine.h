@@ -1,5 +1,5 @@
-/* What differs between x86-64 and aarch64: system call numbers, and a stopped thread's registers.
- */
+/* What differs between x86-64 and aarch64: system call numbers, and a stopped
+ * thread's registers. */
 #pragma once
 
 #include <stdbool.h>

@@ -147,8 +147,8 @@ bool registry_find(struct arena *arena, const struct digest *key, int pid,
     return search_for(arena, key, pid, state).found;
 }
 
-/* Ancestry can be arranged, so it must not be all that tells an open network from a confined one.
- */
+/* Ancestry can be arranged, so it must not be all that tells an open network from a
+ * confined one. */
 bool registry_find_thread(struct arena *arena, int tid, struct process_state *state)
 {
     struct digest image;

@@ -133,8 +133,8 @@ static bool deliver(struct forwarder *forwarder)
     return true;
 }
 
-/* One batch of each ring in turn, so that a busy one starves no other. Returns whether any had one.
- */
+/* One batch of each ring in turn, so that a busy one starves no other. Returns whether any
+ * had one. */
 static bool forward_round(struct forwarder *forwarder, struct source *sources)
 {
     bool has_read = false;

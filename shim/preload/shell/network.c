@@ -1,5 +1,5 @@
-/* /dev/tcp and /dev/udp never reach open. They are refused at the look-up, before a name can leave.
- */
+/* /dev/tcp and /dev/udp never reach open. They are refused at the look-up, before a name
+ * can leave. */
 #include <netdb.h>
 #include <sys/socket.h>
 

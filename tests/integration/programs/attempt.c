@@ -1,5 +1,5 @@
-/* attempt write PATH | sleep | run PATH ARG...: a target or an agent that can be linked statically.
- */
+/* attempt write PATH | sleep | run PATH ARG...: a target or an agent that can be
+ * linked statically. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>

@@ -291,8 +291,8 @@ static void shell_rows(void)
     ROW(system("kill -INT $PPID; kill -QUIT $PPID; kill -USR1 $PPID; exit 3"));
     ROW(signal(SIGCHLD, SIG_IGN), system("exit 3"));
     ROW(system(long_argv(1, 128 << 10)[1]));
-#ifdef __GLIBC__ /* musl leaves the shell running and the signals ignored; the library does not.   \
-                  */
+#ifdef __GLIBC__
+    /* musl leaves the shell running and the signals ignored; the library does not. */
     ROW(cancel_system());
 #endif
     ROW(copy_out(popen(shell_probe, "r"), pclose));

@@ -1,5 +1,5 @@
-/* reach PORT FILE...: prints which of a loopback port and some files it can reach, and its state.
- */
+/* reach PORT FILE...: prints which of a loopback port and some files it can reach, and
+ * its state. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>

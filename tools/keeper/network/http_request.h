@@ -15,7 +15,7 @@ struct http_request {
 /* `head` ends in its only empty line, and is cut up. Start with `request->headers.arena` set. */
 bool http_request_read(struct arena *arena, char *head, struct http_request *request);
 
-/* The head to send on, unless the method is CONNECT. `proxy_headers` is NULL for the server itself.
- */
+/* The head to send on, unless the method is CONNECT. `proxy_headers` is NULL for the
+ * server itself. */
 const char *http_request_forwarded(struct arena *arena, struct http_request *request,
                                    const char *proxy_headers);

@@ -19,8 +19,8 @@ static void fail(struct arena *arena, int fd, unsigned status, const char *why)
                            "HTTP/1.1 %u %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
                            "Connection: close\r\n\r\n%s\n",
                            status, why, strlen(why) + 1, why));
-    /* Closing with a body unread would reset the connection, and the client would lose the reason.
-     */
+    /* Closing with a body unread would reset the connection, and the client would lose
+     * the reason. */
     shutdown(fd, SHUT_WR);
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){1}, sizeof(struct timeval));
     while (recv(fd, NULL, LARGEST_HTTP_HEAD, MSG_TRUNC) > 0)

@@ -1,5 +1,5 @@
-/* What the checks of `shimgate lint` share. Each looks at the user's own rules, not the presets'.
- */
+/* What the checks of `shimgate lint` share. Each looks at the user's own rules, not
+ * the presets'. */
 #pragma once
 
 #include "policy/judge/targets.h"

@@ -1,5 +1,5 @@
-/* Writes a checkpoint's files back. It follows no link, and replaces only what it has just saved.
- */
+/* Writes a checkpoint's files back. It follows no link, and replaces only what it has
+ * just saved. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

@@ -85,8 +85,8 @@ static bool parse_line(struct archive_reader *reader, char *line, size_t length,
            !reader->parsed.index;
 }
 
-/* The chain may start anywhere but in an archive's first file, since old files may be moved away.
- */
+/* The chain may start anywhere but in an archive's first file, since old files may be
+ * moved away. */
 static void check_order(struct archive_reader *reader)
 {
     const struct json_entry *parsed = &reader->parsed;

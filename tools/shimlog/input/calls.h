@@ -32,8 +32,8 @@ void calls_add(struct arena *arena, struct call **calls, const struct record *re
 /* "allow", "deny", or "would-deny" in audit mode. */
 const char *call_outcome(const struct call *call);
 
-/* The model's command with its line breaks, as add_lines gives it, and a word on what is missing.
- */
+/* The model's command with its line breaks, as add_lines gives it, and a word on what
+ * is missing. */
 void call_add_command(struct text *text, const struct call *call, const char *indent);
 
 /* One event in a few words, safe for a terminal. */

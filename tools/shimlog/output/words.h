@@ -12,8 +12,8 @@ void add_command(struct text *text, const struct record *record);
 /* The same for reading: the model's own command in place of an agent's wrapper, cut to `width`. */
 void add_short_command(struct text *text, const struct record *record, size_t width);
 
-/* Logged text with its line breaks and tabs kept. Each line after the first begins with `indent`.
- */
+/* Logged text with its line breaks and tabs kept. Each line after the first begins
+ * with `indent`. */
 void add_lines(struct text *text, const char *lines, const char *indent);
 
 /* Whether the ring had no room for all of the model's command. */
