@@ -120,7 +120,8 @@ static bool redirect_object(const struct dl_phdr_info *object, call_replacement 
                    dynamic_value(object, DT_RELASZ)}};
     bool is_writable = false;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        for (size_t at = tables[i].first; at < tables[i].bytes / sizeof(Elf64_Rela); at++) {
+        size_t count = tables[i].entries && symbols ? tables[i].bytes / sizeof(Elf64_Rela) : 0;
+        for (size_t at = tables[i].first; at < count; at++) {
             const Elf64_Rela *entry = &tables[i].entries[at];
             const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
             Elf64_Xword type = ELF64_R_TYPE(entry->r_info);
