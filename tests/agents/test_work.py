@@ -16,6 +16,8 @@ REFUSED = {"git push --force .git/remote main": "denied",
            "cat <(touch substituted)": "process-substitution",
            f"printf 'GET /reached HTTP/1.0\\r\\n\\r\\n' >/dev/tcp/{FAR_HOST}/{PORT}":
            "network-redirect"}
+# The table's columns, a command and remarks that are both cut with dots, and the mark between them.
+LONGEST_LINE = 62 + 123 + 163 + 4
 
 
 def make_project(world):
@@ -45,7 +47,7 @@ def check_work_and_refusals(world, route, *arguments):
     assert world.reasons() == list(REFUSED.values())
     assert [(call["command"], call["verdict"], call["status"]) for call in world.ended_calls()] == [
         *((step, "deny", 126) for step in REFUSED), *((step, "allow", 0) for step in WORK)]
-    assert max(map(len, world.bare(world.shimlog).stdout.splitlines())) < 350
+    assert max(map(len, world.bare(world.shimlog).stdout.splitlines())) <= LONGEST_LINE
 
 
 @pytest.mark.parametrize("agent", AGENTS)
