@@ -90,5 +90,8 @@ def test_a_tool_a_host_and_a_write_are_each_put_right_by_one_allow(world_for, na
         person.tmux("send-keys", "-t", "person", "C-l")
         person.wait_until(lambda: "Save" not in person.screen())
         assert "shimgate:" not in ask_for(command) and took_effect()
+    # Claude Code would make itself the desktop's handler for its links, which stays refused.
+    assert not [record["argv"] for record in world.refusals()
+                if "call" not in record and "xdg-mime" not in str(record["argv"])]
     assert not [record for record in world.records() if "github.com" in str(record["argv"])]
     assert [record["type"] for record in world.records()].count("start") == 1
