@@ -85,7 +85,8 @@ def test_a_broken_policy_library_and_ring_are_all_reported(box):
     box.write(box.ring, "notes")
     ok, checks = doctor(box, program=program)
     assert not ok and "policy:1" in checks["policy"]["detail"]
-    assert [name for name in LAYERS if checks[name]["status"] == "missing"] == LAYERS[:3]
+    assert [name for name in LAYERS if checks[name]["status"] == "missing" and
+            checks[name]["needed"]] == LAYERS[:3]
     assert box.ring.read_text() == "notes"
 
 
