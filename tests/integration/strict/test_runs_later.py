@@ -68,7 +68,12 @@ def test_what_changes_them_all_the_same_is_reported_at_the_end(world, repository
     quiet = world.begin(STRICT)
     quiet("git status; touch .git/HEAD")
     assert "warning" not in quiet.agent.communicate("")[1]
+    # A keeper outlives its agent for a moment, and would report the next session's changes too.
+    assert eventually(lambda: not list(box.ring.parent.glob("*.d/shimgate-keeper-*")))
+    assert changes(box) == []
     run = world.begin(STRICT)
+    # Once the new keeper answers, it has seen which files exist, and can tell made from changed.
+    assert run.python("import socket; socket.socket()").returncode == 0
     assert run("./outreach write .git/hooks/pre-push && ./outreach write .envrc").returncode == 0
     errors = run.agent.communicate("")[1]
     expected = [("changed", f"{box.workspace}/.envrc"),
