@@ -67,9 +67,10 @@ def test_what_changes_them_all_the_same_is_reported_at_the_end(world, repository
     box.write(".mcp.json", "{}")
     quiet = world.begin(STRICT)
     quiet("git status; touch .git/HEAD")
+    assert quiet.keeper()
     assert "warning" not in quiet.agent.communicate("")[1]
     # A keeper outlives its agent for a moment, and would report the next session's changes too.
-    assert eventually(lambda: not list(box.ring.parent.glob("*.d/shimgate-keeper-*")))
+    assert eventually(lambda: not quiet.keeper())
     assert changes(box) == []
     run = world.begin(STRICT)
     # Once the new keeper answers, it has seen which files exist, and can tell made from changed.
