@@ -215,6 +215,12 @@ static void answer_early(void *context, uint64_t number)
     shutdown(saving->connection, SHUT_WR);
 }
 
+void checkpoints_finish(void)
+{
+    for (int i = 0; session_guard && !outer_keeper && i < MOST_STORING; i++)
+        take(&storing);
+}
+
 void checkpoints_answer(struct client *client, int connection, const struct keeper_request *request)
 {
     const char *parcel = receive_parcel(client->arena, connection, request->parcel_size);

@@ -14,5 +14,9 @@ void checkpoints_start(const struct guard *guard);
 void checkpoints_answer(struct client *client, int connection,
                         const struct keeper_request *request);
 
+/* Returns once git has stored every checkpoint whose command was let run, however long that takes.
+ * Call it once, as the session ends. */
+void checkpoints_finish(void);
+
 /* Gives up the session's first checkpoint, if that is still being taken. */
 void checkpoints_abandon_start(void);

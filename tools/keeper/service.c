@@ -184,6 +184,7 @@ void service_end(void)
     if (service.guard && !atomic_flag_test_and_set(&has_ended)) {
         watch_end(service.guard);
         unlink(service.guard->session.keeper);
+        checkpoints_finish();
     }
     pthread_mutex_unlock(&lock);
     lifetime_drain();

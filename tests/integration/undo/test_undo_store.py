@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from box import ROOT
+from box import ROOT, SYSTEM_PATH
 from undoing import checkpoints, is_sound, listed, restore, shell, state, store_of, undo, until
 
 STRICT = "require checkpoint"
@@ -80,12 +80,15 @@ def test_a_failure_at_the_last_step_is_logged(project, start, lines):
     assert (project.workspace / "notes.txt").exists() == (lines == STRICT)
 
 
+def guarding(box, route):
+    return ["env", f"LD_PRELOAD={box.library}"] if route == "preload" else [
+        box.shimgate, "run", "--"]
+
+
 def test_a_session_that_ends_at_once_keeps_its_last_checkpoint(project, route):
-    prefix = ["env", f"LD_PRELOAD={project.library}"] if route == "preload" else [
-        project.shimgate, "run", "--"]
     for name in ("notes.txt", ".env") * 5:
         before = state(project.workspace)
-        assert project.bare(*prefix, "rm", name).returncode == 0
+        assert project.bare(*guarding(project, route), "rm", name).returncode == 0
         assert not (project.workspace / name).exists()
         restore(project)
         assert state(project.workspace) == before
@@ -121,12 +124,28 @@ def in_own_mounts(box, script):
             f'--regid={uid} --clear-groups "$@"', "sh"]
 
 
+def with_git(box, stand_in):
+    return in_own_mounts(box, "for git in /usr/bin/git /usr/local/bin/git; do "
+                         f"[ ! -e $git ] || mount --bind {stand_in} $git; done")
+
+
 @pytest.mark.parametrize("lines", ["", STRICT])
 def test_without_git(project, start, lines):
-    hide = "for git in /usr/bin/git /usr/local/bin/git; do " \
-           "[ ! -e $git ] || mount --bind /dev/null $git; done"
-    session = start(lines, before=in_own_mounts(project, hide))
+    session = start(lines, before=with_git(project, "/dev/null"))
     assert_outcome(project, session, lines, "git is not installed")
+
+
+def test_the_keeper_stays_until_a_slow_git_has_stored_the_last_checkpoint(project, route):
+    real = shutil.copy(shutil.which("git", path=SYSTEM_PATH), project.outside)
+    # With the session's variable, sleep itself would keep the keeper alive.
+    slow = project.write(project.outside / "slow",
+                         f'#!/bin/sh\nenv -i sleep 10\nexec {real} "$@"\n', 0o755)
+    before, uid = state(project.workspace), project.uid
+    done = project.bare(*with_git(project, slow), *guarding(project, route), "rm", "notes.txt")
+    assert done.returncode == 0 and not (project.workspace / "notes.txt").exists()
+    project.uid = uid
+    restore(project)
+    assert state(project.workspace) == before
 
 
 def test_a_full_disk_damages_nothing(project, start):
