@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from box import ROOT, SYSTEM_PATH
-from undoing import checkpoints, is_sound, listed, restore, shell, state, store_of, undo, until
+from undoing import (checkpoints, finish, is_sound, listed, restore, shell, state, store_of, undo,
+                     until)
 
 STRICT = "require checkpoint"
 
@@ -47,7 +48,7 @@ def assert_outcome(box, session, lines, cause):
 @pytest.mark.parametrize("route", ["preload"])
 def test_version_1_opens(user, start):
     user.write("file", "")
-    start().close()
+    finish(start())
     store = store_of(user)
     shell(user, f"rm -rf file {store}/*")
     shutil.unpack_archive(ROOT / "tests/fixtures/checkpoints-v1.tar.gz", store)
@@ -223,7 +224,9 @@ def test_the_oldest_go_when_the_store_is_full(user, start):
 
 
 def test_old_checkpoints_and_old_stores_go(project, start):
-    start()("rm .env")
+    session = start()
+    session("rm .env")
+    finish(session)
     store, long_ago = store_of(project), int(time.time()) - 40 * 86400
     git = f"git --git-dir={store}"
     shell(project, f"""

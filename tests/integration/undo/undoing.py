@@ -1,4 +1,5 @@
 """What the tests of checkpoints share."""
+import fcntl
 import os
 import re
 import stat
@@ -43,8 +44,19 @@ def checkpoints(box):
 
 
 def store_of(box):
+    """The store, once git has stored what was copied for it. `shimgate undo` waits the same way."""
     store, = (box.ring.parent / "ring.d/checkpoints").iterdir()
+    if (store / "storing.lock").exists():
+        with open(store / "storing.lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
     return store
+
+
+def finish(session):
+    """Ends a session and waits for its keeper, which may otherwise still be pruning."""
+    assert session.keeper()
+    session.close()
+    until(lambda: not session.keeper())
 
 
 def is_sound(box):
