@@ -166,6 +166,7 @@ def test_the_table_shows_the_models_command_and_folds_the_rest(box):
     box.policy("include @default\nwrapper between ';:;' ';#'\n    from python3*\n")
     agent = "import subprocess; subprocess.run(['uname'])\n" + AGENT
     box.guarded("/usr/bin/python3", "-c", agent, f": {'w' * 5000};:;ls {'é' * 300};#")
+    box.ended_calls()
     for view in ([], ["tree"]):
         short = box.bare(box.shimlog, *view).stdout
         assert max(map(len, short.splitlines())) < 300 and re.search("ls é+... +# call", short)
