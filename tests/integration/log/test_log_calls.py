@@ -221,8 +221,9 @@ allow env\n    from python3*\n    grant agent\n    id relaunch
     [call] = box.ended_calls()
     assert len(call["checkpoints"]) == 1 and not (box.workspace / "notes").exists()
     tree = box.bare(box.shimlog, "tree", env={"LANG": "C"}).stdout
-    assert re.search(r"\n   `- \d+ \S+/rm notes; true  # call \w+\n"
-                     r"      `- \d+ /bin/rm notes\n", tree)
+    # The session's first checkpoint is taken in the background, so it may follow the call.
+    assert re.search(r"\n   [`|]- \d+ \S+/rm notes; true  # call \w+\n"
+                     r"   [ |]  `- \d+ /bin/rm notes\n", tree), tree
     assert "(2 allowed commands" in tree
 
 
