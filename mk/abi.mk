@@ -37,7 +37,7 @@ ARM_MUSL_CC = aarch64-linux-gnu-gcc -nostdinc -isystem $(ARM_ROOT)/usr/include/a
 	-isystem $(shell aarch64-linux-gnu-gcc -print-file-name=include) -isystem $(ARM_MUSL)/include
 
 $(ARM_ROOT)/unpacked:
-	scripts/unpack-packages $(@D) arm64 libjansson-dev libsodium-dev musl musl-dev \
+	scripts/unpack-packages $(@D) arm64 libjansson-dev libsodium-dev libevent-dev musl musl-dev \
 		libc6 libtinfo6 bash dash busybox
 	cp /usr/include/uthash.h /usr/include/utlist.h $(@D)/usr/include/
 	touch $@

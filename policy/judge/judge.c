@@ -27,7 +27,7 @@ static void start_lineage(const struct judge *judge, struct decision *decision)
     *child = *caller;
     child->role = ROLE_COMMAND;
     child->flags &= LINEAGE_HOUSEKEEPING | LINEAGE_BENEATH_PROGRAM | LINEAGE_PROJECT |
-                    LINEAGE_UNLISTED | LINEAGE_SERVING | LINEAGE_BADGED;
+                    LINEAGE_UNLISTED | LINEAGE_SERVING;
     child->wrapper = 0;
     child->grants = *lineage_passed_on(caller);
     child->grants.flags &= ~(uint64_t)GRANT_AGENT;

@@ -40,7 +40,6 @@ struct session {
     const char *mirrors;         /* the destinations that the user's installers are set to use */
     const char *remotes;         /* those of the repository's remotes */
     const char *keeper;          /* its socket; NULL if the session has none */
-    uint64_t key;                /* shows the keeper that a caller belongs to the session */
 };
 
 enum role {
@@ -74,7 +73,7 @@ enum lineage_flag {
     LINEAGE_HOUSEKEEPING = 2048, /* a known agent started it, or an ancestor, outside any call */
     LINEAGE_UNLISTED = 1 << 12,  /* it, or an ancestor, runs only by `on-miss confine` */
     LINEAGE_SERVING = 1 << 13,   /* part of an MCP server of the user's, under `confine servers` */
-    LINEAGE_BADGED = 1 << 14,    /* see shim/confine/badge.h */
+    LINEAGE_DECLARED = 1 << 14,  /* to the keeper: see shim/keeper/protocol.h */
     LINEAGE_JUDGES_OPENS = 1 << 15, /* rules that say `when-opened` apply to it */
 };
 

@@ -266,10 +266,13 @@ void read_disable(struct draft *draft)
 {
     const struct reading *line = draft->reading;
     struct draft_clause ids = draft_line_words(draft, CLAUSE_SUBJECT, USE_ARGUMENT, "ID...");
-    for (size_t i = 0; i < ids.count; i++)
-        ARENA_PUSH(
-            draft->arena, draft->disables, draft->disable_count,
-            ((struct placed_word){ids.words[i], line->name, line->lexer.line, draft->layer}));
+    for (size_t i = 0; i < ids.count; i++) {
+        struct placed_word id = {ids.words[i], line->name, line->lexer.line, draft->layer};
+        if (equal(id.word.text, "supervisor"))
+            set(draft, SETTING_NO_SUPERVISOR, true);
+        else
+            ARENA_PUSH(draft->arena, draft->disables, draft->disable_count, id);
+    }
 }
 
 void read_agent(struct draft *draft)

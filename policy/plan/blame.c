@@ -104,9 +104,8 @@ static void add_limits(struct text *line, const struct judge *judge,
         add_paths(line, " It could not read ", files.hidden, files.hidden_count);
     }
     if (in_force->network == NETWORK_KEEPER && !(judge->session->flags & SESSION_SUPERVISED))
-        text_add(line,
-                 " It had no network, not even localhost: such a program gets that only if the "
-                 "user starts the agent with `shimgate run`.");
+        text_add(line, " It had no network, not even localhost: such a program gets that only from "
+                       "the supervisor, which this session lacks.");
     else if (in_force->network != NETWORK_OPEN)
         text_add(line, in_force->network == NETWORK_NONE ? " It had no network."
                        : in_force->network == NETWORK_LOOPBACK

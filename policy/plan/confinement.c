@@ -219,10 +219,8 @@ static void plan_destinations(const struct planner *planner)
 
 static void plan_network(const struct planner *planner, enum confine_network ungranted)
 {
-    const struct policy *policy = &planner->judge->policy;
     struct restriction *in_force = planner->in_force;
     struct confinement *layer = planner->layer;
-    struct grants before = reach_in_force(policy, in_force);
     enum confine_network wanted = wanted_network(planner, ungranted);
     planner->plan->lacks_network = wanted < in_force->network;
     planner->plan->grant_void |= planner->plan->lacks_network;
@@ -233,10 +231,6 @@ static void plan_network(const struct planner *planner, enum confine_network ung
         in_force->network = layer->network = wanted;
     if (wanted == NETWORK_KEEPER && in_force->network == NETWORK_KEEPER)
         plan_destinations(planner);
-    struct grants after = reach_in_force(policy, in_force);
-    layer->needs_ticket = !(planner->judge->session->flags & SESSION_SUPERVISED) &&
-                          memcmp(&before, &after, sizeof after) != 0 &&
-                          (reach_is_special(policy, &before) || reach_is_special(policy, &after));
 }
 
 static uint64_t capability_bit(const char *name)
@@ -280,10 +274,6 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
         return;
     plan_limits(&planner);
     layer->landlock_ceiling = policy_setting(&judge->policy, SETTING_LANDLOCK_CEILING);
-    if ((policy_axes(&judge->policy) & CONFINE_SIGNALS) && !(child->flags & LINEAGE_BADGED)) {
-        child->flags |= LINEAGE_BADGED;
-        layer->badge = badge_for(judge->session, child->flags);
-    }
     if (policy_setting(&judge->policy, SETTING_JUDGES_OPENS) &&
         !(child->grants.flags & GRANT_UNCONFINED) && !(child->flags & LINEAGE_SHELL))
         child->flags |= LINEAGE_JUDGES_OPENS;
@@ -306,7 +296,7 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
             plan_privileges(&planner);
     }
     plan->confines = layer->writes || layer->network || layer->forbids_listening ||
-                     layer->needs_ticket || layer->hidden_count || layer->privileges ||
-                     layer->cpu_seconds || layer->memory_bytes || layer->processes ||
-                     plan->time_limit || layer->sockets || layer->signals || layer->badge;
+                     layer->hidden_count || layer->privileges || layer->cpu_seconds ||
+                     layer->memory_bytes || layer->processes || plan->time_limit ||
+                     layer->sockets || layer->signals;
 }

@@ -20,19 +20,10 @@ struct confinement {
     bool sockets, signals;
     const char **connectable; /* Unix sockets, or folders of them, that `sockets` leaves open */
     size_t connectable_count;
-    uint64_t badge; /* 0 unless the command is to get it now; see shim/confine/badge.h */
     enum confine_network network;
     bool has_private_network; /* with NETWORK_LOOPBACK: its sandbox has made one already */
     bool is_supervised;       /* with NETWORK_KEEPER: the session's filter stands in for its own */
     bool forbids_listening;
-    bool needs_ticket; /* it reaches more than every command does, or its caller did */
-    uint64_t ticket;   /* the keeper's proof of that reach, which the admission fills in */
     uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
     unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */
 };
-
-/* MCP servers have another badge than the model's commands, so that `pkill node` spares them. */
-static inline uint64_t badge_for(const struct session *session, unsigned lineage_flags)
-{
-    return UINT64_C(1) << 63 | session->id << 2 | !!(lineage_flags & LINEAGE_SERVING);
-}

@@ -32,5 +32,5 @@ static inline bool reach_can_be_asked_for(const struct policy *policy)
 /* The loopback address that /etc/hosts or the machine's own name gives a name, or NULL. */
 const char *reach_local_address(struct arena *arena, const char *name);
 
-/* Whether it holds more than every command is granted, which then has to be proved. */
+/* Whether it holds more than every command is granted. */
 bool reach_is_special(const struct policy *policy, const struct grants *reach);

@@ -69,9 +69,6 @@ static int record(const struct job *job)
             return 0;
         struct judge judge = guard_judge(job->arena, guard, job->attempt);
         entry.extra[EXTRA_GRANTS] = facts_grants(&judge, child);
-        if (job->attempt->caller != CALLER_SUPERVISOR &&
-            (entry.type == RECORD_START || entry.origin == ORIGIN_CALL))
-            keeper_watch_me(job->arena, guard, entry.extra[EXTRA_CALL]);
         entry.flags |=
             (job->attempt->is_traced ? RECORD_UNVERIFIED : 0) |
             (role_is_agent(child->role) ? RECORD_AGENT : 0) |
@@ -186,6 +183,21 @@ static const char *start_timer(const struct job *job)
                : NULL;
 }
 
+/* What was declared for a process holds until it is replaced, whatever the process runs. */
+static void declare(const struct job *job)
+{
+    const struct guard *guard = job->guard;
+    const struct process_state *child = &job->admission->child;
+    bool begins_call = child->lineage.flags & LINEAGE_CALL;
+    bool replaces = (guard->process.lineage.flags & LINEAGE_DECLARED) &&
+                    guard->process.stamp.pid == job->attempt->pid;
+    if (!(guard->session.flags & SESSION_SUPERVISED) &&
+        (begins_call || replaces || (child->lineage.flags & LINEAGE_DECLARED)))
+        keeper_declare(job->arena, guard, child,
+                       (struct declaration){.has_arrived = job->attempt->caller == CALLER_LOAD,
+                                            .begins_call = begins_call});
+}
+
 static void confine(struct job *job)
 {
     struct admission *admission = job->admission;
@@ -193,11 +205,8 @@ static void confine(struct job *job)
     if (!admission->plan->confines || (is_supervisor && !admission->owed))
         return;
     const char *failure = start_timer(job);
-    struct confinement layer = admission->plan->confinement;
-    if (layer.needs_ticket)
-        layer.ticket = keeper_ticket(job->arena, job->guard, &admission->child.lineage.restriction);
     if (!failure && !is_supervisor)
-        failure = confine_apply(job->arena, &layer);
+        failure = confine_apply(job->arena, &admission->plan->confinement);
     if (!failure)
         return;
     watchdog_cancel(&admission->watchdog);
@@ -302,6 +311,7 @@ struct admission *admit(struct arena *arena, const struct guard *guard,
     if (admission->outcome == REFUSED)
         return admission;
     tell_of_lost_network(&job);
+    declare(&job);
     confine(&job);
     if (attempt->caller == CALLER_EXEC)
         guard_sign(guard, admission->envp, attempt->via);

@@ -4,6 +4,7 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/plan/library.h"
+#include "policy/plan/reach.h"
 #include "shim/admission/job.h"
 #include "shim/confine/confine.h"
 #include "shim/guard/environment.h"
@@ -160,6 +161,21 @@ static void imagine_confinement(const struct judge *judge, struct lineage *child
         child->flags |= LINEAGE_AUDITED;
 }
 
+/* The keeper takes a process that it does not know for a confined command with no grants. */
+static bool keeper_must_know(const struct guard *guard, const struct lineage *child)
+{
+    const struct policy *policy = &guard->policy;
+    unsigned axes = policy_axes(policy);
+    if (!guard->session.keeper || (guard->session.flags & SESSION_SUPERVISED))
+        return false;
+    if (axes & CONFINE_SIGNALS)
+        return true;
+    if (child->restriction.network == NETWORK_OPEN)
+        return (axes & CONFINE_NETWORK) || policy_setting(policy, SETTING_WITHHOLDS);
+    struct grants reach = reach_in_force(policy, &child->restriction);
+    return reach_is_special(policy, &reach);
+}
+
 static void prepare_child(struct job *job, struct plan *plan)
 {
     const struct attempt *attempt = job->attempt;
@@ -176,6 +192,8 @@ static void prepare_child(struct job *job, struct plan *plan)
         struct judge judge = guard_judge(job->arena, job->guard, attempt);
         imagine_confinement(&judge, &admission->child.lineage);
     }
+    if (keeper_must_know(job->guard, &admission->child.lineage))
+        admission->child.lineage.flags |= LINEAGE_DECLARED;
     admission->child.lineage.restriction.gaps |= confine_gaps(&plan->confinement);
     /* A process that Landlock holds cannot set up the namespace of a private network by itself. */
     if (plan->confinement.network == NETWORK_LOOPBACK &&

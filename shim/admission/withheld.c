@@ -34,9 +34,8 @@ static const char *fetch(const struct job *job, size_t *size)
     struct arena *arena = job->arena;
     struct keeper_request *request = ARENA_NEW(arena, struct keeper_request, 1);
     request->service = KEEPER_WITHHELD;
-    int file = -1, proof = sys_open("/proc/self/environ", O_RDONLY, 0);
-    struct keeper_reply reply = keeper_call(arena, job->guard, request, proof, &file);
-    sys_close(proof);
+    int file = -1;
+    struct keeper_reply reply = keeper_call(arena, job->guard, request, -1, &file);
     if (reply.error) {
         guard_tell(arena, STDERR_FILENO,
                    arena_format(arena,

@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "policy/base/text.h"
-#include "shim/confine/badge.h"
 #include "shim/confine/confiner.h"
 #include "shim/confine/landlock.h"
 #include "shim/confine/ruleset.h"
@@ -125,13 +124,6 @@ static long limit_cpu(struct confiner *confiner)
     return lower_limit(confiner, RLIMIT_CPU, confiner->wanted->cpu_seconds, 1);
 }
 
-static long give_badge(struct confiner *confiner)
-{
-    if (confiner->wanted->badge)
-        badge_give(pid_of(confiner), confiner->wanted->badge);
-    return 0;
-}
-
 static long limit_processes(struct confiner *confiner)
 {
     return lower_limit(confiner, RLIMIT_NPROC, confiner->wanted->processes, 0);
@@ -158,9 +150,7 @@ static const struct {
     {"add a Landlock layer", enforce_rules},
     {"close the network with Landlock", close_network_by_landlock},
     {"add the seccomp filter", filter_add},
-    {"store the keeper's ticket", ticket_add},
     {"drop capabilities", drop_capabilities},
-    {"give it the session's badge", give_badge},
     {"limit CPU time", limit_cpu},
     {"limit processes", limit_processes},
     {"limit memory", limit_memory},

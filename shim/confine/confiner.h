@@ -36,11 +36,7 @@ struct confiner {
 typedef long step_function(struct confiner *confiner);
 
 /* The steps that have files of their own. */
-step_function loopback_make, loopback_map_user, loopback_raise, filter_add, ticket_add;
-
-struct filter_instruction;
-long filter_install(const struct confiner *confiner, const struct filter_instruction *instructions,
-                    size_t count);
+step_function loopback_make, loopback_map_user, loopback_raise, filter_add;
 
 /* Stops at the first step that fails. Returns NULL, or that step's name and the cause. */
 const char *confiner_run(struct confiner *confiner);

@@ -6,6 +6,8 @@
  * which makes sockets unseen. i386's socketcall keeps the family out of a filter's sight, so it
  * makes no socket.
  *
+ * It fails PR_SET_MM, by which a process could take on the image that the keeper knows another by.
+ *
  * Under NETWORK_KEEPER it fails MSG_FASTOPEN, by which many kernels let a send connect past
  * Landlock. A supervisor puts this program in the session's one filter, which spares each such
  * command the kernel's compiling of its own. */
@@ -13,6 +15,7 @@
 
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "shim/confine/confiner.h"
@@ -45,6 +48,7 @@ enum {
 enum {
     COMPAT_IOCTL = 54,
     COMPAT_SOCKETCALL = 102,
+    COMPAT_PRCTL = 172,
     CALL_SOCKET = 1,
     CALL_SOCKETPAIR = 8
 };
@@ -63,11 +67,12 @@ enum {
 enum {
     ARCH = 2,
     NATIVE = ARCH + 3,
-    COMPAT = NATIVE + 11,
-    URING = COMPAT + 8,
+    COMPAT = NATIVE + 12,
+    URING = COMPAT + 9,
     SOCKETCALL = URING + 2,
     IOCTL = SOCKETCALL + 3,
-    SEND = IOCTL + 3,
+    PRCTL = IOCTL + 3,
+    SEND = PRCTL + 2,
     SEND_MESSAGE = SEND + 2,
     FAMILY = SEND_MESSAGE + 2,
     NETWORK = FAMILY + 5,
@@ -80,8 +85,8 @@ enum {
 #define TOLD(call) __builtin_choose_expr((call)&TELLING_BITS, call, (void)0)
 #define IF_CALL(at, call, yes) IF_EQUAL(at, TOLD(call), yes)
 
-long filter_install(const struct confiner *confiner, const struct filter_instruction *instructions,
-                    size_t count)
+static long filter_install(const struct confiner *confiner,
+                           const struct filter_instruction *instructions, size_t count)
 {
     uint64_t address = confiner_place(confiner, instructions, count * sizeof *instructions);
     /* A filter_program, as a 64-bit process and a 32-bit one lay it out. */
@@ -105,6 +110,8 @@ void filter_write(struct filter_instruction *program, enum confine_network netwo
     /* A trap on every use of a ring would slow the agent, and a command can make none. */
     uint32_t last_of_uring = action == ACTION_NOTIFY ? TOLD(URING_FIRST) : TOLD(URING_LAST);
     int on_send = is_kept ? SEND : ALLOW, on_message = is_kept ? SEND_MESSAGE : ALLOW;
+    /* The supervisor's own program follows, and looks at prctl itself. */
+    int on_prctl = action == ACTION_NOTIFY ? ALLOW : PRCTL;
     const struct filter_instruction instructions[] = {
         LOAD(0, CALL_NUMBER),
         IF_ANY_BIT_ELSE(1, TELLING_BITS, ARCH, ALLOW),
@@ -123,7 +130,8 @@ void filter_write(struct filter_instruction *program, enum confine_network netwo
         IF_CALL(NATIVE + 7, SYS_sendmmsg, on_send),
         IF_EQUAL(NATIVE + 8, X32_SENDMSG, on_message),
         IF_EQUAL(NATIVE + 9, X32_SENDMMSG, on_send),
-        IF_EQUAL_ELSE(NATIVE + 10, X32_IOCTL, IOCTL, URING),
+        IF_CALL(NATIVE + 10, SYS_prctl, on_prctl),
+        IF_EQUAL_ELSE(NATIVE + 11, X32_IOCTL, IOCTL, URING),
 
         LOAD(COMPAT, CALL_NUMBER),
         IF_CALL(COMPAT + 1, COMPAT_SOCKET, FAMILY),
@@ -132,7 +140,8 @@ void filter_write(struct filter_instruction *program, enum confine_network netwo
         IF_CALL(COMPAT + 4, COMPAT_SENDTO, on_send),
         IF_CALL(COMPAT + 5, COMPAT_SENDMSG, on_message),
         IF_CALL(COMPAT + 6, COMPAT_SENDMMSG, on_send),
-        IF_CALL(COMPAT + 7, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
+        IF_CALL(COMPAT + 7, COMPAT_PRCTL, on_prctl),
+        IF_CALL(COMPAT + 8, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
 
         IF_ABOVE_ELSE(URING, URING_FIRST - 1, URING + 1, ALLOW),
         IF_ABOVE_ELSE(URING + 1, last_of_uring, ALLOW, NETWORK),
@@ -144,6 +153,9 @@ void filter_write(struct filter_instruction *program, enum confine_network netwo
         LOAD(IOCTL, SECOND_ARGUMENT),
         IF_EQUAL(IOCTL + 1, TIOCSTI, REFUSE),
         IF_EQUAL_ELSE(IOCTL + 2, TIOCLINUX, REFUSE, ALLOW),
+
+        LOAD(PRCTL, FIRST_ARGUMENT),
+        IF_EQUAL_ELSE(PRCTL + 1, PR_SET_MM, REFUSE, ALLOW),
 
         LOAD(SEND, FOURTH_ARGUMENT),
         IF_ANY_BIT_ELSE(SEND + 1, MSG_FASTOPEN, REFUSE, ALLOW),

@@ -5,7 +5,7 @@
 #include "shim/confine/bpf.h"
 
 enum {
-    FILTER_LENGTH = 44
+    FILTER_LENGTH = 48
 };
 
 /* `action` is taken on what a command may not do. The last instruction allows all else, so another

@@ -8,9 +8,9 @@
 #include "policy/judge/targets.h"
 #include "shim/confine/confine.h"
 #include "shim/confine/landlock.h"
+#include "shim/guard/report.h"
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
-#include "shim/session/keeper_socket.h"
 #include "shim/session/snapshot.h"
 #include "shim/session/state.h"
 
@@ -31,7 +31,7 @@ static const char *find_unmet(struct arena *arena, const struct session_start *s
         return "the policy requires seccomp, which is not available";
     if (policy_setting(policy, SETTING_REQUIRE_SUPERVISOR) &&
         !(session->flags & SESSION_SUPERVISED))
-        return "the policy requires the supervisor; start the agent with shimgate run";
+        return "the policy requires the supervisor, and this session has none; see shimgate doctor";
     if (policy_setting(policy, SETTING_READ_ONLY) &&
         path_beneath(session->workspace, session->temp))
         return "a read-only workspace cannot lie in the temp folder, which is writable; set TMPDIR "
@@ -45,6 +45,12 @@ bool guard_confines_files(const struct policy *policy)
     return (policy_axes(policy) & CONFINE_WRITES) || policy_setting(policy, SETTING_WITHHOLDS) ||
            policy_setting(policy, SETTING_READ_ONLY) ||
            policy_next_item(policy, &policy_unit(policy)->for_all.items, ITEM_HIDE, &slot);
+}
+
+bool guard_confines(const struct policy *policy)
+{
+    return policy_setting(policy, SETTING_MODE) != MODE_AUDIT &&
+           (policy_axes(policy) || guard_confines_files(policy));
 }
 
 static const char *find_lacking(struct arena *arena, const struct policy *policy)
@@ -111,16 +117,13 @@ static char **gather_warnings(struct arena *arena, const struct session_start *s
     return vector_end(&warnings, NULL);
 }
 
-struct beginning guard_begin(struct arena *arena, const struct session_request *request)
+struct beginning guard_begin(struct arena *arena, const struct session_start *start)
 {
-    struct beginning beginning = {.start = session_start(arena, request), .keeper_socket = -1};
-    const struct session_start *start = &beginning.start;
-    beginning.error = start->error ? start->error : find_unmet(arena, start);
+    struct beginning beginning = {.error = start->error ?: find_unmet(arena, start)};
     if (beginning.error)
         return beginning;
     /* Confined commands could not make it. */
     int ring_result = ring_create(arena, start->session.ring, start->session.ring_size);
-    beginning.keeper_socket = keeper_listen(arena, &beginning.start.session);
     /* A folder can be hidden from a command only if it exists as the command starts. */
     if ((start->session.flags & SESSION_CHECKPOINTS) && start->session.ring)
         SYS(mkdirat, AT_FDCWD, checkpoints_folder(arena, &start->session), 0700);
@@ -132,4 +135,11 @@ struct beginning guard_begin(struct arena *arena, const struct session_request *
                           "folder nor the temp folder can be written";
     beginning.warnings = gather_warnings(arena, start, ring_result);
     return beginning;
+}
+
+void guard_record_no_beginning(struct arena *arena, const struct session *session,
+                               const struct attempt *attempt, const char *error)
+{
+    struct guard broken = {.error = error, .session = *session, .keeps_log = true};
+    guard_refuse(arena, &broken, attempt, decision_refusing(arena, REASON_POLICY, error), NULL);
 }

@@ -39,6 +39,12 @@ static bool is_edited(const char *assignment, char *const *edits)
     return false;
 }
 
+bool guard_sets_variable(const char *assignment)
+{
+    return starts_with(assignment, PRELOAD) || starts_with(assignment, SESSION_VARIABLE "=") ||
+           starts_with(assignment, PROCESS_VARIABLE "=");
+}
+
 char **guard_environment(struct arena *arena, const struct guard *guard, const char *library,
                          const struct process_state *state, char *const *envp, char *const *edits)
 {
@@ -49,11 +55,10 @@ char **guard_environment(struct arena *arena, const struct guard *guard, const c
     for (; envp && *envp; envp++) {
         if (is_edited(*envp, edits))
             continue;
-        if (starts_with(*envp, PRELOAD))
-            preload = *envp;
-        else if (!starts_with(*envp, SESSION_VARIABLE "=") &&
-                 !starts_with(*envp, PROCESS_VARIABLE "="))
+        if (!guard_sets_variable(*envp))
             *next++ = *envp;
+        else if (starts_with(*envp, PRELOAD))
+            preload = *envp;
     }
     for (; edits && *edits; edits++)
         if (strchr(*edits, '='))

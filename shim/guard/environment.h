@@ -3,6 +3,9 @@
 
 #include "shim/guard/guard.h"
 
+/* Whether "NAME=value" is one of those three. */
+bool guard_sets_variable(const char *assignment);
+
 /* `envp` with the library and the state put back, after a plan's `edits`, if any. */
 char **guard_environment(struct arena *arena, const struct guard *guard, const char *library,
                          const struct process_state *state, char *const *envp, char *const *edits);

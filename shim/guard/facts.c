@@ -60,8 +60,7 @@ static const char *layers_of(struct arena *arena, const struct guard *guard,
                              const struct plan *plan)
 {
     const struct policy *policy = &guard->policy;
-    bool confines = guard_enforces(guard) &&
-                    (guard_confines_files(policy) || policy_setting(policy, SETTING_CONFINE));
+    bool confines = guard_confines(policy);
     struct text list = {.arena = arena};
     if (plan && !plan->unguarded)
         add_item(&list, "hooks");
@@ -73,7 +72,7 @@ static const char *layers_of(struct arena *arena, const struct guard *guard,
         add_item(&list, "seccomp");
     if (guard->session.flags & SESSION_ISOLATED)
         add_item(&list, "isolation");
-    if (guard->session.keeper && SYS(faccessat, AT_FDCWD, guard->session.keeper, 0) == 0)
+    if (guard->session.keeper)
         add_item(&list, "keeper");
     return text_string(&list);
 }

@@ -14,7 +14,7 @@ struct guard {
     struct session session;
     struct policy policy;
     struct process_state process;
-    bool keeps_log; /* this is the supervisor, or the launcher beside it */
+    bool keeps_log; /* this is the keeper, or the launcher */
 };
 
 /* From "NAME=value" strings, which must outlive it. Without a process variable, the process is one

@@ -111,14 +111,30 @@ int guard_append(struct arena *arena, const struct guard *guard, const struct re
     return session->ring ? ring_append(arena, session->ring, session->ring_size, record) : -ENOENT;
 }
 
+/* The first process is the agent if the library is alone, and otherwise the launcher above the
+ * keeper. Returns 0 if the agent is no longer among this process's ancestors. */
+static uint32_t find_agent(struct arena *arena, const struct guard *guard)
+{
+    const struct session *session = &guard->session;
+    struct process first = {.pid = session->first_pid, .start = session->first_start};
+    struct process process = process_find(arena, guard->process.stamp.pid);
+    uint32_t child = 0, grandchild = 0;
+    for (int depth = 0; process.pid && depth < LONGEST_ANCESTRY; depth++) {
+        if (process_is(process, first))
+            return session->keeper ? grandchild : first.pid;
+        grandchild = child;
+        child = process.pid;
+        process = process_find(arena, process.parent);
+    }
+    return 0;
+}
+
 /* Agents drop what a hook prints, so this goes to the agent's own standard error. A confined
  * process cannot reach that, but can still reach the terminal. */
-static void tell_user(struct arena *arena, const struct session *session, const char *line)
+static void tell_user(struct arena *arena, const struct guard *guard, const char *line)
 {
-    if (process_find(arena, session->first_pid).start != session->first_start)
-        return;
     int flags = O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK;
-    int fd = sys_open(arena_format(arena, "/proc/%u/fd/2", session->first_pid), flags, 0);
+    int fd = sys_open(arena_format(arena, "/proc/%u/fd/2", find_agent(arena, guard)), flags, 0);
     if (fd < 0)
         fd = sys_open("/dev/tty", flags, 0);
     if (fd >= 0)
@@ -135,7 +151,7 @@ const char *guard_explain(struct arena *arena, const struct guard *guard,
 {
     const char *line = explain_refusal(arena, &guard->session, decision, argv);
     if (is_projects(guard, decision))
-        tell_user(arena, &guard->session, line);
+        tell_user(arena, guard, line);
     return line;
 }
 

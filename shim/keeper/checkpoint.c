@@ -1,6 +1,7 @@
 #include "shim/keeper/checkpoint.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "policy/base/text.h"
 #include "shim/guard/report.h"
@@ -90,6 +91,17 @@ const char *keeper_checkpoint(struct arena *arena, const struct guard *guard,
             ? arena_format(arena, "the keeper cannot be reached: %s", reply.text)
             : arena_string(arena, *reply.text ? reply.text : sys_error_text(reply.error));
     guard_append(arena, guard, &record);
-    bool is_required = policy_setting(&guard->policy, SETTING_REQUIRE_CHECKPOINT);
-    return reply.error && is_required ? record.detail : NULL;
+    if (!reply.error)
+        return NULL;
+    bool is_unreached = reply.reason == REASON_KEEPER;
+    bool has_died = is_unreached && equal(reply.text, KEEPER_HAS_ENDED);
+    if (has_died || policy_setting(&guard->policy, SETTING_REQUIRE_CHECKPOINT))
+        return record.detail;
+    /* A session that has no keeper said so as it began. */
+    if (is_unreached && guard->session.keeper)
+        guard_tell(arena, STDERR_FILENO,
+                   arena_format(arena,
+                                "shimgate: note: what this discards cannot be undone, since %s.",
+                                record.detail));
+    return NULL;
 }

@@ -9,7 +9,8 @@
 #define SECOND_NS INT64_C(1000000000)
 
 /* Waits for the checkpoint of `decision->discards`, and records it or its failure. `shown` is the
- * command for the listing. Returns the cause if it failed and the policy requires it; else NULL. */
+ * command for the listing. Returns the cause if it failed and the command must not run; else NULL.
+ */
 const char *keeper_checkpoint(struct arena *arena, const struct guard *guard,
                               const struct attempt *attempt, const struct decision *decision,
                               char *const *shown);

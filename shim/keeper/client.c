@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "policy/base/sys.h"
-#include "shim/confine/ticket.h"
 #include "shim/process/message.h"
-#include "shim/ring/file.h"
 #include "shim/session/keeper_socket.h"
 
 enum {
@@ -42,11 +40,11 @@ static struct keeper_reply failure(long error)
     if (error == -EMFILE || error == -ENFILE || error == -ENOMEM)
         return (struct keeper_reply){(int32_t)-error};
     struct keeper_reply reply = {EACCES, REASON_KEEPER};
-    const char *cause = error == -ENOENT || error == -ECONNREFUSED || error == -ECONNRESET
-                            ? "it has ended, or there is no shimgate program beside the library"
-                        : error == -ENOTCONN
-                            ? "it could not make its socket, which another sandbox may forbid"
-                            : "another sandbox keeps this command from it";
+    const char *cause = "another sandbox keeps this command from it, or its socket was removed";
+    if (error == -ENOTCONN)
+        cause = "the library finds no shimgate program, or that could not make its socket";
+    if (error == -ECONNREFUSED || error == -ECONNRESET || error == -EPIPE)
+        cause = KEEPER_HAS_ENDED;
     memcpy(reply.text, cause, strlen(cause));
     return reply;
 }
@@ -55,17 +53,14 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
                                 struct keeper_request *request, int given, int *received)
 {
     const struct session *session = &guard->session;
-    request->key = session->key;
-    if (guard->process.call)
+    if (guard->process.call && !*request->call)
         memcpy(request->call, guard->process.call, strnlen(guard->process.call, CALL_ID_SIZE - 1));
-    request->reach = reach_in_force(&guard->policy, &guard->process.lineage.restriction);
-    request->ticket = reach_is_special(&guard->policy, &request->reach) ? ticket_read() : 0;
     struct keeper_reply reply;
     int attached = -ENOENT,
         fd = session->keeper ? keeper_dial(arena, session->keeper, 0) : -ENOTCONN;
     long result = fd < 0                         ? fd
                   : is_sessions_own(fd, session) ? converse(fd, request, given, &reply, &attached)
-                                                 : -ENOENT;
+                                                 : -ECONNREFUSED;
     /* A new socket has the lowest free number, which is the one that the connection took. */
     if (result > 0 && received && !reply.error)
         result = *received = attached < 0 ? attached : (int)SYS(dup3, attached, fd, O_CLOEXEC);
@@ -78,45 +73,16 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
     return result < 0 ? failure(result) : reply;
 }
 
-static void tell(struct arena *arena, const struct session *session, struct keeper_request request,
-                 const char *call, int given)
-{
-    int fd = session->keeper ? keeper_dial(arena, session->keeper, SOCK_NONBLOCK) : -ENOENT;
-    request.key = session->key;
-    if (call)
-        memcpy(request.name, call, strnlen(call, sizeof request.name - 1));
-    if (fd >= 0 && is_sessions_own(fd, session))
-        message_send(fd, &request, sizeof request, given);
-    sys_close(fd);
-}
-
-void keeper_watch_me(struct arena *arena, const struct guard *guard, const char *call)
-{
-    long pid = SYS(getpid);
-    int self = (int)SYS(pidfd_open, pid, 0);
-    tell(arena, &guard->session, (struct keeper_request){KEEPER_WATCH, .number = ring_now()}, call,
-         self);
-    sys_close(self);
-}
-
-void keeper_tell_end(struct arena *arena, const struct guard *guard, int pid, int wait_status)
-{
-    tell(
-        arena, &guard->session,
-        (struct keeper_request){KEEPER_ENDED, .number = (int64_t)pid << 32 | (uint32_t)wait_status},
-        NULL, -1);
-}
-
-uint64_t keeper_ticket(struct arena *arena, const struct guard *guard,
-                       const struct restriction *child)
+void keeper_declare(struct arena *arena, const struct guard *guard,
+                    const struct process_state *state, struct declaration declaration)
 {
     struct keeper_request *request = ARENA_NEW(arena, struct keeper_request, 1);
-    request->service = KEEPER_TICKET;
-    request->wanted = reach_in_force(&guard->policy, child);
-    if (!reach_is_special(&guard->policy, &request->wanted))
-        return 0;
-    int proof = (int)SYS(socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    uint64_t ticket = keeper_call(arena, guard, request, proof, NULL).ticket;
-    sys_close(proof);
-    return ticket;
+    declaration.role = state->lineage.role;
+    declaration.flags = state->lineage.flags;
+    declaration.restriction = state->lineage.restriction;
+    request->service = KEEPER_DECLARE;
+    request->declaration = declaration;
+    if (state->call)
+        memcpy(request->call, state->call, strnlen(state->call, CALL_ID_SIZE - 1));
+    keeper_call(arena, guard, request, -1, NULL);
 }

@@ -7,24 +7,34 @@
 #include "policy/plan/reach.h"
 
 #define KEEPER_OTHER_NETWORK "another sandbox gives this command its own network"
+#define KEEPER_HAS_ENDED "it has ended"
 
 enum {
     CALL_ID_SIZE = 16
 };
 
 enum keeper_service {
-    KEEPER_WATCH,     /* the pidfd of the agent, or of the call `name`. These two get no reply. */
-    KEEPER_ENDED,     /* a child of the agent: `number` is its pid, then 32 bits of wait status */
-    KEEPER_TICKET,    /* for `wanted`; a datagram socket shows that the caller is not confined */
-    KEEPER_SOCKET,    /* a TCP socket of `address`'s family, which cannot leave the machine */
-    KEEPER_LISTENING, /* the socket is a server of this session */
-    KEEPER_CONNECT,   /* the socket to `address` */
-    KEEPER_LOOK_UP,   /* `name`, for `address`'s family and port */
+    KEEPER_DECLARE,    /* see struct declaration */
+    KEEPER_ENDED,      /* a child of the agent: `number` is its pid, then 32 bits of wait status */
+    KEEPER_CHECKPOINT, /* the parcel has paths, an empty string, and the command's words */
+    KEEPER_WITHHELD,   /* a file of the withheld variables; see tools/keeper/withheld.h */
+    KEEPER_SIGNAL,     /* `number`, to the process of the pidfd */
+    KEEPER_SOCKET,     /* a TCP socket of `address`'s family, which cannot leave the machine */
+    KEEPER_LISTENING,  /* the socket is a server of this session */
+    KEEPER_CONNECT,    /* the socket to `address` */
+    KEEPER_LOOK_UP,    /* `name`, for `address`'s family and port */
     KEEPER_LAST_REFUSAL, /* of what the caller asked of the proxy */
-    KEEPER_CHECKPOINT,   /* the parcel has paths, an empty string, and the command's words */
     KEEPER_CONNECT_UNIX, /* the socket to `name`, which has `number` bytes */
-    KEEPER_WITHHELD,     /* a file of the withheld variables; see tools/keeper/withheld.h */
-    KEEPER_SIGNAL,       /* `number`, to the process of the pidfd */
+    KEEPER_FIRST_FOR_SOCKETS = KEEPER_SOCKET
+};
+
+/* Where no supervisor sees an exec, the library says what its process is to become, before it is
+ * confined. The program says so again as it loads. See tools/keeper/members.h. */
+struct declaration {
+    uint32_t role, flags; /* as in its lineage */
+    struct restriction restriction;
+    uint8_t has_arrived; /* the program is loaded, so its forks can be known by its image */
+    uint8_t begins_call; /* its end is to be recorded */
 };
 
 /* The family and the port lie in the same place in both. */
@@ -35,10 +45,9 @@ union socket_address {
 };
 
 struct keeper_request {
-    uint64_t service, key;
-    uint64_t ticket; /* without which `reach` is not believed */
-    int64_t number;  /* when a watched process began, or how it ended */
-    struct grants reach, wanted;
+    uint64_t service;
+    int64_t number;
+    struct declaration declaration;
     union socket_address address;
     char name[LONGEST_HOST_NAME + 1];
     char call[CALL_ID_SIZE];  /* that the caller is part of, for the log */
@@ -49,8 +58,7 @@ struct keeper_request {
 
 struct keeper_reply {
     int32_t error;
-    uint32_t reason; /* REASON_ALLOWED, or why `text` was refused */
-    uint64_t ticket;
+    uint32_t reason;                  /* REASON_ALLOWED, or why `text` was refused */
     bool is_proxy;                    /* the socket now leads to the keeper's own proxy */
     char text[LONGEST_HOST_NAME + 8]; /* or a look-up's address, or a checkpoint's number */
 };

@@ -12,6 +12,9 @@ void ensure_loaded(void);
 /* load.c: the words that this program was started with, unless it has changed them since. */
 char **initial_argv(void);
 
+/* load.c: those of them that a script was given, without what its #! line put in front. */
+char *const *script_words(char *const *argv, const char *script);
+
 /* load.c: this is the agent, on a kernel that tells only a parent how a call has ended. */
 extern bool passes_statuses_on;
 

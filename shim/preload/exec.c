@@ -140,10 +140,13 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
     error = call_kernel(exec, path, argv, admission->envp);
     unseen_not_started();
     watchdog_cancel(&admission->watchdog);
-    if (error == ENOSYS && guard_reports_to_supervisor(guard))
+    if (error == ENOSYS && guard_reports_to_supervisor(guard)) {
         guard_tell(arena, STDERR_FILENO,
                    "shimgate: refused a command: the supervisor has gone. Ask the user to start "
                    "the agent again. [internal]");
+        /* Agents drop the message of a failed exec, but pass on what a call has printed. */
+        exec->exits = admission->child.lineage.flags & LINEAGE_CALL;
+    }
     return error;
 }
 

@@ -10,9 +10,10 @@
 #include "shim/guard/begin.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/report.h"
-#include "shim/keeper/start.h"
+#include "shim/keeper/client.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
+#include "shim/preload/first.h"
 #include "shim/preload/refused/files.h"
 #include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/objects.h"
@@ -49,15 +50,31 @@ char **initial_argv(void)
     return argv;
 }
 
+char *const *script_words(char *const *argv, const char *script)
+{
+    for (size_t i = 1; *argv && argv[i]; i++)
+        if (equal(argv[i], script))
+            return argv + i;
+    return argv;
+}
+
 struct load {
     const char *session_variable, *process_variable;
     const char *exec_path;
     bool is_judged, is_first;
 };
 
+/* The kernel's own list of variables, or NULL if it cannot be found. */
+static char **initial_envp(void)
+{
+    char **argv = initial_argv();
+    return *argv ? argv + vector_length(argv) + 1 : NULL;
+}
+
+/* There is no `environ` if libc itself is the program, or another library has cleared it. */
 static const char *find_variable(const char *start)
 {
-    for (char **entry = environ; entry && *entry; entry++)
+    for (char **entry = environ ?: initial_envp(); entry && *entry; entry++)
         if (**entry == *start && starts_with(*entry, start))
             return *entry;
     return NULL;
@@ -85,33 +102,37 @@ static struct attempt own_start(struct arena *arena, const struct load *load)
     /* The loader, started by hand, has taken its own words away. */
     if (kind == EXECUTABLE_STATIC && *argv && !equal(path_name(*argv), path_name(attempt.path)))
         attempt.path = *argv;
-    attempt.argv = argv;
-    for (size_t i = 1; kind == EXECUTABLE_SCRIPT && *argv && argv[i] && attempt.argv == argv; i++)
-        if (equal(argv[i], attempt.path))
-            attempt.argv = argv + i;
+    attempt.argv = kind == EXECUTABLE_SCRIPT ? script_words(argv, attempt.path) : argv;
     return attempt;
 }
 
-static void begin_session(struct arena *arena, const struct load *load)
+static void warn(struct arena *arena, const char *warning)
+{
+    guard_tell(arena, STDERR_FILENO, arena_format(arena, "shimgate: warning: %s", warning));
+}
+
+/* `lacking` says what a session with no keeper lacks, or is NULL. */
+static void begin_alone(struct arena *arena, const struct load *load, const char *lacking)
 {
     /* A setuid program's caller must not choose the files that it reads and makes. */
     bool secure = getauxval(AT_SECURE);
     struct session_request request = {.library = path_real(arena, own_library_path()),
                                       .envp = secure ? NULL : environ,
                                       .is_privileged = secure};
-    struct beginning beginning = guard_begin(arena, &request);
+    struct session_start start = session_start(arena, &request);
+    struct beginning beginning = guard_begin(arena, &start);
     if (beginning.error) {
-        struct guard broken = {.error = beginning.error, .session = beginning.start.session};
         struct attempt attempt = own_start(arena, load);
-        guard_refuse(arena, &broken, &attempt,
-                     decision_refusing(arena, REASON_POLICY, beginning.error), NULL);
+        guard_record_no_beginning(arena, &start.session, &attempt, beginning.error);
         stop(arena, arena_format(arena, "shimgate: %s", beginning.error));
     }
+    if (lacking &&
+        (guard_confines(&start.compiled.policy) || (start.session.flags & SESSION_CHECKPOINTS)))
+        warn(arena, lacking);
     for (char **warning = beginning.warnings; *warning; warning++)
-        guard_tell(arena, STDERR_FILENO, arena_format(arena, "shimgate: warning: %s", *warning));
+        warn(arena, *warning);
     if (!current_keep(beginning.session_variable, NULL))
         stop(arena, "shimgate: out of memory");
-    keeper_start(arena, current_guard(arena), beginning.keeper_socket, environ);
 }
 
 /* Variables made under another policy must not get a process out from under a locked one. */
@@ -152,6 +173,15 @@ static void wipe_variables(char *const *names)
     }
 }
 
+/* Go reads its variables from the stack, and hands those on in execs that pass no hook. */
+static void replace_on_stack(const char *name, char *const *envp)
+{
+    const char *value = environment_value(envp, name);
+    for (char **slot = initial_envp(); slot && *slot; slot++)
+        if (environment_value((char *[]){*slot, NULL}, name))
+            *slot = (char *)value - strlen(name) - 1;
+}
+
 static void judge_self(struct arena *arena, const struct load *load)
 {
     struct attempt attempt = own_start(arena, load);
@@ -162,6 +192,7 @@ static void judge_self(struct arena *arena, const struct load *load)
     /* For whatever this program starts by a route that has no hook. */
     environ = guard_environment(current_arena(), guard, guard->session.library, &guard->process,
                                 environ, admission->plan->edits);
+    replace_on_stack(PROCESS_VARIABLE, environ);
 }
 
 static bool is_in_other_libc(void)
@@ -169,25 +200,50 @@ static bool is_in_other_libc(void)
     return loader_is_musl() == IS_GLIBC;
 }
 
-/* A static parent hands on whichever library it was given. The hooks of one libc would misread the
- * other's structures, so the program starts afresh with the library that suits it. */
-__attribute__((noreturn)) static void start_again(struct arena *arena, const struct load *load)
+/* The hooks of one libc would misread the other's structures. This same library would only lead
+ * here again, and an agent with none has no guard at all. */
+static void stop_unless_other_library(struct arena *arena, const struct load *load,
+                                      const struct session *session)
 {
-    const struct guard *guard = current_guard(arena);
-    struct attempt attempt = own_start(arena, load);
-    attempt.caller = CALLER_EXEC;
-    /* This same library would only lead here again, and an agent with none has no guard at all. */
-    const char *library =
-        guard->error ? NULL : library_path(arena, &guard->session, OTHER_LIBC_ABI);
-    if (library && equal(guard->session.library_abi, OTHER_LIBC_ABI))
-        library = guard->session.library;
-    if (library &&
-        (library_defect(arena, &attempt.viewpoint, library) ? load->is_first
-                                                            : equal(library, own_library_path())))
+    const char *library = equal(session->library_abi, OTHER_LIBC_ABI)
+                              ? session->library
+                              : library_path(arena, session, OTHER_LIBC_ABI);
+    bool is_usable = !library_defect(arena, &(struct viewpoint){0}, library);
+    if (is_usable ? equal(library, own_library_path()) : load->is_first)
         stop(arena, arena_format(arena, "shimgate: %s uses %s, and no library for it is installed",
-                                 attempt.path, IS_GLIBC ? "musl" : "glibc"));
-    exec_or_stop(arena, (struct exec_words){attempt.path, attempt.argv,
-                                            admit_or_stop(arena, &attempt)->envp});
+                                 load->exec_path, IS_GLIBC ? "musl" : "glibc"));
+}
+
+/* The program starts afresh, with the library that suits it and the session's variables on its
+ * stack. */
+__attribute__((noreturn)) static void start_again(struct arena *arena, const struct load *load,
+                                                  struct exec_words own)
+{
+    struct attempt attempt = attempt_here(arena, "load");
+    attempt.is_first = load->is_first;
+    attempt.path = own.path;
+    attempt.argv = own.argv;
+    attempt.envp = own.envp;
+    if (!load->is_first && !current_guard(arena)->error)
+        stop_unless_other_library(arena, load, &current_guard(arena)->session);
+    own.envp = admit_or_stop(arena, &attempt)->envp;
+    exec_or_stop(arena, own);
+}
+
+/* Returns only in a setuid program, which cannot start again with a session's variables. */
+static void begin_session(struct arena *arena, const struct load *load)
+{
+    if (is_in_other_libc())
+        stop_unless_other_library(arena, load,
+                                  &(struct session){.library = path_real(arena, own_library_path()),
+                                                    .library_abi = NATIVE_ABI});
+    if (getauxval(AT_SECURE)) {
+        begin_alone(arena, load, NULL);
+        return;
+    }
+    struct exec_words own = first_exec(arena, load->exec_path);
+    begin_alone(arena, load, first_hand_over(arena, own));
+    start_again(arena, load, own);
 }
 
 static void refuse_unmade_sandbox(struct arena *arena, const struct guard *guard)
@@ -206,12 +262,20 @@ static void load_slowly(struct arena *arena, void *context)
 {
     struct load *load = context;
     load->is_first = !load->session_variable || evades_lock(arena);
+    /* With no session to read, the hooks leave it alone, and it starts nothing through them. */
+    if (load->is_first && first_is_launcher(arena, load->exec_path)) {
+        current_keep(SESSION_VARIABLE "=", NULL);
+        return;
+    }
     if (load->is_first)
         begin_session(arena, load);
     if (is_in_other_libc())
-        start_again(arena, load);
+        start_again(arena, load, first_exec(arena, load->exec_path));
     if (load->is_first || !load->is_judged || current_guard(arena)->error)
         judge_self(arena, load);
+    else if (current_guard(arena)->process.lineage.flags & LINEAGE_DECLARED)
+        keeper_declare(arena, current_guard(arena), &current_guard(arena)->process,
+                       (struct declaration){.has_arrived = true});
     const struct guard *guard = current_guard(arena);
     if ((guard->process.lineage.flags & LINEAGE_BUBBLEWRAP) && !isolation_start_bubblewrap(arena))
         refuse_unmade_sandbox(arena, guard);

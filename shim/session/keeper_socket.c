@@ -42,7 +42,8 @@ int keeper_listen(struct arena *arena, struct session *session)
 {
     const char *folders[] = {session->ring ? arena_format(arena, "%s.d", session->ring) : NULL,
                              session->temp};
-    /* An entrypoint that starts as root often goes on as another user. The key keeps others out. */
+    /* An entrypoint that starts as root often goes on as another user. The keeper serves only its
+     * own descendants. */
     bool is_root = SYS(geteuid) == 0;
     int fd = -ENOENT;
     for (size_t i = !*folders; i < COUNT_OF(folders) && fd < 0; i++) {

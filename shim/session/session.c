@@ -250,7 +250,6 @@ struct session_start session_start(struct arena *arena, const struct session_req
     start.source = find_policy(arena, request, start.locked);
     start.policy_file = start.source.text ? NULL : start.source.name;
     session->id = new_id();
-    session->key = new_id();
     session->library = request->library;
     session->library_abi = NATIVE_ABI;
     session->home = folder_variable(arena, envp, "HOME");
@@ -275,7 +274,6 @@ struct session_start session_start(struct arena *arena, const struct session_req
     choose_approvals(arena, &start, envp);
     session->flags = (start.locked ? SESSION_LOCKED : 0) |
                      (takes_checkpoints(arena, &start) ? SESSION_CHECKPOINTS : 0) |
-                     (request->is_supervised ? SESSION_SUPERVISED : 0) |
                      (request->is_isolated && !start.locked ? SESSION_ISOLATED : 0) |
                      (belongs_to_another(session->workspace) ? SESSION_FOREIGN_WORKSPACE : 0);
     struct judge judge = {arena, start.compiled.policy, session, &(struct lineage){0},

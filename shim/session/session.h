@@ -15,7 +15,6 @@ struct session_request {
     char *const *envp;
     char *const *added_folders; /* resolved, and ended by NULL */
     bool inspecting;            /* `policy` beats a locked one, and the caller runs the examples */
-    bool is_supervised;
     bool is_isolated;   /* by `run --isolate`; a locked policy does not take the caller's word */
     bool is_privileged; /* setuid: there is no ring unless the policy names one */
 };

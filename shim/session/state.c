@@ -70,7 +70,6 @@ static const struct field session_fields[] = {
     SESSION_FIELD("mirrors", session.mirrors),
     SESSION_FIELD("remotes", session.remotes),
     SESSION_FIELD("keeper", session.keeper),
-    SESSION_FIELD("key", session.key),
     SESSION_FIELD("first", session.first_pid),
     SESSION_FIELD("start", session.first_start),
     SESSION_FIELD("policy", policy),
@@ -279,7 +278,7 @@ bool process_peek(const char *value, struct stamp *stamp, bool *starts_many)
     *stamp = state.stamp;
     *starts_many =
         (state.lineage.flags & (LINEAGE_SHELL | LINEAGE_TRANSPARENT | LINEAGE_BUBBLEWRAP |
-                                LINEAGE_AUDITED | LINEAGE_JUDGES_OPENS)) ||
+                                LINEAGE_AUDITED | LINEAGE_JUDGES_OPENS | LINEAGE_DECLARED)) ||
         state.lineage.role != ROLE_COMMAND;
     /* A damaged name reads as a field left out, and a shell would then go without its hooks. */
     for (size_t i = PEEKED_FIELDS; rest && i < COUNT_OF(process_fields); i++)

@@ -70,6 +70,14 @@ static bool has_parent_among(const struct process *process, struct processes lis
     return false;
 }
 
+/* A command can put its tag on any process of the user's, but cannot make that one younger, or
+ * make it descend from whoever has adopted the watchdog, as it adopts the tree's orphans. */
+static bool bears_tag(struct arena *arena, const struct tree *tree, struct process process)
+{
+    return tag_of((int)process.pid).rlim_cur == tree->tag && process.start >= tree->planted &&
+           process_is_within(arena, process, process_find(arena, (uint32_t)SYS(getppid)));
+}
+
 /* `known` were members before, and may since have lost both their tag and their parent. */
 static struct processes members(struct arena *arena, const struct tree *tree,
                                 struct processes known)
@@ -81,7 +89,7 @@ static struct processes members(struct arena *arena, const struct tree *tree,
         const struct process *each = &all.items[i];
         chosen[i] = (each->pid == root && each->start == tree->root_start) ||
                     (has_reaper && each->parent == tree->reaper.pid) || is_among(each, known) ||
-                    tag_of((int)each->pid).rlim_cur == tree->tag;
+                    bears_tag(arena, tree, *each);
         if (chosen[i])
             ARENA_PUSH(arena, found.items, found.count, *each);
     }

@@ -3,6 +3,7 @@ import ctypes
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import textwrap
@@ -15,12 +16,32 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SHIMGATE_BUILD", ROOT / "build"))
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 ORDINARY_UID = 4243
+# A preloaded agent gets the session that `run` gives, so these are the two that differ.
+ROUTES = ["preload", "unsupervised"]
 LANDLOCK_ABI = max(0, ctypes.CDLL(None).syscall(444, None, ctypes.c_long(0), 1))
 
 
 def needs_landlock(abi):
     if LANDLOCK_ABI < abi:
         pytest.skip(f"needs Landlock ABI {abi}")
+
+
+def wait_until(condition):
+    """The one way in which a test waits. Returns what the condition gave."""
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.01)
+    return result
+
+
+def status_of(pid):
+    """The fields of /proc/PID/stat from the state on; none once the process has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    except OSError:
+        return []
+    return [] if fields[0] == "Z" else fields
 
 
 def without_kernel_warning(text):
@@ -89,6 +110,16 @@ class Box:
         """Runs a command as the agent, with nothing but LD_PRELOAD."""
         return self.bare(*argv, env={"LD_PRELOAD": self.library, **(env or {})}, **options)
 
+    def launcher(self, route, *flags):
+        """The words before an agent's own. Only `run` and `unsupervised` take flags."""
+        if route == "alone":
+            folder = self.root / "alone"
+            folder.mkdir(exist_ok=True)
+            return ["env", f"LD_PRELOAD={shutil.copy(self.library, folder)}"]
+        return {"preload": ["env", f"LD_PRELOAD={self.library}"],
+                "run": [self.shimgate, "run", *flags, "--"],
+                "unsupervised": [self.shimgate, "run", "--no-supervisor", *flags, "--"]}[route]
+
     def bash(self, text, **options):
         return self.guarded("bash", "-c", text, **options)
 
@@ -110,12 +141,8 @@ class Box:
 
     def ended_calls(self):
         """As `shimlog calls` has them, once the keeper has recorded each one's end."""
-        for _ in range(1000):
-            calls = self.listed("calls")
-            if all(call["duration"] is not None for call in calls):
-                break
-            time.sleep(0.01)
-        return calls
+        wait_until(lambda: all(call["duration"] is not None for call in self.listed("calls")))
+        return self.listed("calls")
 
     def decisions(self):
         return [record for record in self.records() if record["type"] == "decision"]

@@ -5,10 +5,10 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
-import pytest
-from box import SYSTEM_PATH
+from box import SYSTEM_PATH, status_of, wait_until
 
 
 class Session:
@@ -24,12 +24,8 @@ for line in sys.stdin:
     def __init__(self, box, route, env=None, before=()):
         self.box, self.route = box, route
         agent = ["/usr/bin/python3", "-c", self.AGENT]
-        if route == "preload":
-            argv = ["env", f"LD_PRELOAD={box.library}", *agent]
-        else:
-            argv = [box.shimgate, "run", "--", *agent]
-        self.agent = box.start(*before, *argv, env=env, stdin=subprocess.PIPE,
-                               start_new_session=True)
+        self.agent = box.start(*before, *box.launcher(route), *agent, env=env,
+                               stdin=subprocess.PIPE, start_new_session=True)
 
     def __call__(self, text):
         self.agent.stdin.write(repr(text) + "\n")
@@ -45,27 +41,25 @@ for line in sys.stdin:
     def serve(self, command, port):
         """Starts a server in the background, and waits until it listens."""
         assert self(f"{command} >server{port}.log 2>&1 &").returncode == 0
-        for _ in range(3000):
-            tables = [Path("/proc/thread-self/net", name).read_text() for name in ("tcp", "tcp6")]
-            if any(f":{port:04X}" in row.split()[1] and row.split()[3] == "0A"
-                   for table in tables for row in table.splitlines()):
-                return
-            time.sleep(0.01)
-        pytest.fail((self.box.workspace / f"server{port}.log").read_text())
 
+        def listens():
+            tables = [Path("/proc/thread-self/net", name).read_text() for name in ("tcp", "tcp6")]
+            return any(f":{port:04X}" in row.split()[1] and row.split()[3] == "0A"
+                       for table in tables for row in table.splitlines())
+        wait_until(listens)
+
+    @cached_property
     def keeper(self):
-        """Its pid, as the holder of this session's socket; or None once it has ended."""
-        self.id = getattr(self, "id", None) or self("echo $SHIMGATE_SESSION").stdout.split(
-            "id=")[1].split(",")[0]
-        rows = Path("/proc/thread-self/net/unix").read_text().splitlines()
-        links = {f"socket:[{row.split()[6]}]" for row in rows if row.endswith(self.id)}
-        for descriptor in Path("/proc").glob("[0-9]*/fd/*") if links else ():
-            try:
-                if os.readlink(descriptor) in links:
-                    return int(descriptor.parts[2])
-            except OSError:
-                pass
-        return None
+        """Its pid, which has to be asked for while the agent runs."""
+        return int(status_of(int(self("echo $PPID").stdout))[1])
+
+    def wait_for_keeper(self):
+        """A launcher waits for its keeper by itself, unless it is killed or processes remain."""
+        wait_until(lambda: not status_of(self.keeper))
+
+    def kill_keeper(self):
+        os.kill(self.keeper, signal.SIGKILL)
+        self.wait_for_keeper()
 
     def close(self):
         try:
@@ -140,11 +134,3 @@ class World:
         for process in self.processes:
             process.terminate()
             process.communicate()
-
-
-def eventually(condition):
-    for _ in range(1000):
-        if condition():
-            return True
-        time.sleep(0.01)
-    return False

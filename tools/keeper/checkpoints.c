@@ -12,12 +12,13 @@
 #include "shim/process/message.h"
 #include "tools/checkpoint/prune.h"
 #include "tools/checkpoint/save.h"
-#include "tools/keeper/lifetime.h"
+#include "tools/keeper/loop.h"
 #include "tools/keeper/pool.h"
 
 enum {
     LARGEST_PARCEL = 256 << 20,
-    MOST_STORING = 4
+    MOST_STORING = 4,
+    PUT_OFF_MILLISECONDS = 1000
 };
 
 static const struct guard *session_guard;
@@ -49,20 +50,18 @@ static void prune_all(void *context)
     prune_own(store);
 }
 
-static void prune_by(void (*work)(void *store))
+static void prune_by(struct arena *arena, void (*work)(void *store))
 {
-    struct arena arena = {0};
-    struct store store = store_of(&arena, session_guard);
-    arena_try(&arena, work, &store);
+    struct store store = store_of(arena, session_guard);
+    arena_try(arena, work, &store);
     store_close(&store);
-    arena_release(&arena);
 }
 
-static void *prune_after_saving(void *unused)
+static void prune_after_saving(struct arena *arena, void *context)
 {
-    prune_by(prune_own);
-    lifetime_release();
-    return unused;
+    (void)context;
+    prune_by(arena, prune_own);
+    loop_release(HOLD_BRIEFLY);
 }
 
 static void save_or_unwind(void *context)
@@ -111,16 +110,18 @@ static void record_own(const struct saving *saving)
     guard_append(arena, session_guard, &record);
 }
 
-static void *save_at_start(void *unused)
+static void take(sem_t *semaphore)
 {
-    /* There every program begins a session, and most are over before this. */
-    if (access("/etc/ld.so.preload", F_OK) == 0) {
-        sem_post(&numbering);
-        sleep(1);
-        sem_wait(&numbering);
-    }
-    struct arena arena = {0};
-    struct saving saving = {store_of(&arena, session_guard),
+    while (sem_wait(semaphore) != 0)
+        continue;
+}
+
+/* The caller has taken `numbering`. */
+static void save_at_start(struct arena *arena, void *context)
+{
+    (void)context;
+    struct arena mark = *arena;
+    struct saving saving = {store_of(arena, session_guard),
                             {OCCASION_START, "(session start)", .is_abandoned = &is_abandoned}};
     bool has_files = !is_empty(session_guard->session.workspace);
     if (has_files && store_open(&saving.store, STORE_CREATE))
@@ -130,10 +131,17 @@ static void *save_at_start(void *unused)
         save(&saving);
     if (has_files && (saving.store.error ? !is_abandoned : saving.number))
         record_own(&saving);
-    arena_release(&arena);
+    arena_rewind(arena, mark);
     if (!is_abandoned)
-        prune_by(prune_all);
-    return unused;
+        prune_by(arena, prune_all);
+}
+
+static void begin_first(int fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    take(&numbering);
+    if (pool_run(save_at_start, NULL) != 0)
+        sem_post(&numbering);
 }
 
 void checkpoints_start(const struct guard *guard)
@@ -143,10 +151,13 @@ void checkpoints_start(const struct guard *guard)
     session_guard = guard;
     if ((outer_keeper = environment_value(environ, OUTER_KEEPER_VARIABLE)))
         return;
-    sem_init(&numbering, 0, 0);
+    sem_init(&numbering, 0, 1);
     sem_init(&storing, 0, MOST_STORING);
-    if (thread_start(save_at_start, NULL) != 0)
-        sem_post(&numbering);
+    /* There every program begins a session, and most are over before this. */
+    if (access("/etc/ld.so.preload", F_OK) == 0)
+        loop_wait(NO_DESCRIPTOR, PUT_OFF_MILLISECONDS, begin_first, NULL);
+    else
+        begin_first(NO_DESCRIPTOR, 0, NULL);
 }
 
 void checkpoints_abandon_start(void)
@@ -191,15 +202,8 @@ static void pass_outside(struct client *client, struct keeper_request request, c
 {
     struct guard outside = *session_guard;
     outside.session.keeper = outer_keeper;
-    read_number(&outside.session.keeper, 16, &outside.session.key);
     request.parcel = parcel;
     client->reply = keeper_call(client->arena, &outside, &request, -1, NULL);
-}
-
-static void take(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) != 0)
-        continue;
 }
 
 /* git takes longer to store a small file than the command does to run. Unless a failure is to stop
@@ -213,12 +217,6 @@ static void answer_early(void *context, uint64_t number)
     saving->has_answered = true;
     message_send(saving->connection, &reply, sizeof reply, -1);
     shutdown(saving->connection, SHUT_WR);
-}
-
-void checkpoints_finish(void)
-{
-    for (int i = 0; session_guard && !outer_keeper && i < MOST_STORING; i++)
-        take(&storing);
 }
 
 void checkpoints_answer(struct client *client, int connection, const struct keeper_request *request)
@@ -242,7 +240,7 @@ void checkpoints_answer(struct client *client, int connection, const struct keep
         saving.order.on_copied = answer_early;
     take(&numbering);
     sem_post(&numbering);
-    lifetime_hold();
+    loop_hold(HOLD_UNTIL_DONE);
     save(&saving);
     if (saving.has_answered)
         sem_post(&storing);
@@ -252,6 +250,8 @@ void checkpoints_answer(struct client *client, int connection, const struct keep
         client_refuse(client, REASON_CHECKPOINT, saving.store.error);
     else if (saving.number)
         snprintf(client->reply.text, sizeof client->reply.text, "%lu", saving.number);
-    if (!saving.needs_pruning || thread_start(prune_after_saving, NULL) != 0)
-        lifetime_release();
+    loop_hold(HOLD_BRIEFLY);
+    if (!saving.needs_pruning || pool_run(prune_after_saving, NULL) != 0)
+        loop_release(HOLD_BRIEFLY);
+    loop_release(HOLD_UNTIL_DONE);
 }

@@ -4,7 +4,7 @@
 #include "tools/keeper/client.h"
 
 /* Under `run --isolate`, nothing inside may write the store, so a keeper outside takes the
- * checkpoints. This holds its key in hexadecimal, and then the path of its socket. */
+ * checkpoints. This holds the path of its socket. */
 #define OUTER_KEEPER_VARIABLE "SHIMGATE_OUTER_KEEPER"
 
 /* Returns at once. */
@@ -13,10 +13,6 @@ void checkpoints_start(const struct guard *guard);
 /* Reads the request's parcel from the connection, and saves what it names. */
 void checkpoints_answer(struct client *client, int connection,
                         const struct keeper_request *request);
-
-/* Returns once git has stored every checkpoint whose command was let run, however long that takes.
- * Call it once, as the session ends. */
-void checkpoints_finish(void);
 
 /* Gives up the session's first checkpoint, if that is still being taken. */
 void checkpoints_abandon_start(void);

@@ -1,22 +1,21 @@
 #include "tools/keeper/client.h"
 
 #include <pthread.h>
-#include <sodium.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "policy/base/digest.h"
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/report.h"
 #include "tools/common/process_words.h"
-#include "tools/keeper/registry.h"
+#include "tools/keeper/task.h"
 
 #ifndef SO_NETNS_COOKIE
 #define SO_NETNS_COOKIE 71
 #endif
 
-static unsigned char secret[crypto_shorthash_KEYBYTES];
 static uint64_t own_network;
 
 /* Both are of a fixed size. A clash costs a second record, or a line of explanation. */
@@ -34,73 +33,42 @@ static uint64_t option_of(int fd, int name)
     return value;
 }
 
-static uint64_t keyed_hash(const void *bytes, size_t size)
-{
-    uint64_t hash;
-    crypto_shorthash((unsigned char *)&hash, bytes, size, secret);
-    return hash;
-}
-
 void client_prepare(int socket)
 {
-    crypto_shorthash_keygen(secret);
     own_network = option_of(socket, SO_NETNS_COOKIE);
 }
 
-static void add_common_reach(struct client *client)
+void client_identify(struct client *client, int pid)
 {
-    const struct grants *common = &policy_unit(&client->guard->policy)->for_all;
+    client->guard = guard_current(client->arena, client->first_guard);
+    client->pid = pid;
+    client->member = member_find(client->arena, pid);
+    const struct policy *policy = &client->guard->policy;
+    const struct process_state *state = &client->member.state;
+    const struct grants *common = &policy_unit(policy)->for_all;
+    snprintf(client->call, sizeof client->call, "%.15s", state->call ?: "");
+    if (client->member.is_known)
+        client->reach = reach_in_force(policy, &state->lineage.restriction);
     client->reach.flags |= common->flags & GRANT_LOCALHOST;
     slots_merge(&client->reach.items, &common->items);
-}
-
-bool client_of_thread(struct client *client, int tid, struct lineage *lineage)
-{
-    struct process_state state;
-    client->guard = client->guard ?: guard_current(client->arena, client->first_guard);
-    if (!registry_find_thread(client->arena, tid, &state))
-        return false;
-    *lineage = state.lineage;
-    client->pid = tid;
-    snprintf(client->call, sizeof client->call, "%.15s", state.call ?: "");
-    client->reach = reach_in_force(&client->guard->policy, &lineage->restriction);
-    add_common_reach(client);
-    return true;
 }
 
 bool client_of_request(struct client *client, int connection, const struct keeper_request *request)
 {
     struct ucred peer = {0};
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    client->pid = peer.pid;
     client->uid = peer.uid;
-    memcpy(client->call, request->call, sizeof client->call - 1);
-    client->guard = guard_current(client->arena, client->first_guard);
+    client_identify(client, peer.pid);
+    if (*request->call)
+        memcpy(client->call, request->call, sizeof client->call - 1);
     /* A socket of ours would let a command out of the sandbox that its agent has put it in. */
-    if (request->service != KEEPER_SIGNAL && request->service != KEEPER_WITHHELD &&
-        option_of(connection, SO_NETNS_COOKIE) != own_network) {
+    bool leaves_sandbox = request->service >= KEEPER_FIRST_FOR_SOCKETS &&
+                          option_of(connection, SO_NETNS_COOKIE) != own_network;
+    if (!client->member.is_ours)
+        client_refuse(client, REASON_KEEPER, "this process is not of its session");
+    else if (leaves_sandbox)
         client_refuse(client, REASON_KEEPER, KEEPER_OTHER_NETWORK);
-        return false;
-    }
-    if (client->guard->session.flags & SESSION_SUPERVISED)
-        client_of_thread(client, peer.pid, &(struct lineage){0});
-    else if (!guard_enforces(client->guard) ||
-             request->ticket == keyed_hash(&request->reach, sizeof request->reach))
-        client->reach = request->reach;
-    add_common_reach(client);
-    return true;
-}
-
-uint64_t client_ticket(const struct client *client, const struct grants *wanted, int proof)
-{
-    struct grants both = client->reach;
-    grants_merge(&both, wanted);
-    bool is_unconfined = option_of(proof, SO_DOMAIN) == AF_INET &&
-                         option_of(proof, SO_TYPE) == SOCK_DGRAM &&
-                         option_of(proof, SO_NETNS_COOKIE) == own_network;
-    return is_unconfined || !memcmp(&both, &client->reach, sizeof both)
-               ? keyed_hash(wanted, sizeof *wanted)
-               : 0;
+    return !client->reply.error;
 }
 
 void client_refuse(struct client *client, enum reason reason, const char *text)
@@ -133,7 +101,9 @@ static int record_once(const struct client *client, enum reason reason, const ch
     struct process process = process_find(arena, (uint32_t)client->pid);
     const char *what =
         arena_format(arena, "%d %lu %u %s", client->pid, process.start, reason, detail);
-    uint64_t key = keyed_hash(what, strlen(what));
+    struct digest digest = digest_of(what, strlen(what));
+    uint64_t key;
+    memcpy(&key, &digest, sizeof key);
     _Atomic uint64_t *slot = &recorded[key % COUNT_OF(recorded)];
     if (atomic_exchange(slot, key) == key)
         return 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "shim/guard/guard.h"
-#include "shim/keeper/protocol.h"
+#include "tools/keeper/members.h"
 
 struct client {
     struct arena *arena;
@@ -11,21 +11,19 @@ struct client {
     unsigned uid;                    /* only of one that came by the socket */
     int pid;
     char call[CALL_ID_SIZE]; /* empty outside a call */
-    struct grants reach;     /* what it has proved, and what every command has */
+    struct member member;
+    struct grants reach; /* its own, and what every command has */
     struct keeper_reply reply;
 };
 
 /* `socket` is the keeper's own, and tells which network is the session's. */
 void client_prepare(int socket);
 
-/* Finds out who is at the other end. Returns false after refusing it. */
+/* Fills in all that follows `first_guard`, but for `uid`. `pid` may also be a thread's. */
+void client_identify(struct client *client, int pid);
+
+/* The same for the other end of a connection. Returns false after refusing it. */
 bool client_of_request(struct client *client, int connection, const struct keeper_request *request);
-
-/* Under the supervisor: fills in `pid` and `reach` from the registry. False if it is not there. */
-bool client_of_thread(struct client *client, int tid, struct lineage *lineage);
-
-/* 0 unless the client has all of `wanted`, or `proof` shows that its network is not confined. */
-uint64_t client_ticket(const struct client *client, const struct grants *wanted, int proof);
 
 /* The client's process as it is now, for a record or a question. */
 struct attempt client_attempt(const struct client *client, const char *via);

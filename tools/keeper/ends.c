@@ -1,6 +1,5 @@
 #include "tools/keeper/ends.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,17 +11,19 @@
 #include "shim/guard/report.h"
 #include "shim/process/list.h"
 #include "shim/ring/file.h"
-#include "tools/keeper/lifetime.h"
-#include "tools/keeper/pool.h"
+#include "tools/keeper/loop.h"
 
 enum {
-    PAUSE_MICROSECONDS = 1000,
-    PAUSES = 2000 /* for a parent that is slow to wait */
+    PAUSE_MILLISECONDS = 1,
+    PAUSES = 2000,   /* for a parent that is slow to wait */
+    LAST_PAUSES = 50 /* once it has waited, when only the library's word is still to come */
 };
 
 struct watch {
     struct watched watched;
     int pidfd;
+    int64_t ended;
+    int pauses_left;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -92,34 +93,38 @@ void ends_record(const struct watched *watched, int64_t ended, int wait_status)
     arena_release(&appending.arena);
 }
 
-static void *await_end(void *context)
+static void forget(struct watch *watch)
 {
-    struct watch *watch = context;
-    while (poll(&(struct pollfd){watch->pidfd, POLLIN}, 1, -1) <= 0)
-        continue;
-    int64_t ended = ring_now();
-    int status = status_of(watch);
-    /* Once the process has been waited for, only the library's word is still to come. */
-    for (int pause = 0; status < 0 && pause < PAUSES; status = status_of(watch)) {
-        pause += SYS(pidfd_send_signal, watch->pidfd, 0, NULL, 0) == -ESRCH ? PAUSES / 50 : 1;
-        usleep(PAUSE_MICROSECONDS);
-    }
-    ends_record(&watch->watched, ended, status);
     sys_close(watch->pidfd);
     free(watch);
-    lifetime_release();
-    return NULL;
+    loop_release(HOLD_UNTIL_DONE);
+}
+
+static void on_end(int fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct watch *watch = context;
+    watch->ended = watch->ended ?: ring_now();
+    bool is_waited_for = SYS(pidfd_send_signal, watch->pidfd, 0, NULL, 0) == -ESRCH;
+    int status = status_of(watch);
+    if (is_waited_for && watch->pauses_left > LAST_PAUSES)
+        watch->pauses_left = LAST_PAUSES;
+    if (status < 0 && watch->pauses_left-- > 0 &&
+        loop_wait(NO_DESCRIPTOR, PAUSE_MILLISECONDS, on_end, watch))
+        return;
+    ends_record(&watch->watched, watch->ended, status);
+    forget(watch);
 }
 
 void ends_watch(const struct watched *watched, int pidfd)
 {
     struct watch *watch = pidfd < 0 ? NULL : malloc(sizeof *watch);
-    if (watch)
-        *watch = (struct watch){*watched, pidfd};
-    lifetime_hold();
-    if (watch && thread_start(await_end, watch) == 0)
+    if (!watch) {
+        sys_close(pidfd);
         return;
-    lifetime_release();
-    sys_close(pidfd);
-    free(watch);
+    }
+    *watch = (struct watch){.watched = *watched, .pidfd = pidfd, .pauses_left = PAUSES};
+    loop_hold(HOLD_UNTIL_DONE);
+    if (!loop_wait(pidfd, NO_DEADLINE, on_end, watch))
+        forget(watch);
 }

@@ -1,17 +1,11 @@
-/* Threads that wait for work. One is always free, so a slow job holds up no other.
- * An event loop would not do: jobs block in the resolver, in ptrace and on a person's answer. */
+/* The keeper's threads, for jobs that block: in the resolver, in ptrace, on git or on a person's
+ * answer. Each job gets a thread at once, so a slow one holds up no other. */
 #pragma once
-
-#include <stdatomic.h>
 
 #include "policy/base/arena.h"
 
-struct pool {
-    void *(*take)(struct arena *arena); /* waits for a job; NULL if that failed */
-    void (*serve)(struct arena *arena, void *job);
-    atomic_int idle;
-};
+/* The arena is the job's own. If it runs out, the job is cut short. */
+typedef void job_function(struct arena *arena, void *context);
 
-/* Both return an errno. A thread has every signal blocked that its maker has. */
-int pool_start(struct pool *pool);
-int thread_start(void *(*work)(void *context), void *context);
+/* Returns an errno. A thread has every signal blocked that its maker has. */
+int pool_run(job_function *run, void *context);

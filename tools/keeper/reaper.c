@@ -1,9 +1,11 @@
 #include "tools/keeper/reaper.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <sys/prctl.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,86 +13,135 @@
 #include "shim/ring/file.h"
 #include "tools/keeper/checkpoints.h"
 #include "tools/keeper/ends.h"
-#include "tools/keeper/service.h"
+#include "tools/keeper/loop.h"
 
 enum {
-    PAUSE_MICROSECONDS = 200
+    TRACED_MILLISECONDS = 1
 };
 
+enum children {
+    CHILDREN_GONE,
+    CHILDREN_RUNNING,
+    CHILDREN_HIDDEN, /* behind one that has stopped for the thread that traces it */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    struct watched session;
-    int launcher, reports;
-    atomic_int agent; /* 0 once it has ended */
-} family;
+    struct watched agent;
+    int reports, signals;
+    struct event *check;
+    bool is_reported;
 
-/* SIGKILL is the one signal that the launcher cannot pass on. */
-static void check_launcher(int number)
+    /* Under the lock. */
+    bool has_ended;
+    struct keeper_report end;
+} reaper;
+
+static void send_report(const struct keeper_report *report)
 {
-    (void)number;
-    int agent = family.agent;
-    if (agent && getppid() != family.launcher)
-        kill(agent, SIGKILL);
+    send(reaper.reports, report, sizeof *report, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void reaper_begin(const struct guard *guard, int launcher, int agent, int reports)
+static void note_end(int pid, int status)
 {
-    family.session = (struct watched){guard, agent, ring_now()};
-    family.launcher = launcher;
-    family.agent = agent;
-    family.reports = reports;
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = check_launcher}, NULL);
-    /* A worker's tracee would signal at every stop. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGUSR1);
-    check_launcher(0);
-}
-
-static void report(int pid, int status)
-{
-    if (pid != family.agent)
-        return;
-    if (!WIFSTOPPED(status))
-        ends_record(&family.session, ring_now(), status);
-    sys_write_all(family.reports, &status, sizeof status);
-    if (WIFSTOPPED(status))
-        return;
-    checkpoints_abandon_start();
-    family.agent = 0;
+    pthread_mutex_lock(&lock);
+    if (pid == reaper.agent.pid && !reaper.has_ended) {
+        reaper.has_ended = true;
+        reaper.end.number = status;
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 void reaper_note_end(int pid, int status)
 {
-    siginfo_t any;
-    if (pid > 0)
-        report(pid, status);
-    /* While the agent is unreported, the thread that reaped it is on its way here. */
-    if (!family.agent && waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) {
-        service_end();
-        _exit(0);
+    note_end(pid, status);
+    event_active(reaper.check, 0, 0);
+}
+
+void reaper_abort(const char *line)
+{
+    pthread_mutex_lock(&lock);
+    if (!reaper.has_ended && !*reaper.end.why) {
+        snprintf(reaper.end.why, sizeof reaper.end.why, "%s", line);
+        kill(reaper.agent.pid, SIGKILL);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* SIGKILL is the one signal that the launcher cannot pass on. */
+static void on_launcher_gone(int fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    reaper_abort("");
+}
+
+static void pass_stop_on(int pid)
+{
+    siginfo_t child = {0};
+    waitid(P_PID, (id_t)pid, &child, WSTOPPED | WNOHANG | __WALL);
+    if (child.si_pid == reaper.agent.pid && !reaper.is_reported)
+        send_report(&(struct keeper_report){.number = W_STOPCODE(child.si_status)});
+}
+
+/* Other threads wait for their own children, such as git. */
+static enum children reap_children(void)
+{
+    for (;;) {
+        siginfo_t child = {0};
+        int status, only_look = WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD;
+        if (waitid(P_ALL, 0, &child, only_look) != 0)
+            return CHILDREN_GONE;
+        if (!child.si_pid)
+            return CHILDREN_RUNNING;
+        if (child.si_code == CLD_TRAPPED)
+            return CHILDREN_HIDDEN;
+        if (child.si_code == CLD_STOPPED)
+            pass_stop_on(child.si_pid);
+        else if (waitpid(child.si_pid, &status, WNOHANG | __WALL) > 0)
+            note_end(child.si_pid, status);
     }
 }
 
-void reaper_watch(void)
+static void report_end(bool is_last)
+{
+    pthread_mutex_lock(&lock);
+    bool has_ended = reaper.has_ended;
+    struct keeper_report end = reaper.end;
+    pthread_mutex_unlock(&lock);
+    if (!has_ended)
+        return;
+    if (reaper.agent.guard)
+        ends_record(&reaper.agent, ring_now(), end.number);
+    end.is_last = is_last;
+    send_report(&end);
+    reaper.is_reported = true;
+    checkpoints_abandon_start();
+}
+
+static void check_children(int fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    struct signalfd_siginfo signal;
+    SYS(read, reaper.signals, &signal, sizeof signal);
+    enum children children = reap_children();
+    if (children == CHILDREN_HIDDEN)
+        loop_wait(NO_DESCRIPTOR, TRACED_MILLISECONDS, check_children, NULL);
+    if (!reaper.is_reported)
+        report_end(children == CHILDREN_GONE);
+    if (reaper.is_reported && children == CHILDREN_GONE)
+        loop_finish();
+}
+
+int reaper_start(const struct guard *guard, int agent, int reports)
 {
     sigset_t wanted;
     sigemptyset(&wanted);
-    sigaddset(&wanted, SIGUSR1);
-    pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
-    for (;;) {
-        /* Only a look at first, since a child's stop may be for the worker that traces it. */
-        siginfo_t child = {0};
-        int status = 0;
-        waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOWAIT | __WALL | __WNOTHREAD);
-        if (child.si_pid && child.si_code == CLD_STOPPED) {
-            if (waitid(P_PID, (id_t)child.si_pid, &child, WSTOPPED | WNOHANG | __WALL) == 0 &&
-                child.si_pid)
-                report(child.si_pid, child.si_status << 8 | 0x7f);
-        } else if (child.si_pid && child.si_code != CLD_TRAPPED) {
-            int pid = waitpid(child.si_pid, &status, WNOHANG | __WALL);
-            reaper_note_end(pid, status);
-        } else {
-            reaper_note_end(0, 0);
-            usleep(PAUSE_MICROSECONDS);
-        }
-    }
+    sigaddset(&wanted, SIGCHLD);
+    reaper.agent = (struct watched){.guard = guard, .pid = agent, .began = ring_now()};
+    reaper.reports = reports;
+    reaper.signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (reaper.signals < 0)
+        return errno;
+    reaper.check = loop_watch(reaper.signals, check_children);
+    return reaper.check && loop_wait(reports, NO_DEADLINE, on_launcher_gone, NULL) ? 0 : ENOMEM;
 }

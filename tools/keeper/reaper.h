@@ -1,12 +1,23 @@
-/* The supervisor is the agent's parent and adopts every orphan, since Yama lets a process trace
- * only its descendants. It lives as long as any of them. */
+/* The keeper is the agent's parent and adopts every orphan. So its descendants are the session,
+ * Yama lets it trace them, and it lives as long as any of them. */
 #pragma once
+
 #include "shim/guard/guard.h"
 
-/* The agent's wait statuses go to `reports`. It is killed if `launcher` dies first. */
-void reaper_begin(const struct guard *guard, int launcher, int agent, int reports);
+/* What the keeper sends the launcher. */
+struct keeper_report {
+    int number;    /* first the agent's pid or -errno, and then each of its wait statuses */
+    bool is_last;  /* no other process is left, so the keeper is about to finish */
+    char why[512]; /* if the keeper has ended the agent */
+};
 
-/* For whichever thread has reaped a process. Exits if that was the last. */
+/* The agent is killed if the other end of `reports` closes first. Its end is recorded, unless
+ * `guard` is NULL. Returns an errno. */
+int reaper_start(const struct guard *guard, int agent, int reports);
+
+/* For a thread that has waited for a process which it traced. */
 void reaper_note_end(int pid, int status);
 
-__attribute__((noreturn)) void reaper_watch(void);
+/* Ends the agent, and has the launcher print the line and exit as for an agent that it cannot
+ * guard. */
+void reaper_abort(const char *line);

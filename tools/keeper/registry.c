@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 #include <uthash.h>
 
 #include "policy/base/sys.h"
@@ -16,8 +16,7 @@ enum {
     /* A process that keeps forking and ending can be missed by one sweep. */
     SWEEPS_UNSEEN = 2,
     DEEPEST_ANCESTOR = 256,
-    PAUSE_MICROSECONDS = 500,
-    PAUSES = 2000
+    PATIENCE_SECONDS = 1
 };
 
 /* Without address randomisation, several execs can have one image. The newest comes first. */
@@ -35,15 +34,22 @@ struct entry {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t settled = PTHREAD_COND_INITIALIZER;
 static struct entry *entries;
 static unsigned sweeps, added;
-static _Atomic int announced;
+static int announced;
 
 static struct entry *find(const struct digest *key)
 {
     struct entry *image;
     HASH_FIND(hh, entries, key, sizeof *key, image);
     return image;
+}
+
+struct digest registry_key_of(struct process process)
+{
+    uint64_t name[] = {process.pid, process.start};
+    return digest_of(name, sizeof name);
 }
 
 void registry_add(struct arena *arena, const struct digest *key, const struct process_state *state)
@@ -120,22 +126,24 @@ static void search_locked(void *context)
 
 void registry_announce(int change)
 {
+    pthread_mutex_lock(&lock);
     announced += change;
+    pthread_cond_broadcast(&settled);
+    pthread_mutex_unlock(&lock);
 }
 
 static struct search search_for(struct arena *arena, const struct digest *key, int pid,
                                 struct process_state *state)
 {
     struct search search = {arena, key, pid, state};
-    for (int pause = 0; pause < PAUSES; pause++) {
-        bool may_yet_appear = announced;
-        pthread_mutex_lock(&lock);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PATIENCE_SECONDS;
+    pthread_mutex_lock(&lock);
+    do
         arena_try(arena, search_locked, &search);
-        pthread_mutex_unlock(&lock);
-        if (search.found || !may_yet_appear)
-            break;
-        usleep(PAUSE_MICROSECONDS);
-    }
+    while (!search.found && announced && pthread_cond_timedwait(&settled, &lock, &deadline) == 0);
+    pthread_mutex_unlock(&lock);
     if (!search.found)
         *state = (struct process_state){0};
     return search;
@@ -158,19 +166,25 @@ bool registry_find_thread(struct arena *arena, int tid, struct process_state *st
     return search.found && !(search.is_mixed && state->lineage.restriction.network == NETWORK_OPEN);
 }
 
+static void mark(struct digest key)
+{
+    pthread_mutex_lock(&lock);
+    struct entry *image = find(&key);
+    if (image)
+        image->last_seen = sweeps;
+    pthread_mutex_unlock(&lock);
+}
+
 static bool mark_living(struct arena *arena)
 {
     struct processes all = processes_list(arena);
     for (size_t i = 0; i < all.count; i++) {
-        struct arena mark = *arena;
-        struct digest key;
-        bool known = task_image(arena, (int)all.items[i].pid, &key);
-        arena_rewind(arena, mark);
-        pthread_mutex_lock(&lock);
-        struct entry *image = known ? find(&key) : NULL;
-        if (image)
-            image->last_seen = sweeps;
-        pthread_mutex_unlock(&lock);
+        struct arena before = *arena;
+        struct digest image;
+        if (task_image(arena, (int)all.items[i].pid, &image))
+            mark(image);
+        mark(registry_key_of(all.items[i]));
+        arena_rewind(arena, before);
     }
     return all.count;
 }

@@ -5,7 +5,10 @@
 #include "shim/session/state.h"
 #include "tools/keeper/task.h"
 
-/* `state->stamp.pid` is the process that made the exec, as the supervisor numbers it. */
+/* What stands for an image, where the state is for one process whatever it runs. */
+struct digest registry_key_of(struct process process);
+
+/* `state->stamp.pid` is the process that made the exec, as the keeper numbers it. */
 void registry_add(struct arena *arena, const struct digest *image,
                   const struct process_state *state);
 

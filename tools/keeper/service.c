@@ -1,8 +1,7 @@
 #include "tools/keeper/service.h"
 
 #include <glob.h>
-#include <pthread.h>
-#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -11,10 +10,11 @@
 #include "policy/base/text.h"
 #include "policy/pattern/glob.h"
 #include "shim/process/message.h"
+#include "shim/ring/file.h"
 #include "shim/session/keeper_socket.h"
 #include "tools/keeper/checkpoints.h"
 #include "tools/keeper/ends.h"
-#include "tools/keeper/lifetime.h"
+#include "tools/keeper/loop.h"
 #include "tools/keeper/network/connect.h"
 #include "tools/keeper/network/names.h"
 #include "tools/keeper/network/servers.h"
@@ -22,11 +22,11 @@
 #include "tools/keeper/network/upstream.h"
 #include "tools/keeper/pool.h"
 #include "tools/keeper/signals.h"
-#include "tools/keeper/watch.h"
 #include "tools/keeper/withheld.h"
 
 enum {
     PATIENCE_SECONDS = 10, /* for a request, so that silent callers cannot use up the threads */
+    CROWDED_MILLISECONDS = 10,
     SETTLED_SECONDS = 60
 };
 
@@ -41,15 +41,14 @@ struct visit {
     int connection, given, returned;
 };
 
-/* A supervisor sees each call start for itself. */
-static void watch(struct visit *visit)
+static void take_declaration(const struct client *client, const struct declaration *declaration)
 {
-    struct ucred peer = {0};
-    getsockopt(visit->connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    struct watched watched = {service.guard, peer.pid, visit->request.number};
-    memcpy(watched.call, visit->request.name, sizeof watched.call - 1);
-    if (!(service.guard->session.flags & SESSION_SUPERVISED))
-        ends_watch(&watched, fcntl(visit->given, F_DUPFD_CLOEXEC, 0));
+    member_declare(client->arena, client->pid, &client->member, declaration);
+    if (!declaration->begins_call)
+        return;
+    struct watched watched = {.guard = service.guard, .pid = client->pid, .began = ring_now()};
+    memcpy(watched.call, client->call, sizeof watched.call);
+    ends_watch(&watched, (int)SYS(pidfd_open, client->pid, 0));
 }
 
 static void answer(void *context)
@@ -57,20 +56,17 @@ static void answer(void *context)
     struct visit *visit = context;
     struct client *client = &visit->client;
     const struct keeper_request *request = &visit->request;
-    if (request->service == KEEPER_CHECKPOINT) {
-        checkpoints_answer(client, visit->connection, request);
+    if (!client_of_request(client, visit->connection, request))
         return;
-    }
-    if (request->service == KEEPER_WATCH)
-        watch(visit);
-    if (request->service == KEEPER_ENDED)
-        ends_hear((int)(request->number >> 32), (int)request->number);
-    if (request->service <= KEEPER_ENDED || !client_of_request(client, visit->connection, request))
-        return;
-    lifetime_note(client->pid);
     switch (request->service) {
-    case KEEPER_TICKET:
-        client->reply.ticket = client_ticket(client, &request->wanted, visit->given);
+    case KEEPER_DECLARE:
+        take_declaration(client, &request->declaration);
+        break;
+    case KEEPER_ENDED:
+        ends_hear((int)(request->number >> 32), (int)request->number);
+        break;
+    case KEEPER_CHECKPOINT:
+        checkpoints_answer(client, visit->connection, request);
         break;
     case KEEPER_SOCKET:
         visit->returned = network_socket(client, request->address.any.sa_family);
@@ -85,7 +81,7 @@ static void answer(void *context)
         unix_connect(client, visit->given, request->name, request->number);
         break;
     case KEEPER_WITHHELD:
-        visit->returned = withheld_open(client, visit->given);
+        visit->returned = withheld_open(client);
         break;
     case KEEPER_SIGNAL:
         signal_pass_on(client, visit->given, (int)request->number);
@@ -101,25 +97,17 @@ static void answer(void *context)
     }
 }
 
-static void *take(struct arena *arena)
+static void serve(struct arena *arena, void *connection)
 {
-    struct visit *visit = ARENA_NEW(arena, struct visit, 1);
-    visit->connection = accept4(service.socket, NULL, NULL, SOCK_CLOEXEC);
-    return visit->connection < 0 ? NULL : visit;
-}
-
-static void serve(struct arena *arena, void *job)
-{
-    struct visit *visit = job;
+    struct visit *visit = &(struct visit){
+        .client = {arena, service.guard}, .connection = (int)(intptr_t)connection, .returned = -1};
     struct keeper_request *request = &visit->request;
     struct keeper_reply *reply = &visit->client.reply;
-    visit->client = (struct client){arena, service.guard};
-    visit->returned = -1;
     setsockopt(visit->connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){PATIENCE_SECONDS},
                sizeof(struct timeval));
     long size = message_receive(visit->connection, request, sizeof *request, &visit->given);
     request->name[sizeof request->name - 1] = '\0';
-    if (size == sizeof *request && request->key == service.guard->session.key) {
+    if (size == sizeof *request) {
         if (visit->given == -EMFILE || !arena_try(arena, answer, visit))
             reply->error = ENOBUFS;
         /* The caller may close its socket next, and expects that to end the connection. */
@@ -132,9 +120,24 @@ static void serve(struct arena *arena, void *job)
     sys_close(visit->connection);
 }
 
-/* A keeper that was killed leaves its socket behind. */
-static void remove_dead_sockets(void *arena)
+static void on_caller(int fd, short what, void *context)
 {
+    (void)fd, (void)what, (void)context;
+    int connection = accept4(service.socket, NULL, NULL, SOCK_CLOEXEC);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the number is all that the job needs */
+    if (connection >= 0 && pool_run(serve, (void *)(intptr_t)connection) != 0)
+        close(connection);
+    /* A caller for whom there is no descriptor stays in the queue, and would be seen at once. */
+    if (connection < 0 && errno != EAGAIN)
+        loop_wait(NO_DESCRIPTOR, CROWDED_MILLISECONDS, on_caller, NULL);
+    else
+        loop_wait(service.socket, NO_DEADLINE, on_caller, NULL);
+}
+
+/* A keeper that was killed leaves its socket behind. */
+static void remove_dead_sockets(struct arena *arena, void *context)
+{
+    (void)context;
     const char *folder = path_folder(arena, service.guard->session.keeper);
     glob_t found = {0};
     glob(arena_format(arena, "%s/" KEEPER_SOCKET_PREFIX "*", glob_escape(arena, folder)),
@@ -152,40 +155,14 @@ static void remove_dead_sockets(void *arena)
     globfree(&found);
 }
 
-static void *tidy(void *unused)
-{
-    struct arena arena = {0};
-    arena_try(&arena, remove_dead_sockets, &arena);
-    arena_release(&arena);
-    return unused;
-}
-
 int service_start(const struct guard *guard, int socket)
 {
-    static struct pool pool = {take, serve};
-    if (socket < 0)
-        return 0;
     service.guard = guard;
     service.socket = socket;
-    watch_begin(guard);
+    fcntl(socket, F_SETFL, O_NONBLOCK);
     client_prepare(socket);
     upstream_prepare(environ);
     checkpoints_start(guard);
-    thread_start(tidy, NULL);
-    return pool_start(&pool);
-}
-
-void service_end(void)
-{
-    static atomic_flag has_ended = ATOMIC_FLAG_INIT;
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    /* Two threads may find that the session is over, and the first to return ends the process. */
-    pthread_mutex_lock(&lock);
-    if (service.guard && !atomic_flag_test_and_set(&has_ended)) {
-        watch_end(service.guard);
-        unlink(service.guard->session.keeper);
-        checkpoints_finish();
-    }
-    pthread_mutex_unlock(&lock);
-    lifetime_drain();
+    pool_run(remove_dead_sockets, NULL);
+    return loop_wait(socket, NO_DEADLINE, on_caller, NULL) ? 0 : ENOMEM;
 }

@@ -6,7 +6,6 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/confine/badge.h"
 #include "shim/process/process.h"
 
 static int pid_behind(struct arena *arena, int process)
@@ -19,13 +18,11 @@ static int pid_behind(struct arena *arena, int process)
 
 void signal_pass_on(struct client *client, int process, int signal)
 {
-    const struct session *session = &client->guard->session;
+    enum party own = client->member.party;
     int pid = pid_behind(client->arena, process);
-    uint64_t badge = client->pid > 0 ? badge_of(client->pid) : 0;
-    bool is_ours = badge == badge_for(session, 0) || badge == badge_for(session, LINEAGE_SERVING);
     if (pid <= 0)
         client->reply.error = ESRCH;
-    else if (is_ours && badge_of(pid) == badge)
+    else if (own != PARTY_NONE && member_find(client->arena, pid).party == own)
         client->reply.error = (int)-SYS(pidfd_send_signal, process, signal, NULL, 0);
     else
         client_refuse(client, REASON_SIGNAL, arena_format(client->arena, "process %d", pid));

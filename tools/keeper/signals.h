@@ -1,4 +1,6 @@
-/* Passes a signal from one of the session's commands to another. See shim/confine/badge.h. */
+/* Passes a signal from one of the session's commands to another. Landlock lets a command signal
+ * only what it has started itself, and one domain for the whole session would hold the agent too.
+ */
 #pragma once
 
 #include "tools/keeper/client.h"

@@ -1,8 +1,6 @@
 #include "tools/keeper/supervisor.h"
 
-#include <dirent.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -14,17 +12,23 @@
 #include "policy/base/text.h"
 #include "shim/guard/supervised.h"
 #include "shim/process/message.h"
-#include "tools/keeper/lifetime.h"
+#include "tools/keeper/exec.h"
 #include "tools/keeper/memory.h"
-#include "tools/keeper/reaper.h"
-#include "tools/keeper/service.h"
-#include "tools/keeper/task.h"
-#include "tools/keeper/trap.h"
-#include "tools/keeper/workers.h"
+#include "tools/keeper/network/trapped.h"
+#include "tools/keeper/pool.h"
+#include "tools/keeper/registry.h"
+#include "tools/keeper/request.h"
 
 enum {
-    LEAVING_MILLISECONDS = 20
+    MOST_LISTENING = 3,
+    ONLY_CHECK = 0x10000 /* AT_EXECVE_CHECK, which starts nothing */
 };
+
+static struct {
+    struct supervision supervision;
+    int listener;
+    atomic_int listening; /* threads that wait for a call */
+} supervisor;
 
 /* The descriptor, or -errno in its place, goes by a socket, since containers forbid pidfd_getfd. */
 static bool send_listener(int channel, bool traps_sockets)
@@ -96,65 +100,92 @@ const char *supervisor_obstacle(struct arena *arena)
     return obstacle;
 }
 
-/* Whoever reads the launcher's output waits for every copy of it to close. */
-static void close_all_but(int listener, int reports, int socket)
+int supervisor_fork(const struct guard *guard, int *listener)
 {
-    DIR *open = opendir("/proc/self/fd");
-    for (const struct dirent *entry; open && (entry = readdir(open));) {
-        int fd = *entry->d_name == '.' ? -1 : (int)strtol(entry->d_name, NULL, 10);
-        if (fd != listener && fd != reports && fd != socket && fd != dirfd(open))
-            sys_close(fd);
-    }
-    if (open)
-        closedir(open);
+    bool traps_sockets = policy_axes(&guard->policy) & (CONFINE_NETWORK | CONFINE_SOCKETS);
+    int child = fork_filtered(listener, traps_sockets);
+    if (child == 0 || *listener >= 0)
+        return child;
+    errno = -*listener;
+    return -1;
 }
 
-/* Returns only in the agent's process. The first report is the agent's pid, or -errno. */
-static void supervise(const struct guard *guard, int socket, int launcher, int reports)
+static void handle(void *context)
 {
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    int listener, agent = fork_filtered(&listener, policy_axes(&guard->policy) &
-                                                       (CONFINE_NETWORK | CONFINE_SOCKETS));
-    if (agent == 0)
+    struct tracee *tracee = context;
+    const struct guard *guard = supervisor.supervision.guard;
+    if (tracee->call.kind == TRAPPED_RECORD)
+        trap_answer(&tracee->call, request_take_record(tracee->arena, &tracee->call, guard));
+    else if (tracee->call.kind == TRAPPED_EXECVEAT && (tracee->call.arguments[4] & ONLY_CHECK))
+        trap_let_through(&tracee->call);
+    else if (tracee->call.kind >= TRAPPED_SOCKET)
+        network_serve_trapped(tracee->arena, guard, &tracee->call);
+    else
+        supervise_exec(&supervisor.supervision, tracee);
+}
+
+static void sweep(void *arena)
+{
+    registry_sweep(arena);
+}
+
+static void serve(struct tracee *tracee)
+{
+    if (!tracee_claim(tracee))
         return;
-    close_all_but(listener, reports, socket);
-    lifetime_begin("shimgate-super");
-    int error = listener < 0
-                    ? listener
-                    : -(service_start(guard, socket) ?: workers_start(guard, listener, agent));
-    sys_write_all(reports, error ? &error : &agent, sizeof agent);
-    if (error && agent > 0)
-        kill(agent, SIGKILL);
-    if (error)
-        _exit(1);
-    reaper_begin(guard, launcher, agent, reports);
-    reaper_watch();
-}
-
-int supervisor_fork(const struct guard *guard, int socket, struct supervisor *supervisor)
-{
-    int launcher = getpid(), ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    supervisor->pid = fork();
-    if (supervisor->pid == 0) {
-        supervise(guard, socket, launcher, ends[1]);
-        return 0;
+    if (!arena_try(tracee->arena, handle, tracee)) {
+        if (tracee->phase == TRACEE_WAITING)
+            trap_answer(&tracee->call, ENOMEM);
+        else
+            tracee_kill(tracee);
     }
-    supervisor->agent = supervisor->pid < 0 ? -errno : -ECHILD;
-    supervisor->reports = ends[0];
-    sys_close(socket);
-    close(ends[1]);
-    /* The launcher is outside the filter, so a command that could trace it would be too. */
-    prctl(PR_SET_DUMPABLE, 0);
-    sys_read_all(ends[0], &supervisor->agent, sizeof supervisor->agent);
-    errno = -supervisor->agent;
-    return supervisor->agent < 0 ? -1 : supervisor->agent;
+    tracee_release(tracee);
+    arena_try(tracee->arena, sweep, tracee->arena);
 }
 
-void supervisor_leave(const struct supervisor *supervisor)
+static bool has_no_process_left(void)
 {
-    struct pollfd reports = {supervisor->reports, POLLIN};
-    if (poll(&reports, 1, LEAVING_MILLISECONDS) > 0 && (reports.revents & POLLHUP))
-        waitpid(supervisor->pid, NULL, 0);
+    struct pollfd listener = {.fd = supervisor.listener};
+    return poll(&listener, 1, 0) > 0;
+}
+
+static job_function listen_for_calls;
+
+static int add_listening_thread(void)
+{
+    supervisor.listening++;
+    int error = pool_run(listen_for_calls, NULL);
+    if (error)
+        supervisor.listening--;
+    return error;
+}
+
+/* These threads wait in the kernel, which switches to them straight from the trapped one. By way of
+ * the event loop, every exec would take two more switches. */
+static void listen_for_calls(struct arena *arena, void *context)
+{
+    (void)context;
+    for (struct arena mark = *arena;; arena_rewind(arena, mark)) {
+        struct tracee tracee = {.arena = arena};
+        if (trap_receive(supervisor.listener, &tracee.call) != 0) {
+            if (has_no_process_left())
+                return;
+            continue;
+        }
+        if (--supervisor.listening == 0)
+            add_listening_thread();
+        serve(&tracee);
+        if (supervisor.listening >= MOST_LISTENING)
+            return;
+        supervisor.listening++;
+    }
+}
+
+int supervisor_start(const struct guard *guard, int listener, int first)
+{
+    supervisor.supervision.guard = guard;
+    supervisor.supervision.first = first;
+    supervisor.listener = listener;
+    trap_tune(listener);
+    return add_listening_thread();
 }

@@ -28,7 +28,6 @@ struct files {
 static struct {
     struct arena arena;
     struct files before;
-    const char *terminal;
     bool has_begun;
 } watch;
 
@@ -46,13 +45,7 @@ static const char *state_of(const char *path, const struct stat *status)
     return state;
 }
 
-static bool is_later(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
-}
-
-/* A file that was written after `since` gets a state that nothing will match. */
-static void add_tree(struct files *files, const char *top, const struct timespec *since)
+static void add_tree(struct files *files, const char *top)
 {
     FTS *tree = fts_open((char *[]){(char *)top, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
     size_t seen = 0;
@@ -61,18 +54,17 @@ static void add_tree(struct files *files, const char *top, const struct timespec
         if (entry->fts_info == FTS_NS || S_ISDIR(entry->fts_statp->st_mode) ||
             ends_with(entry->fts_name, ".sample"))
             continue;
-        struct file file = {arena_string(&watch.arena, entry->fts_path), ""};
-        if (!since || !is_later(entry->fts_statp->st_ctim, *since))
-            file.state = state_of(file.path, entry->fts_statp);
+        struct file file = {arena_string(&watch.arena, entry->fts_path),
+                            state_of(entry->fts_path, entry->fts_statp)};
         ARENA_PUSH(&watch.arena, files->items, files->count, file);
     }
-    if (seen > MOST_FILES && !since)
+    if (seen > MOST_FILES)
         ARENA_PUSH(&watch.arena, files->items, files->count, ((struct file){top, "too many"}));
     if (tree)
         fts_close(tree);
 }
 
-static struct files survey(const struct guard *guard, const struct timespec *since)
+static struct files survey(const struct guard *guard)
 {
     struct files files = {0};
     struct judge judge = {&watch.arena, guard->policy, &guard->session, &(struct lineage){0}};
@@ -84,7 +76,7 @@ static struct files survey(const struct guard *guard, const struct timespec *sin
         FOR_EACH_WORD (word, rule->clauses) {
             const char *path = word->form & FORM_GLOB ? NULL : judge_word_path(&judge, word);
             if (path)
-                add_tree(&files, path, since);
+                add_tree(&files, path);
         }
     }
     return files;
@@ -101,7 +93,7 @@ static const char *state_in(struct files files, const char *path)
 /* Each with what became of it as its state. */
 static struct files find_changes(const struct guard *guard)
 {
-    struct files changes = {0}, now = watch.has_begun ? survey(guard, NULL) : changes;
+    struct files changes = {0}, now = watch.has_begun ? survey(guard) : changes;
     for (const struct file *file = now.items; file < now.items + now.count; file++) {
         const char *before = state_in(watch.before, file->path);
         if ((!before || !equal(before, file->state)) && !state_in(changes, file->path))
@@ -117,23 +109,14 @@ static struct files find_changes(const struct guard *guard)
 
 void watch_begin(const struct guard *guard)
 {
-    const struct session *session = &guard->session;
-    if (watch.has_begun || !policy_setting(&guard->policy, SETTING_JUDGES_OPENS))
-        return;
-    /* With a bare preload the agent is already running, but the socket was made before it. */
-    struct stat socket;
-    bool has_socket = session->keeper && stat(session->keeper, &socket) == 0;
-    watch.before = survey(guard, has_socket ? &socket.st_ctim : &(struct timespec){INT32_MAX});
-    watch.has_begun = true;
-    const char *error_file = path_read_link(
-        &watch.arena, arena_format(&watch.arena, "/proc/%u/fd/2", session->first_pid), &(int){0});
-    if (!(session->flags & SESSION_SUPERVISED) && error_file &&
-        starts_with(error_file, "/dev/pts/"))
-        watch.terminal = error_file;
+    watch.has_begun = policy_setting(&guard->policy, SETTING_JUDGES_OPENS);
+    if (watch.has_begun)
+        watch.before = survey(guard);
 }
 
-static void tell(struct files changes, int fd)
+void watch_tell(const struct guard *guard, int fd)
 {
+    struct files changes = find_changes(guard);
     for (size_t i = 0; i < changes.count; i++) {
         struct text line = {.arena = &watch.arena};
         text_add(&line, "shimgate: warning: ");
@@ -143,11 +126,6 @@ static void tell(struct files changes, int fd)
                     changes.items[i].state);
         guard_tell(&watch.arena, fd, line.bytes);
     }
-}
-
-void watch_tell(const struct guard *guard, int fd)
-{
-    tell(find_changes(guard), fd);
 }
 
 void watch_end(const struct guard *guard)
@@ -164,10 +142,4 @@ void watch_end(const struct guard *guard)
         record.verdict = VERDICT_ALLOW;
         guard_append(&watch.arena, guard, &record);
     }
-    int terminal = changes.count && watch.terminal
-                       ? sys_open(watch.terminal, O_WRONLY | O_NOCTTY | O_NONBLOCK, 0)
-                       : -1;
-    if (terminal >= 0)
-        tell(changes, terminal);
-    sys_close(terminal);
 }

@@ -4,11 +4,11 @@
 
 #include "shim/guard/guard.h"
 
-/* Notes how they stand. Does nothing the second time, as in a child of the first caller. */
+/* Notes how they stand. The launcher does so before it starts the keeper, and both then know. */
 void watch_begin(const struct guard *guard);
 
 /* Writes a line for each that has changed since. */
 void watch_tell(const struct guard *guard, int fd);
 
-/* Records each in the log. With no supervisor, also tells the terminal that the agent had. */
+/* Records each in the log. */
 void watch_end(const struct guard *guard);

@@ -4,6 +4,5 @@
 #include "tools/keeper/client.h"
 
 /* Returns a file of them, each ended by a NUL, or -1. Only a process that the kernel does not
- * confine is served, which means a shell or wrapper in which the library decides who gets which.
- * `proof` is the client's own /proc/PID/environ, which no confined process can open for another. */
-int withheld_open(struct client *client, int proof);
+ * confine is served, which means a shell or wrapper in which the library decides who gets which. */
+int withheld_open(struct client *client);

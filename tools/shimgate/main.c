@@ -6,7 +6,7 @@
 static const struct subcommand {
     const char *name;
     int (*main)(struct arena *arena, int argc, char **argv);
-    const char *summary; /* NULL for one that only shimgate itself calls */
+    const char *summary;
 } subcommands[] = {
     {"run", run_main, "start an agent under the guard"},
     {"allow", allow_main, "turn a refusal into a rule for this workspace"},
@@ -21,7 +21,6 @@ static const struct subcommand {
     {"learn", learn_main, "turn the ring of an audited run into a policy"},
     {"preset", preset_main, "list the built-in presets, or print one"},
     {"inventory", inventory_main, "list the programs on PATH, with the verdict on each"},
-    {"keeper", keeper_main, NULL},
 };
 
 static void print_help(FILE *out)
@@ -30,8 +29,7 @@ static void print_help(FILE *out)
           "Guards the commands that an AI agent runs.\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-        if (subcommands[i].summary)
-            fprintf(out, "  %-10s %s\n", subcommands[i].name, subcommands[i].summary);
+        fprintf(out, "  %-10s %s\n", subcommands[i].name, subcommands[i].summary);
     fputs("\nExamples:\n"
           "  shimgate run -- claude\n"
           "  shimgate check -c 'git push --force'\n\n"

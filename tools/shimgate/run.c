@@ -7,6 +7,7 @@
 #include "policy/base/text.h"
 #include "shim/guard/facts.h"
 #include "shim/isolation/launch.h"
+#include "shim/keeper/program.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/run/launch.h"
 #include "tools/shimgate/run/user.h"
@@ -24,7 +25,7 @@ static const struct usage usage = {
         "  --user NAME      for root: run as that user\n"
         "  --log-fd NUMBER  also write the session's records there, as JSON Lines\n"
         "  --labels LIST    note NAME=value,NAME=value in the session's first record\n"
-        "  --no-supervisor  rely on the library alone, which static programs do not load\n\n"
+        "  --no-supervisor  leave out the layer that judges what static programs start\n\n"
         "Example:\n"
         "  shimgate run --policy ./policy -- claude\n",
     .error_status = EXIT_RUN_ERROR,
@@ -61,7 +62,7 @@ int run_main(struct arena *arena, int argc, char **argv)
 {
     struct launch launch = {0};
     struct vector folders = {arena};
-    const char *user = NULL, *inside = NULL, *labels = NULL;
+    const char *user = NULL, *inside = NULL, *labels = NULL, *preloads = NULL;
     bool isolate = false, network = false;
     char **words = memcpy(ARENA_NEW(arena, char *, argc), argv + 1, (size_t)argc * sizeof *argv);
     const struct flag flags[] = {
@@ -77,14 +78,18 @@ int run_main(struct arena *arena, int argc, char **argv)
         {"--isolate", .given = &isolate},
         {"--network", .given = &network},
         {INSIDE_FLAG, .value = &inside},
+        {PRELOADED_FLAG, .value = &launch.preloaded},
+        {PRELOAD_LIST_FLAG, .value = &preloads},
         {0},
     };
     launch.command = cli_parse(&usage, flags, argc, argv);
-    if (!*launch.command)
+    if (!*launch.command && !launch.preloaded)
         return cli_fail(EXIT_RUN_ERROR, "no command to run; see shimgate run --help");
     if (network && !isolate)
         return cli_fail(EXIT_RUN_ERROR, "--network goes with --isolate; to let a command use the "
                                         "network, give its rule `grant network`");
+    if (preloads)
+        setenv("LD_PRELOAD", preloads, true);
     if (labels)
         setenv(LABELS_VARIABLE, labels, true);
     if (!timeout_prepare(&launch.timeout))

@@ -49,7 +49,9 @@ int __libc_start_main(main_function *start, int argc, char **argv, void *init, v
 static void pass_status_on(struct arena *arena, void *context)
 {
     const int *child = context;
-    keeper_tell_end(arena, current_guard(arena), child[0], child[1]);
+    struct keeper_request request = {.service = KEEPER_ENDED,
+                                     .number = (int64_t)child[0] << 32 | (uint32_t)child[1]};
+    keeper_call(arena, current_guard(arena), &request, -1, NULL);
 }
 
 static pid_t waited(pid_t child, const int *status)

@@ -6,7 +6,6 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/confine/badge.h"
 #include "shim/confine/confine.h"
 #include "shim/keeper/client.h"
 #include "shim/preload/current.h"
@@ -46,14 +45,22 @@ bool signals_are_confined(void)
     return is_confined;
 }
 
+/* A number would name another process in the keeper's PID namespace. */
+static struct keeper_reply send_by_keeper(struct arena *arena, int pid, int signal)
+{
+    int process = (int)SYS(pidfd_open, pid, 0);
+    struct keeper_request request = {.service = KEEPER_SIGNAL, .number = (uint32_t)signal};
+    struct keeper_reply reply = keeper_call(arena, current_guard(arena), &request, process, NULL);
+    sys_close(process);
+    return reply;
+}
+
 static bool is_fellow(struct arena *arena, int pid)
 {
-    const struct guard *guard = current_guard(arena);
-    int self = (int)SYS(getpid);
-    return pid == self ||
-           badge_of(pid) == badge_for(&guard->session, guard->process.lineage.flags) ||
-           process_is_within(arena, process_find(arena, (uint32_t)pid),
-                             process_find(arena, (uint32_t)self));
+    struct process self = process_find(arena, (uint32_t)SYS(getpid));
+    return pid == SYS(getpid) ||
+           process_is_within(arena, process_find(arena, (uint32_t)pid), self) ||
+           !send_by_keeper(arena, pid, 0).error;
 }
 
 static long send_to(struct arena *arena, int pid, int signal)
@@ -61,11 +68,7 @@ static long send_to(struct arena *arena, int pid, int signal)
     long result = SYS(kill, pid, signal);
     if (result != -EPERM)
         return result;
-    /* A number would name another process in the keeper's PID namespace. */
-    int process = (int)SYS(pidfd_open, pid, 0);
-    struct keeper_request request = {KEEPER_SIGNAL, .number = (uint32_t)signal};
-    struct keeper_reply reply = keeper_call(arena, current_guard(arena), &request, process, NULL);
-    sys_close(process);
+    struct keeper_reply reply = send_by_keeper(arena, pid, signal);
     if (reply.reason && signal)
         refused_note((enum reason)reply.reason, reply.text);
     return reply.reason ? -EPERM : -reply.error;

@@ -1,6 +1,7 @@
 """An ordinary user's box, and the two ways to start an agent in it."""
 import pytest
 
+from box import ROUTES
 from standin import command_line
 
 
@@ -9,12 +10,10 @@ def box(box_for):
     return box_for("ordinary")
 
 
-@pytest.fixture(params=["preload", "run"])
+@pytest.fixture(params=ROUTES)
 def launch(request, box):
     """launch(ARGV...) starts a program as the agent."""
-    if request.param == "preload":
-        return box.guarded
-    return lambda *argv, **options: box.bare(box.shimgate, "run", "--", *argv, **options)
+    return lambda *argv, **options: box.bare(*box.launcher(request.param), *argv, **options)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import queue
 import signal
 import subprocess
 import threading
-import time
 
 from box import without_kernel_warning
 
@@ -15,13 +14,6 @@ POLICY = """\
     ask touch
         because "It leaves a mark."
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
 
 
 class Approver:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from approving import POLICY, finish, wait_until
-from box import ROOT
+from approving import POLICY, finish
+from box import ROOT, wait_until
 
 HOSTS = {
     "shell text": ["bash", "-c", "touch marker"],

@@ -1,7 +1,8 @@
 """A chain asks once, and its approval covers what was shown and nothing else."""
 import pytest
 
-from approving import POLICY, finish, wait_until
+from approving import POLICY, finish
+from box import wait_until
 
 MADE = ["a", "b"]
 

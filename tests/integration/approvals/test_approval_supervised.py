@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from approving import POLICY, finish, wait_until
+from approving import POLICY, finish
+from box import wait_until
 
 # Puts a question of its own making to the approver, then makes an exec that no hook sees.
 FORGER = """\

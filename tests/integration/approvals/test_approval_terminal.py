@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from approving import finish, wait_until
+from approving import finish
+from box import wait_until
 
 PROMPT = "or deny (d)?"
 

@@ -1,6 +1,5 @@
 """A stand-in agent, and small programs for it to run."""
 import fcntl
-import time
 
 PYTHON = "/usr/bin/python3"
 # Runs its arguments as a child, and exits as a shell would.
@@ -51,13 +50,6 @@ def connecting(listener, protocol="tcp"):
 
 def agent_runs(box, *argv, **options):
     return box.guarded(*python(AGENT, *argv), **options)
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 def daemon_lives(box):

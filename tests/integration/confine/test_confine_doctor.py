@@ -75,7 +75,7 @@ def test_what_holds_on_the_network(box):
 def test_a_library_that_cannot_find_the_keeper(box):
     shutil.copy(box.library, box.outside)
     _, checks = doctor(box, program=shutil.copy(box.shimgate, box.outside / "renamed"))
-    assert checks["keeper"]["status"] == "limited" and "shimgate run" in checks["keeper"]["detail"]
+    assert checks["keeper"]["status"] == "limited" and "no shimgate" in checks["keeper"]["detail"]
 
 
 def test_a_broken_policy_library_and_ring_are_all_reported(box):

@@ -4,8 +4,9 @@ import shlex
 import signal
 
 import pytest
-from agents import (AGENT, DAEMON, OWN_SERVER, PYTHON, agent_runs, connecting, daemon_lives,
-                    eventually, python, timeouts, writing)
+from agents import (AGENT, DAEMON, OWN_SERVER, PYTHON, agent_runs, connecting, daemon_lives, python,
+                    timeouts, writing)
+from box import wait_until
 
 pytestmark = pytest.mark.usefixtures("with_and_without_supervisor")
 
@@ -124,7 +125,7 @@ number = {int(number)}
 print(child.wait())
 """))
     assert done.stdout == f"{int(status)}\n"
-    assert eventually(lambda: not daemon_lives(box))
+    assert wait_until(lambda: not daemon_lives(box))
 
 
 def test_tools_under_home_stay_but_their_neighbours_do_not(each_user):

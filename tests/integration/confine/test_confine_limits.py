@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from agents import DAEMON, agent_runs, daemon_lives, eventually, python, timeouts
-from box import SYSTEM_PATH
+from agents import DAEMON, agent_runs, daemon_lives, python, timeouts
+from box import SYSTEM_PATH, wait_until
 
 pytestmark = pytest.mark.usefixtures("with_and_without_supervisor")
 
@@ -45,7 +45,7 @@ def test_a_command_in_time_is_left_alone_and_its_timer_goes(each_user):
     box = each_user
     box.policy(FULL + "limit-all time 1h")
     assert agent_runs(box, *python("raise SystemExit(7)")).returncode == 7
-    assert eventually(lambda: not timers(box))
+    assert wait_until(lambda: not timers(box))
     assert not timeouts(box)
 
 
@@ -57,7 +57,7 @@ def test_the_whole_tree_goes_and_nothing_else(each_user):
     sibling = int(done.stdout)
     try:
         assert daemon_lives(box), "SIGKILL came with no grace"
-        assert eventually(lambda: not daemon_lives(box))
+        assert wait_until(lambda: not daemon_lives(box))
         assert Path(f"/proc/{sibling}/cmdline").read_bytes() == b"sleep\x0060\x00"
     finally:
         os.kill(sibling, signal.SIGKILL)
@@ -67,7 +67,7 @@ def test_what_a_finished_command_left_behind_goes_too(each_user):
     each_user.policy(FULL + "allow python3\nlimit time 3")
     assert agent_runs(each_user, *python(DAEMON)).returncode == 0
     assert daemon_lives(each_user)
-    assert eventually(lambda: not daemon_lives(each_user))
+    assert wait_until(lambda: not daemon_lives(each_user))
     assert len(timeouts(each_user)) == 1
 
 
@@ -98,7 +98,7 @@ except ChildProcessError:
 """), env={"LD_PRELOAD": box.library}, stdin=-1)
     host.stdout.readline()
     [timer] = timers(box)
-    assert eventually(lambda: len(os.listdir(timer / "fd")) == 1)
+    assert wait_until(lambda: len(os.listdir(timer / "fd")) == 1)
     assert ["pidfd" in os.readlink(fd) for fd in (timer / "fd").iterdir()] == [True]
     assert host.communicate(timeout=60)[0] == "alone\n"
 

@@ -241,7 +241,8 @@ def test_the_first_abi_moves_no_file_and_says_so(box, abi):
 
 
 @pytest.mark.parametrize("lines, starts", [
-    ("landlock-abi 2\nrequire landlock 3", False), ("require supervisor", False),
+    ("landlock-abi 2\nrequire landlock 3", False), ("require supervisor", True),
+    ("require supervisor\ndisable supervisor", False),
     ("landlock-abi 1\nrequire landlock 1", True), ("require seccomp", True)])
 def test_require(each_user, lines, starts):
     each_user.policy(CONFINED + lines)

@@ -7,7 +7,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from agents import (DAEMON, OWN_SERVER, connecting, daemon_lives, eventually, python, timeouts)
+from agents import DAEMON, OWN_SERVER, connecting, daemon_lives, python, timeouts
+from box import wait_until
 
 FULL = "mode full\n"
 FOREVER = "import time; time.sleep(60)"
@@ -171,7 +172,7 @@ def test_a_command_in_time_keeps_its_status(box, run, flags):
 
 def test_a_time_out_reaches_what_the_agent_left_behind(box, run):
     assert run(box, "--timeout", "3", *python(DAEMON)).returncode == 0
-    assert daemon_lives(box) and eventually(lambda: not daemon_lives(box))
+    assert daemon_lives(box) and wait_until(lambda: not daemon_lives(box))
 
 
 @pytest.mark.parametrize("flags", ["", "--no-supervisor"])

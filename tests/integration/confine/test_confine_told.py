@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from box import BUILD, ROOT, needs_landlock
+from box import BUILD, ROOT, ROUTES, needs_landlock
 
 CONFINING = "mode full\nconfine writes network\n"
 
@@ -16,13 +16,11 @@ def landlock():
     needs_landlock(3)
 
 
-@pytest.fixture(params=["preload", "run"])
+@pytest.fixture(params=ROUTES)
 def call(request):
     """Runs shell text as an agent's call."""
     def run(box, text, **options):
-        if request.param == "preload":
-            return box.bash(text, **options)
-        return box.bare(box.shimgate, "run", "--", "bash", "-c", text, **options)
+        return box.bare(*box.launcher(request.param), "bash", "-c", text, **options)
     return run
 
 
@@ -205,6 +203,7 @@ def use_musl(box):
     musl = f"{platform.machine()}-linux-musl"
     (box.root / "lib" / musl).mkdir(parents=True)
     shutil.copy(BUILD / musl / "libshimgate.so", box.root / "lib" / musl)
+    shutil.copy(box.shimgate, box.root / "lib")
     box.library = shutil.copy(box.library, box.root / "lib")
 
 
@@ -318,7 +317,7 @@ def test_signals_reach_a_static_command_through_its_shell(box, static, number, w
     box.policy(CONFINING)
     shell = box.start("bash", "-c", f"{word} {static} file pause", env={"LD_PRELOAD": box.library})
     assert shell.stdout.readline() == "ready\n"
-    assert (box.decisions()[-1]["pid"] == shell.pid) == (word == "exec")
+    assert (box.decisions()[-1]["pid"] == box.records()[0]["pid"]) == (word == "exec")
     shell.send_signal(number)
     assert shell.communicate(timeout=60) == ("", "") and shell.returncode == -number
 

@@ -1,6 +1,7 @@
 """What the tests of hosts share."""
 import errno
 import platform
+import re
 import subprocess
 
 import pytest
@@ -24,7 +25,7 @@ def refused_outcome(route):
 
 def messages(result):
     return [line for line in result.stderr.splitlines() if line.startswith("shimgate:")
-            and "warning: nothing will be recorded" not in line]
+            and not re.search("warning: (nothing will be recorded|no supervisor)", line)]
 
 
 def assert_refused(box, result, reason="not-allowed"):

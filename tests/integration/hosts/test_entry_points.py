@@ -138,10 +138,11 @@ def test_fields_of_a_record(each_user):
     box.policy("allow true\ndeny touch")
     began = datetime.datetime.now(datetime.timezone.utc)
     code = """
-print(os.getpid(), os.waitpid(os.posix_spawn('/bin/true', ['yes', b'\\xff', ''], {}), 0)[0])
+print(os.getppid(), os.getpid())
+print(os.waitpid(os.posix_spawn('/bin/true', ['yes', b'\\xff', ''], {}), 0)[0])
 os.chdir('/usr')
 os.execv('bin/touch', ['touch', sys.argv[1]])"""
-    agent, child = map(int, python(box, code, box.marker).stdout.split())
+    keeper, agent, child = map(int, python(box, code, box.marker).stdout.split())
     allowed, refused = box.decisions()
     common = {"uid": box.uid or os.getuid(), "enforced": True, "truncated": False,
               "session": allowed["session"]}
@@ -152,7 +153,7 @@ os.execv('bin/touch', ['touch', sys.argv[1]])"""
     assert [os.fsencode(word) for word in allowed["argv"]] == [b"yes", b"\xff", b""]
     assert refused.items() >= {
         **common, "verdict": "deny", "reason": "denied", "rule": f"{box.policy_file}:2",
-        "pid": agent, "ppid": os.getpid(), "cwd": "/usr", "via": "execv", "seq": allowed["seq"] + 1,
+        "pid": agent, "ppid": keeper, "cwd": "/usr", "via": "execv", "seq": allowed["seq"] + 1,
         "path": "/usr/bin/touch", "argv": ["touch", str(box.marker)]}.items()
     assert began.strftime("%Y-%m-%dT%H:%M:%S") <= allowed["time"] <= refused["time"]
     assert box.ring.stat().st_mode & 0o777 == 0o600

@@ -7,8 +7,9 @@ import time
 
 import pytest
 
+from box import wait_until
 from logtools import (BLOCK, BUILD, FIXTURES, entries, fill, numbered, on_small_disk, overwrite,
-                      record, running, shimlog, summary, wait_until, words, write)
+                      record, running, shimlog, summary, words, write)
 
 
 class Archive:

@@ -6,10 +6,9 @@ import os
 import re
 import socket
 import subprocess
-import time
 
 import pytest
-from box import LANDLOCK_ABI
+from box import LANDLOCK_ABI, wait_until
 
 AGENT = """
 import subprocess, sys
@@ -35,12 +34,8 @@ def drive(request, box_for):
 
 
 def session_end(box):
-    for _ in range(1000):
-        for record in box.listed():
-            if record["type"] == "end" and record["agent"]:
-                return record
-        time.sleep(0.01)
-    pytest.fail("the session's end was not recorded")
+    return wait_until(lambda: [record for record in box.listed()
+                               if record["type"] == "end" and record["agent"]])[0]
 
 
 def test_each_call_has_its_text_verdict_status_and_duration(drive, listener):
@@ -69,7 +64,7 @@ def test_each_call_has_its_text_verdict_status_and_duration(drive, listener):
 
 
 def test_on_an_older_kernel_the_agents_wait_gives_the_status(drive, compile_c):
-    if drive.route == "run":
+    if drive.route != "run --no-supervisor":
         pytest.skip("the supervisor needs ioctl")
     older = ["setarch", "--uname-2.6", compile_c("lacking"), "ioctl", "/usr/bin/env"]
     drive("exit 3", before=older)
@@ -98,8 +93,8 @@ def test_a_session_says_how_it_was_guarded_and_how_it_ended(drive):
     assert start["labels"] == {"pod": 'a"b', "job": "x=1"} and digests[0] != digests[1]
     assert set(start["layers"]) == {"hooks", "seccomp", "keeper",
                                     *[f"landlock-{LANDLOCK_ABI}"][:LANDLOCK_ABI],
-                                    *["supervisor"][:drive.route == "run"]}
-    assert end.get("status") == (7 if KEEPS_STATUSES or drive.route == "run" else None)
+                                    *["supervisor"][:drive.route != "run --no-supervisor"]}
+    assert end.get("status") == 7
     last = box.decisions()[-1]
     assert (last["rule_id"], last["grants"]) == ("mine", ["network", f"write {box.home}/cache"])
 

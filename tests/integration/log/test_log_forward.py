@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from logtools import (BUILD, DENIED, FIXTURES, entries, numbered, record, running, shimlog,
-                      wait_until, words, write)
+from box import wait_until
+from logtools import (BUILD, DENIED, FIXTURES, entries, numbered, record, running, shimlog, words,
+                      write)
 
 RSYSLOGD = shutil.which("rsyslogd", path="/usr/sbin:/sbin:/usr/local/sbin")
 CONFIGURATION = """

@@ -10,8 +10,9 @@ from datetime import datetime, timezone
 
 import pytest
 
-from logtools import (ANSWER, BUILD, DENIED, NOT_ALLOWED, QUESTION, ROOT, UNANSWERED, entries,
-                      fill, numbered, record, running, shimlog, summary, wait_until, words, write)
+from box import wait_until
+from logtools import (ANSWER, BUILD, DENIED, NOT_ALLOWED, QUESTION, ROOT, UNANSWERED, entries, fill,
+                      numbered, record, running, shimlog, summary, words, write)
 
 HOSTILE = b"\x1b[2J\r\n\x07\xff\xc2\x9b\xe2\x80\xae\xf3\xa0\x80\x81\xed\xa0\x80\"\\\xc3\xa9"
 

@@ -2,6 +2,7 @@
 import os
 
 import pytest
+from box import ROUTES
 from internet import Internet
 from sessions import starting
 
@@ -15,7 +16,7 @@ def internet(tmp_path):
     made.close()
 
 
-@pytest.fixture(params=["preload", "run"])
+@pytest.fixture(params=ROUTES)
 def route(request):
     return request.param
 

@@ -214,7 +214,7 @@ def test_a_keeper_killed_at_random_opens_nothing(start, user, internet, route):
         socket.create_connection(("api.test", 80))""")
     for seed in range(3):
         session = start(granting("api.test", "python3"))
-        keeper, before = session.keeper(), len(internet.visits)
+        keeper, before = session.keeper, len(internet.visits)
 
         def kill():
             while len(internet.visits) == before:

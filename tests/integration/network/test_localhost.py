@@ -1,10 +1,11 @@
 """grant localhost: the session's own servers on the real loopback, and nothing else."""
+import os
+import signal
 import socket
-import time
 import urllib.request
 
 import pytest
-from box import needs_landlock
+from box import needs_landlock, status_of
 from internet import FAR, NEAR
 
 CURL = "allow curl\n"
@@ -204,13 +205,9 @@ def test_without_the_grant_nothing_listens(start, user):
 
 def test_the_keeper_ends_with_the_last_process(start, user):
     session = start()
-    session("sleep 1 >/dev/null 2>&1 &")
-    assert session.keeper()
-    session.agent.stdin.close()
-    session.agent.stdin = None
-    session.agent.communicate()
-    assert session.keeper()
-    deadline = time.monotonic() + 30
-    while session.keeper() and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert not session.keeper() and not list(user.ring.parent.glob("ring.d/*keeper*"))
+    sleeper, keeper = int(session("sleep 60 >/dev/null 2>&1 & echo $!").stdout), session.keeper
+    session.agent.communicate("")
+    assert status_of(sleeper)[1] == str(keeper)
+    os.kill(sleeper, signal.SIGTERM)
+    session.wait_for_keeper()
+    assert not list(user.ring.parent.glob("ring.d/*keeper*"))

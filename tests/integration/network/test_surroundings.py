@@ -118,25 +118,25 @@ SUBREAPER = ["/usr/bin/python3", "-c", "import ctypes, os, sys; ctypes.CDLL(None
 @pytest.mark.parametrize("before", [[], SUBREAPER, AS_FIRST], ids=["plain", "subreaper", "first"])
 def test_the_agents_wait_never_sees_the_keeper(user, route, before):
     user.policy("include @default\n" + GRANT)
-    guard = {"preload": ["env", f"LD_PRELOAD={user.library}"], "run": [user.shimgate, "run", "--"]}
-    done = user.bare(*before, *guard[route], "/usr/bin/python3", "-c", WAITING)
+    done = user.bare(*before, *user.launcher(route), "/usr/bin/python3", "-c", WAITING)
     assert (done.returncode, done.stdout) == (0, PAGE), done.stderr
 
 
 def test_the_keeper_holds_none_of_the_agents_descriptors(start, user):
     session = start(before=["bash", "-c", 'exec "$@" 7>held', "bash"])
     assert session("python3 -c 'import socket; socket.socket()'").returncode == 0
-    given = {os.readlink(f"/proc/{session.agent.pid}/fd/{fd}") for fd in (0, 1, 2, 7)}
+    agent = int(session("echo $PPID").stdout)
+    given = {os.readlink(f"/proc/{agent}/fd/{fd}") for fd in (0, 1, 2, 7)}
     assert str(user.workspace / "held") in given
-    assert not given & set(map(os.readlink, Path(f"/proc/{session.keeper()}/fd").iterdir()))
-    assert os.readlink(f"/proc/{session.keeper()}/cwd") == "/"
+    assert not given & set(map(os.readlink, Path(f"/proc/{session.keeper}/fd").iterdir()))
+    assert os.readlink(f"/proc/{session.keeper}/cwd") == "/"
 
 
 def test_a_library_with_no_program_beside_it_fails_closed(user, internet):
     user.policy("include @default\n" + GRANT)
     user.library = shutil.copy(user.library, user.outside)
     done = user.bash("echo works; curl -sS api.test")
-    assert done.stdout == "works\n" and "no shimgate program beside the library" in done.stderr
+    assert done.stdout == "works\n" and "the library finds no shimgate program" in done.stderr
     assert internet.visits == [] and not list(user.ring.parent.glob("ring.d/*keeper*"))
     shutil.copy(user.shimgate, user.outside)
     assert user.bash("curl -sS api.test").stdout == PAGE
@@ -175,7 +175,7 @@ def test_a_tarballs_layout_with_musl_and_a_static_keeper(user, internet, route, 
     agent = compile_c("abi_probe", cc="musl-gcc" if first else "cc")
     for host in "api.test", "other.test":
         words = [agent, "execv", fetch, host, "80"]
-        done = user.bare(shimgate, "run", *words) if route == "run" else user.guarded(*words)
+        done = user.guarded(*words) if route == "preload" else user.bare(shimgate, "run", *words)
         assert done.stdout.endswith(PAGE) == (host == "api.test"), done.stderr
     assert "`grant connect other.test:80`" in done.stderr
     assert set(internet.questions) == {"api.test"}

@@ -1,7 +1,7 @@
 """What the tests of shimgate run share."""
 import os
-import time
-from pathlib import Path
+
+from box import status_of
 
 BASH, TOUCH, PYTHON = "/bin/bash", "/usr/bin/touch", "/usr/bin/python3"
 MODES = [[], ["--no-supervisor"]]
@@ -15,20 +15,9 @@ def start(box, *argv, flags=(), **options):
     return box.start(box.shimgate, "run", *flags, "--", *argv, **options)
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def state_of(pid):
     """The letter that ps shows, or None once the process has ended."""
-    try:
-        state = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
-    except OSError:
-        return None
-    return None if state == "Z" else state
+    return next(iter(status_of(pid)), None)
 
 
 def names(records):

@@ -9,8 +9,8 @@ import subprocess
 import termios
 
 import pytest
-from box import BUILD
-from running import BASH, MODES, PYTHON, eventually, run, start, state_of
+from box import BUILD, wait_until
+from running import BASH, MODES, PYTHON, run, start, state_of
 
 each_mode = pytest.mark.parametrize("flags", MODES, ids=["supervised", "plain"])
 
@@ -96,7 +96,7 @@ def test_the_agent_dies_with_a_killed_launcher(box, flags):
     with start(box, BASH, "-c", "echo $$; read", flags=flags, stdin=subprocess.PIPE) as process:
         agent = int(process.stdout.readline())
         process.kill()
-        eventually(lambda: state_of(agent) is None)
+        wait_until(lambda: state_of(agent) is None)
 
 
 @each_mode
@@ -105,7 +105,7 @@ def test_a_signal_from_the_terminal_arrives_once(box, flags):
         terminal.type("", "ready")
         # Held back, the launcher could pass its copy on only after the agent has taken its own.
         terminal.process.send_signal(signal.SIGSTOP)
-        eventually(lambda: state_of(terminal.process.pid) == "T")
+        wait_until(lambda: state_of(terminal.process.pid) == "T")
         terminal.type("\x03", "got SIGINT")
         terminal.process.send_signal(signal.SIGCONT)
         terminal.process.send_signal(signal.SIGUSR1)
@@ -224,5 +224,5 @@ def test_under_a_locked_system_preload(box, compile_c, named):
     script = (f"mount -t overlay -o lowerdir={upper}:/etc none /etc && "
               f"exec {box.shimgate} run {starter} empty -- /usr/bin/touch marker")
     result = box.bare("unshare", "--mount", "sh", "-c", script)
-    assert (result.returncode, box.marker.exists()) == (99 if named else 125, False), result.stderr
-    assert box.reasons() == (["not-allowed"] if named else [])
+    assert (result.returncode, box.marker.exists()) == (99, False), result.stderr
+    assert box.reasons() == ["not-allowed"]

@@ -7,8 +7,8 @@ import socket
 import subprocess
 
 import pytest
-from box import ROOT, needs_landlock
-from running import BASH, PYTHON, TOUCH, eventually, names, run, start, state_of
+from box import ROOT, needs_landlock, wait_until
+from running import BASH, PYTHON, TOUCH, names, run, start, state_of
 
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 needs_i386 = pytest.mark.skipif(not os.path.exists("/usr/lib32/libc.a"), reason="needs i386 libc")
@@ -271,7 +271,7 @@ def test_background_children_stay_guarded(each_user, starter):
     supervisor = int(result.stdout)
     assert state_of(supervisor)
     gate.write_text("\n")
-    eventually(lambda: state_of(supervisor) is None)
+    wait_until(lambda: state_of(supervisor) is None)
     assert ((each_user.workspace / "done").exists(), each_user.marker.exists()) == (True, False)
     assert names(each_user.refusals()) == ["touch"]
 
@@ -282,7 +282,7 @@ def test_execs_fail_once_the_supervisor_is_dead(each_user):
     with start(each_user, BASH, "-c", script, stdin=subprocess.PIPE) as process:
         supervisor = int(process.stdout.readline())
         os.kill(supervisor, signal.SIGKILL)
-        eventually(lambda: state_of(supervisor) is None)
+        wait_until(lambda: state_of(supervisor) is None)
         _, errors = process.communicate("\n", timeout=30)
     assert (process.returncode, os.listdir(each_user.workspace)) == (3, ["control"])
     assert "the supervisor has gone" in errors
@@ -335,7 +335,7 @@ subprocess.run(["touch", "marker"])
 print([child.poll() for child in stuck].count(None), flush=True)
 os.close(output)"""
     with start(box, PYTHON, "-c", agent, stdin=subprocess.PIPE) as process:
-        eventually(lambda: len(box.refusals()) == 8)
+        wait_until(lambda: len(box.refusals()) == 8)
         assert process.communicate("\n", timeout=30)[0].startswith("8\n")
     assert box.marker.exists()
 

@@ -1,6 +1,6 @@
 """Fixtures for what goes beyond the default. Each runs as an ordinary user, by both routes."""
 import pytest
-from box import needs_landlock
+from box import ROUTES, needs_landlock
 from sessions import World
 
 
@@ -9,7 +9,7 @@ def who():
     return "ordinary"
 
 
-@pytest.fixture(params=["preload", "run"])
+@pytest.fixture(params=ROUTES)
 def world(request, box_for, who):
     needs_landlock(9)
     made = World(box_for(who), request.param)

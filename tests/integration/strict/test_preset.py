@@ -3,7 +3,7 @@ import json
 import shutil
 
 import pytest
-from sessions import eventually
+from box import wait_until
 
 DEFAULT, STRICT = "include @default\n", "include @strict\n"
 
@@ -65,7 +65,7 @@ def test_git_alone_reaches_the_ssh_agent(world, repository):
     box = repository
     box.env["SSH_AUTH_SOCK"] = socket = box.temp / "agent"
     world.outsider("ssh-agent", "-D", "-a", socket)
-    assert eventually(socket.exists)
+    assert wait_until(socket.exists)
     box.bare("sh", "-ec", "mkdir ~/.ssh; cd ~/.ssh; ssh-keygen -qt ed25519 -N '' -f key; "
              "ssh-add -q key; rm key; git config --global gpg.format ssh; "
              "git config --global user.signingkey ~/.ssh/key.pub", check=True)
@@ -137,8 +137,7 @@ def serve(world, policy, command="true"):
               json.dumps({"servers": {"notes": {"command": str(server), "args": words}}}))
     box.policy(policy + "settings ~/agent.json\nnames servers servers\n")
     argv = ["python3", "-c", AGENT, command, server, *words]
-    return (box.guarded(*argv) if world.route == "preload"
-            else box.bare(box.shimgate, "run", "--", *argv)).stdout
+    return box.bare(*box.launcher(world.route), *argv).stdout
 
 
 def test_the_users_server_is_confined_until_a_rule_grants_more(world):

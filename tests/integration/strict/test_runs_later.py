@@ -5,7 +5,6 @@ import select
 import shutil
 
 import pytest
-from sessions import eventually
 
 DEFAULT, STRICT = "include @default\n", "include @strict\n"
 FILES = [".git/hooks/pre-commit", ".git/config", ".envrc", ".mcp.json", ".vscode/tasks.json",
@@ -67,20 +66,13 @@ def test_what_changes_them_all_the_same_is_reported_at_the_end(world, repository
     box.write(".mcp.json", "{}")
     quiet = world.begin(STRICT)
     quiet("git status; touch .git/HEAD")
-    assert quiet.keeper()
     assert "warning" not in quiet.agent.communicate("")[1]
-    # A keeper outlives its agent for a moment, and would report the next session's changes too.
-    assert eventually(lambda: not quiet.keeper())
     assert changes(box) == []
     run = world.begin(STRICT)
-    # Once the new keeper answers, it has seen which files exist, and can tell made from changed.
-    assert run.python("import socket; socket.socket()").returncode == 0
     assert run("./outreach write .git/hooks/pre-push && ./outreach write .envrc").returncode == 0
-    errors = run.agent.communicate("")[1]
-    expected = [("changed", f"{box.workspace}/.envrc"),
-                ("made", f"{box.workspace}/.git/hooks/pre-push")]
-    assert eventually(lambda: changes(box) == expected)
-    assert world.route == "preload" or ".git/hooks/pre-push was made" in errors
+    assert ".git/hooks/pre-push was made" in run.agent.communicate("")[1]
+    assert changes(box) == [("changed", f"{box.workspace}/.envrc"),
+                            ("made", f"{box.workspace}/.git/hooks/pre-push")]
 
 
 def test_the_terminal_is_told(world, repository):
@@ -88,9 +80,7 @@ def test_the_terminal_is_told(world, repository):
     box.policy(STRICT)
     ours, theirs = pty.openpty()
     box.own(os.ttyname(theirs))
-    start = (["env", f"LD_PRELOAD={box.library}"] if world.route == "preload"
-             else [box.shimgate, "run", "--"])
-    box.start(*start, "python3", "-c", "import time; open('.mcp.json', 'w'); time.sleep(1)",
+    box.start(*box.launcher(world.route), "python3", "-c", "open('.mcp.json', 'w')",
               stderr=theirs).communicate()
     shown = b""
     while b".mcp.json was" not in shown and select.select([ours], [], [], 10)[0]:

@@ -1,8 +1,6 @@
 """@strict: withheld variables, keys and .env files."""
-import os
 
 import pytest
-from sessions import eventually
 
 DEFAULT, STRICT = "include @default\n", "include @strict\n"
 SECRET = "hunter2" * 3
@@ -38,7 +36,7 @@ def test_a_static_agents_commands_lack_it_too(world, compile_c, policy, shows):
     box = world.box
     box.policy(policy)
     box.env["API_TOKEN"] = SECRET
-    start = [box.shimgate, "run", *(["--no-supervisor"] if world.route == "preload" else []), "--"]
+    start = box.launcher("run" if world.route == "preload" else world.route)
     for command in (["/bin/cat", "/proc/self/environ"], ["/bin/bash", "-c", "echo $API_TOKEN"],
                     ["/usr/bin/env"]):
         done = box.bare(*start, compile_c("attempt", "-static"), "run", *command)
@@ -70,7 +68,7 @@ def test_a_confined_program_that_claims_to_be_a_shell_gets_nothing(world):
     done = run('python3 claim.py "$SHIMGATE_PROCESS"')
     assert (done.returncode, done.stdout) == (1, "")
     # The supervisor puts the true lineage back, so nothing is even asked of it.
-    assert world.route == "run" or "a plain shell" in done.stderr
+    assert world.route == "preload" or "a plain shell" in done.stderr
 
 
 def test_a_confined_program_that_uses_the_librarys_own_way_gets_nothing(world):
@@ -89,12 +87,11 @@ def test_a_confined_program_that_uses_the_librarys_own_way_gets_nothing(world):
 
 
 def test_without_the_keeper_the_tool_is_told(world):
-    if world.route == "run":
+    if world.route == "preload":
         pytest.skip("no exec succeeds without the supervisor")
     world.box.env["API_TOKEN"] = SECRET
     run = world.begin(STRICT + "allow printenv\ngrant variable API_TOKEN\n")
-    os.kill(run.keeper(), 9)
-    assert eventually(lambda: run.keeper() is None)
+    run.kill_keeper()
     done = run("printenv API_TOKEN")
     assert done.stdout == "" and "keeper" in done.stderr
 

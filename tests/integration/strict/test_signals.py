@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from sessions import eventually
+from box import wait_until
 
 OPEN = "include @default\nallow killall\n"
 CONFINED = OPEN + "confine writes network signals\n"
@@ -36,7 +36,7 @@ def sleeper(box):
 
 def start_server(run, program):
     pid = int(run(f"setsid {program} 60 >/dev/null 2>&1 & echo $!").stdout)
-    assert eventually(lambda: os.path.realpath(f"/proc/{pid}/exe") == str(program))
+    assert wait_until(lambda: os.path.realpath(f"/proc/{pid}/exe") == str(program))
     return pid
 
 
@@ -56,7 +56,7 @@ def test_only_the_sessions_own_commands_are_signalled(world, way):
     assert way == "dash" or "outside this session's commands" in done.stderr
     own = start_server(run, program)
     run(aimed(way, own, program))
-    assert eventually(lambda: not lives(own)) and other.poll() is None
+    assert wait_until(lambda: not lives(own)) and other.poll() is None
     world.begin(OPEN)(aimed(way, other.pid, program))
     assert other.wait(10) == -15
 
@@ -68,7 +68,7 @@ def test_neither_a_raw_call_nor_another_session_gets_through(world, compile_c):
     assert run(f"./outreach kill {theirs}").returncode
     assert run(f"kill {theirs}").returncode and lives(theirs)
     assert world.begin(OPEN)(f"./outreach kill {theirs}").returncode == 0
-    assert eventually(lambda: not lives(theirs))
+    assert wait_until(lambda: not lives(theirs))
 
 
 @pytest.mark.parametrize("command", ["kill $PPID", "/bin/kill $PPID; true", "kill 0",
@@ -93,14 +93,13 @@ def test_job_control_and_timeouts_work(world):
 
 
 def test_without_the_keeper_a_command_is_told(world):
-    if world.route == "run":
+    if world.route == "preload":
         pytest.skip("no exec succeeds without the supervisor")
     run = world.begin(CONFINED)
-    own, keeper = start_server(run, sleeper(world.box)), run.keeper()
-    os.kill(keeper, 9)
-    assert eventually(lambda: not lives(keeper))
+    own = start_server(run, sleeper(world.box))
+    run.kill_keeper()
     assert "keeper" in run(f"/bin/kill {own}").stderr and lives(own)
-    assert run(f"kill {own}").returncode == 0
+    os.kill(own, 9)
 
 
 def test_an_older_kernel_is_warned_of_and_libc_still_holds(world, compile_c):

@@ -3,7 +3,8 @@ import os
 import shutil
 
 import pytest
-from sessions import UnixServer, eventually
+from box import wait_until
+from sessions import UnixServer
 
 OPEN = "include @default\n"
 CONFINED = OPEN + "confine writes network sockets\n"
@@ -77,7 +78,7 @@ def test_one_command_reaches_the_socket_of_an_earlier_one(world, address):
     box.write("server.py", SERVER)
     run = world.begin(CONFINED)
     run(f"python3 server.py {address} >/dev/null 2>&1 &")
-    assert eventually((box.workspace / "ready").exists)
+    assert wait_until((box.workspace / "ready").exists)
     reach = connect(address.replace("@", "\0"), "print(s.recv(9))")
     assert world.begin(CONFINED)(reach).returncode == (0 if address == "own.sock" else 1)
     if address != "own.sock":
@@ -88,7 +89,7 @@ def test_the_keeper_and_the_approver_are_still_reached(world):
     box = world.box
     run = world.begin(CONFINED + "ask touch\napproval-timeout 1\n")
     approver = world.outsider(box.shimgate, "approve", "--json", stdin=-1)
-    assert eventually((box.root / "state/ring.d/approver").exists)
+    assert wait_until((box.root / "state/ring.d/approver").exists)
     assert run.python("""
         import socket
         server = socket.create_server(("127.0.0.1", 0))
@@ -105,8 +106,7 @@ def test_the_agent_keeps_its_sockets_and_signals(world):
     box.policy(OPEN + "confine writes network sockets signals\n")
     agent = ["python3", "-c", f"""import os, socket
 socket.socket(socket.AF_UNIX).connect("{box.outside}/socket"); os.kill({other.pid}, 15)"""]
-    done = box.guarded(*agent) if world.route == "preload" else box.bare(
-        box.shimgate, "run", "--", *agent)
+    done = box.bare(*box.launcher(world.route), *agent)
     assert done.returncode == 0 and server.was_reached() and other.wait(10) == -15
 
 

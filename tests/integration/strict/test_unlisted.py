@@ -3,7 +3,8 @@ import os
 import shutil
 
 import pytest
-from sessions import UnixServer, eventually
+from box import wait_until
+from sessions import UnixServer
 
 CONFINING = "on-miss confine\n"
 TOOL = "#!/usr/bin/python3\nimport os, socket, sys\nexec(sys.argv[1])\n"
@@ -29,8 +30,8 @@ def test_it_runs_on_all_four_axes_and_is_marked(world, listener, base):
     assert [code for code, happened in deeds.items()
             if run(f"tracker '{code}'").returncode != 1 or happened()] == []
     run = world.begin("allow tracker\n" + CONFINING)
-    assert [code for code, happened in deeds.items()
-            if run(f"tracker '{code}'").returncode or not eventually(happened)] == []
+    for code, happened in deeds.items():
+        assert run(f"tracker '{code}'").returncode == 0 and wait_until(happened), code
 
 
 def test_a_static_one_has_no_udp_though_the_policy_confines_nothing(world, compile_c):
@@ -64,12 +65,12 @@ def test_tmux_does_not_walk_out_through_the_users_server(world):
     box = world.box
     box.env["TMUX_TMPDIR"] = box.temp
     world.outsider("tmux", "-D")
-    assert eventually((box.temp / f"tmux-{box.uid or os.getuid()}/default").exists)
+    assert wait_until((box.temp / f"tmux-{box.uid or os.getuid()}/default").exists)
     command = f"tmux new-session -d 'touch {box.outside}/out'"
     done = world.begin("confine writes\n" + CONFINING)(command)
     assert "grant connect" in done.stderr and not (box.outside / "out").exists()
     assert world.begin("confine writes\nallow tmux\n" + CONFINING)(command).returncode == 0
-    assert eventually((box.outside / "out").exists)
+    assert wait_until((box.outside / "out").exists)
 
 
 def test_check_and_the_start_say_what_holds(world):

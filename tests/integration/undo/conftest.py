@@ -1,10 +1,11 @@
 """Fixtures for the tests of checkpoints. Each runs as an ordinary user, by both routes."""
 import pytest
+from box import ROUTES, wait_until
 from sessions import Session
-from undoing import checkpoints, shell, until
+from undoing import checkpoints, shell
 
 
-@pytest.fixture(params=["preload", "run"])
+@pytest.fixture(params=ROUTES)
 def route(request):
     return request.param
 
@@ -35,7 +36,7 @@ def start(user, route):
         before = len(checkpoints(user))
         sessions.append(Session(user, route, **options))
         assert sessions[-1]("true").returncode == 0
-        until(lambda: not waits or len(checkpoints(user)) > before)
+        wait_until(lambda: not waits or len(checkpoints(user)) > before)
         return sessions[-1]
 
     yield begin

@@ -1,6 +1,7 @@
 """The store: its format, its bounds, and what failures do to it."""
 import concurrent.futures
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,9 +9,8 @@ import time
 from pathlib import Path
 
 import pytest
-from box import ROOT, SYSTEM_PATH
-from undoing import (checkpoints, finish, is_sound, listed, restore, shell, state, store_of, undo,
-                     until)
+from box import ROOT, SYSTEM_PATH, wait_until
+from undoing import checkpoints, finish, is_sound, listed, restore, shell, state, store_of, undo
 
 STRICT = "require checkpoint"
 
@@ -26,7 +26,7 @@ def settled(condition):
             return condition()
         except FileNotFoundError:
             return False
-    until(holds)
+    wait_until(holds)
 
 
 def failures(box):
@@ -77,19 +77,14 @@ def test_a_failure_at_the_last_step_is_logged(project, start, lines):
     session = start(lines)
     (store_of(project) / "refs/checkpoints").chmod(0o500)
     session("rm notes.txt")
-    assert "git failed" in until(lambda: failures(project))[0]
+    assert "git failed" in wait_until(lambda: failures(project))[0]
     assert (project.workspace / "notes.txt").exists() == (lines == STRICT)
-
-
-def guarding(box, route):
-    return ["env", f"LD_PRELOAD={box.library}"] if route == "preload" else [
-        box.shimgate, "run", "--"]
 
 
 def test_a_session_that_ends_at_once_keeps_its_last_checkpoint(project, route):
     for name in ("notes.txt", ".env") * 5:
         before = state(project.workspace)
-        assert project.bare(*guarding(project, route), "rm", name).returncode == 0
+        assert project.bare(*project.launcher(route), "rm", name).returncode == 0
         assert not (project.workspace / name).exists()
         restore(project)
         assert state(project.workspace) == before
@@ -108,12 +103,23 @@ def test_a_store_that_commands_could_write_is_not_used(project, start, lines):
 
 
 @pytest.mark.parametrize("lines", ["", STRICT])
-@pytest.mark.parametrize("route", ["preload"])
-def test_with_a_dead_keeper(project, start, lines):
+@pytest.mark.parametrize("command", ["rm notes.txt", "echo >notes.txt"])
+def test_with_a_dead_keeper_nothing_is_lost_and_both_are_told(project, start, lines, command):
     session = start(lines)
-    os.kill(session.keeper(), signal.SIGKILL)
-    until(lambda: not session.keeper())
-    assert_outcome(project, session, lines, "the keeper cannot be reached")
+    session.kill_keeper()
+    done = session(command)
+    assert done.returncode and re.search("shimgate: refused.*(keeper|supervisor)", done.stderr)
+    assert (project.workspace / "notes.txt").read_text() == "new\n"
+    assert "keeper has died" in session.agent.communicate("")[1]
+
+
+def test_a_stopped_keeper_is_continued_and_the_person_is_told(project, start):
+    session = start()
+    os.kill(session.keeper, signal.SIGSTOP)
+    assert session("rm notes.txt").returncode == 0
+    assert "stopped the session's keeper" in session.agent.communicate("")[1]
+    restore(project)
+    assert (project.workspace / "notes.txt").read_text() == "new\n"
 
 
 def in_own_mounts(box, script):
@@ -138,11 +144,10 @@ def test_without_git(project, start, lines):
 
 def test_the_keeper_stays_until_a_slow_git_has_stored_the_last_checkpoint(project, route):
     real = shutil.copy(shutil.which("git", path=SYSTEM_PATH), project.outside)
-    # With the session's variable, sleep itself would keep the keeper alive.
     slow = project.write(project.outside / "slow",
-                         f'#!/bin/sh\nenv -i sleep 10\nexec {real} "$@"\n', 0o755)
+                         f'#!/bin/sh\nsleep 1\nexec {real} "$@"\n', 0o755)
     before, uid = state(project.workspace), project.uid
-    done = project.bare(*with_git(project, slow), *guarding(project, route), "rm", "notes.txt")
+    done = project.bare(*with_git(project, slow), *project.launcher(route), "rm", "notes.txt")
     assert done.returncode == 0 and not (project.workspace / "notes.txt").exists()
     project.uid = uid
     restore(project)
@@ -158,7 +163,7 @@ def test_a_full_disk_damages_nothing(project, start):
     inside = ["nsenter", f"--target={session.agent.pid}", "--mount", f"--wdns={project.workspace}",
               f"--setuid={uid}", f"--setgid={uid}", project.shimgate, "undo", "--yes"]
     assert session("head -c 3M /dev/urandom >big; rm big notes.txt").returncode == 0
-    assert "space" in until(lambda: failures(project))[-1]
+    assert "space" in wait_until(lambda: failures(project))[-1]
     seen = Path(f"/proc/{session.agent.pid}/root{folder}")
     settled(lambda: not list(seen.glob("*/objects/pack/tmp_*")))
     assert session("rm .env").returncode == 0 and len(failures(project)) == 1
@@ -166,18 +171,19 @@ def test_a_full_disk_damages_nothing(project, start):
     assert (project.workspace / "notes.txt").read_text() == "new\n"
 
 
-@pytest.mark.parametrize("route", ["preload"])
+@pytest.mark.parametrize("route", ["unsupervised"])
 def test_a_kill_damages_nothing(project, start):
     before = state(project.workspace)
     session = start()
-    keeper = session.keeper()
+    keeper = session.keeper
     shell(project, "head -c 40M /dev/urandom >big")
     with concurrent.futures.ThreadPoolExecutor() as pool:
         done = pool.submit(session, "git clean -qfdx")
-        until(lambda: list(store_of(project).glob("objects/pack/tmp_*")))
+        wait_until(lambda: list(store_of(project).glob("objects/pack/tmp_*")))
         os.kill(keeper, signal.SIGKILL)
-        assert done.result().returncode == 0
+        assert done.result().returncode == 126
     assert failures(project) and is_sound(project)
+    (project.workspace / "big").unlink()
     start()
     settled(lambda: not list(store_of(project).glob("objects/pack/tmp_*")))
     restore(project, "1")
@@ -196,7 +202,7 @@ def test_two_sessions_at_once_lose_nothing(project, start):
     settled(lambda: len(list(store_of(project).glob("objects/pack/*.pack"))) < 70)
     restore(project, "--since", "3")
     assert state(project.workspace) == before
-    until(lambda: is_sound(project))
+    wait_until(lambda: is_sound(project))
 
 
 def test_a_lost_cache_or_counter_costs_nothing(project, start):
@@ -236,9 +242,9 @@ def test_old_checkpoints_and_old_stores_go(project, start):
         cp -r {store} {store}-old; cp -r {store} {store}-used
         touch -d @{long_ago} {store}-old/number""")
     start()
-    until(lambda: list(listed(project)) == [3])
-    until(lambda: "KEY=1" not in project.bare(*git.split(), "cat-file", "--batch",
-                                              "--batch-all-objects").stdout)
+    wait_until(lambda: list(listed(project)) == [3])
+    wait_until(lambda: "KEY=1" not in project.bare(*git.split(), "cat-file", "--batch",
+                                                   "--batch-all-objects").stdout)
     assert {path.name for path in store.parent.iterdir()} == {store.name, f"{store.name}-used"}
 
 

@@ -3,17 +3,8 @@ import fcntl
 import os
 import re
 import stat
-import time
 
 GIT = "git -c user.name=a -c user.email=a@example.org"
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
 
 
 def shell(box, text):
@@ -54,9 +45,9 @@ def store_of(box):
 
 def finish(session):
     """Ends a session and waits for its keeper, which may otherwise still be pruning."""
-    assert session.keeper()
+    assert session.keeper
     session.close()
-    until(lambda: not session.keeper())
+    session.wait_for_keeper()
 
 
 def is_sound(box):

@@ -1,10 +1,11 @@
 """Starts agents by each route, and ends them."""
 import pytest
 
+from box import ROUTES
 from working import Agent
 
 
-@pytest.fixture(params=["preload", "run"])
+@pytest.fixture(params=ROUTES)
 def route(request):
     return request.param
 

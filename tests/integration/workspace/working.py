@@ -18,9 +18,8 @@ class Agent:
     """Call it with shell text for the status. `output` is what the model would read."""
 
     def __init__(self, box, route, *flags):
-        start = ([box.shimgate, "run", *flags, "--"] if route == "run"
-                 else ["env", f"LD_PRELOAD={box.library}"])
-        self.process = box.start(*start, "/usr/bin/python3", "-c", LOOP, stdin=subprocess.PIPE)
+        self.process = box.start(*box.launcher(route, *flags), "/usr/bin/python3", "-c", LOOP,
+                                 stdin=subprocess.PIPE)
         self.output = ""
 
     def __call__(self, text):

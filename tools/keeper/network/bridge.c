@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
-#include "tools/keeper/lifetime.h"
+#include "tools/keeper/loop.h"
 #include "tools/keeper/network/address.h"
 #include "tools/keeper/network/proxy.h"
 #include "tools/keeper/network/relay.h"
@@ -66,22 +66,19 @@ static void cross(void *context)
     if (bridge->inner >= 0 && bridge->is_proxy)
         proxy_serve(client, bridge->inner);
     else if (bridge->inner >= 0)
-        relay(bridge->inner, bridge->outer, UINT64_MAX);
+        relay_start(bridge->inner, bridge->outer, UINT64_MAX);
 }
 
-static void *run_bridge(void *context)
+static void run_bridge(struct arena *arena, void *context)
 {
     struct bridge *bridge = context;
-    struct arena arena = {0};
-    bridge->client.arena = &arena;
-    arena_try(&arena, cross, bridge);
-    arena_release(&arena);
+    bridge->client.arena = arena;
+    arena_try(arena, cross, bridge);
     int held[] = {bridge->listener, bridge->channel, bridge->inner, bridge->outer};
     for (size_t i = 0; i < COUNT_OF(held); i++)
         sys_close(held[i]);
     free(bridge);
-    lifetime_release();
-    return NULL;
+    loop_release(HOLD_BRIEFLY);
 }
 
 /* Listens where `fd` can connect to. Returns -1 if it cannot. */
@@ -111,7 +108,7 @@ static int start_bridge(const struct client *client, const struct destination *d
 {
     int ends[2] = {-1, -1};
     struct bridge *bridge = malloc(sizeof *bridge);
-    lifetime_hold();
+    loop_hold(HOLD_BRIEFLY);
     if (bridge && listener >= 0 &&
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
         *bridge = (struct bridge){*client,
@@ -121,10 +118,10 @@ static int start_bridge(const struct client *client, const struct destination *d
                                   ends[1],
                                   -1,
                                   -1};
-        if (thread_start(run_bridge, bridge) == 0)
+        if (pool_run(run_bridge, bridge) == 0)
             return ends[0];
     }
-    lifetime_release();
+    loop_release(HOLD_BRIEFLY);
     free(bridge);
     sys_close(listener);
     sys_close(ends[0]);

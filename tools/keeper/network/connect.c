@@ -15,7 +15,7 @@ int network_socket(struct client *client, int family)
     if (!(client->reach.flags & GRANT_LOCALHOST) &&
         !reach_can_be_asked_for(&client->guard->policy) &&
         !reach_has_destinations(&client->guard->policy, &client->reach)) {
-        client_refuse(client, REASON_KEEPER, "it has no proof of this command's grants");
+        client_refuse(client, REASON_KEEPER, "it knows of no grant that this command has");
         return -1;
     }
     int fd = socket(family == AF_INET6 ? family : AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -60,7 +60,7 @@ static void forward(struct client *client, int fd, struct http_request *request)
     else if (is_tunnel ? http_send(fd, "HTTP/1.1 200 Connected\r\n\r\n")
                        : http_send(upstream.fd,
                                    http_request_forwarded(arena, request, upstream.proxy_headers)))
-        relay(fd, upstream.fd, upstream.proxy_headers ? request->body_size : UINT64_MAX);
+        relay_start(fd, upstream.fd, upstream.proxy_headers ? request->body_size : UINT64_MAX);
     sys_close(upstream.fd);
 }
 

@@ -4,5 +4,5 @@
 
 #include "tools/keeper/client.h"
 
-/* Serves one connection to its end. */
+/* Reads the request, and answers it or starts a relay. */
 void proxy_serve(struct client *client, int fd);

@@ -2,11 +2,13 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "policy/base/arena.h"
 #include "policy/base/sys.h"
+#include "tools/keeper/loop.h"
 
 enum {
     CHUNK = 256 << 10
@@ -19,6 +21,11 @@ struct flow {
     int pipe[2];
     size_t waiting;
     bool has_ended, has_failed;
+    struct event *event;
+};
+
+struct relay {
+    struct flow flows[2];
 };
 
 /* Moves what can be moved now. */
@@ -48,13 +55,6 @@ static void advance(struct flow *flow)
     }
 }
 
-static struct pollfd awaited(const struct flow *flow)
-{
-    return flow->waiting                         ? (struct pollfd){flow->to, POLLOUT}
-           : flow->has_ended || !flow->allowance ? (struct pollfd){-1}
-                                                 : (struct pollfd){flow->from, POLLIN};
-}
-
 static void prepare(int fd)
 {
     fcntl(fd, F_SETFL, O_NONBLOCK);
@@ -64,28 +64,73 @@ static void prepare(int fd)
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){60}, sizeof(int));
 }
 
-void relay(int inner, int outer, uint64_t most_sent)
+static void end_relay(struct relay *relay, bool has_failed)
 {
-    struct flow flows[] = {{inner, outer, most_sent, {-1, -1}},
-                           {outer, inner, UINT64_MAX, {-1, -1}}};
-    bool has_failed = pipe2(flows[0].pipe, O_CLOEXEC) != 0 || pipe2(flows[1].pipe, O_CLOEXEC) != 0;
-    prepare(inner);
-    prepare(outer);
-    while (!has_failed) {
-        struct pollfd events[] = {awaited(&flows[0]), awaited(&flows[1])};
-        if (events[0].fd < 0 && events[1].fd < 0)
-            break;
-        poll(events, 2, -1);
-        for (size_t i = 0; i < 2; i++)
-            if (events[i].revents)
-                advance(&flows[i]);
-        has_failed = flows[0].has_failed || flows[1].has_failed;
-    }
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < COUNT_OF(relay->flows); i++)
+        if (relay->flows[i].event)
+            event_free(relay->flows[i].event);
+    for (size_t i = 0; i < COUNT_OF(relay->flows); i++) {
+        const struct flow *flow = &relay->flows[i];
         if (has_failed)
-            setsockopt(flows[i].to, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+            setsockopt(flow->to, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                        sizeof(struct linger));
-        sys_close(flows[i].pipe[0]);
-        sys_close(flows[i].pipe[1]);
+        sys_close(flow->to);
+        sys_close(flow->pipe[0]);
+        sys_close(flow->pipe[1]);
     }
+    free(relay);
+    loop_release(HOLD_BRIEFLY);
+}
+
+static void on_ready(int fd, short what, void *context);
+
+/* Returns false if the flow has nothing more to wait for. */
+static bool go_on(struct relay *relay, struct flow *flow)
+{
+    if (event_pending(flow->event, EV_READ | EV_WRITE, NULL))
+        return true;
+    advance(flow);
+    if (flow->waiting)
+        event_assign(flow->event, loop_base(), flow->to, EV_WRITE, on_ready, relay);
+    else if (!flow->has_ended && flow->allowance)
+        event_assign(flow->event, loop_base(), flow->from, EV_READ, on_ready, relay);
+    else
+        return false;
+    flow->has_failed |= event_add(flow->event, NULL) != 0;
+    return true;
+}
+
+static void on_ready(int fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct relay *relay = context;
+    bool goes_on = false, has_failed = false;
+    for (size_t i = 0; i < COUNT_OF(relay->flows); i++) {
+        goes_on |= go_on(relay, &relay->flows[i]);
+        has_failed |= relay->flows[i].has_failed;
+    }
+    if (has_failed || !goes_on)
+        end_relay(relay, has_failed);
+}
+
+static bool open_flow(struct flow *flow, int from, int to, uint64_t allowance)
+{
+    *flow = (struct flow){.from = from, .to = to, .allowance = allowance, .pipe = {-1, -1}};
+    flow->event = event_new(loop_base(), NO_DESCRIPTOR, 0, on_ready, NULL);
+    prepare(from);
+    return from >= 0 && flow->event && pipe2(flow->pipe, O_CLOEXEC) == 0;
+}
+
+void relay_start(int inner, int outer, uint64_t most_sent)
+{
+    struct relay *relay = malloc(sizeof *relay);
+    if (!relay)
+        return;
+    loop_hold(HOLD_BRIEFLY);
+    inner = fcntl(inner, F_DUPFD_CLOEXEC, 0);
+    outer = fcntl(outer, F_DUPFD_CLOEXEC, 0);
+    bool is_open = open_flow(&relay->flows[0], inner, outer, most_sent);
+    is_open &= open_flow(&relay->flows[1], outer, inner, UINT64_MAX);
+    if (!is_open || !loop_wait(NO_DESCRIPTOR, 0, on_ready, relay))
+        end_relay(relay, true);
 }

@@ -3,6 +3,6 @@
 
 #include <stdint.h>
 
-/* Returns when both directions have ended. At most `most_sent` bytes go from `inner` to `outer`.
- * If either side fails, closing the other then resets it. */
-void relay(int inner, int outer, uint64_t most_sent);
+/* The event loop goes on with copies of both, until both directions have ended. At most `most_sent`
+ * bytes go from `inner` to `outer`. If either side fails, the other is reset. */
+void relay_start(int inner, int outer, uint64_t most_sent);

@@ -90,10 +90,12 @@ void network_serve_trapped(struct arena *arena, const struct guard *guard,
                            const struct trapped *call)
 {
     struct client client = {arena, guard};
-    struct lineage lineage = {0};
     union socket_address address = {0};
     bool matters = call->kind != TRAPPED_CONNECT || read_address(arena, call, &address);
-    bool is_known = matters && client_of_thread(&client, call->tid, &lineage);
+    if (matters)
+        client_identify(&client, call->tid);
+    bool is_known = client.member.is_known;
+    struct lineage lineage = is_known ? client.member.state.lineage : (struct lineage){0};
     bool is_kept = guard_enforces(guard) && lineage.restriction.network == NETWORK_KEEPER;
     if (call->kind == TRAPPED_LISTEN && is_known && lineage.role == ROLE_COMMAND)
         servers_add(arena, AT_FDCWD,

@@ -134,14 +134,18 @@ struct diagnosis examine_seccomp(struct examination *examination)
 
 struct diagnosis examine_supervisor(struct examination *examination)
 {
+    const struct policy *policy = &examination->judge.policy;
+    bool needed = policy_setting(policy, SETTING_REQUIRE_SUPERVISOR);
+    if (policy_setting(policy, SETTING_NO_SUPERVISOR))
+        return (struct diagnosis){HEALTH_MISSING, "the policy says `disable supervisor`",
+                                  "Remove that line to have it.", needed};
     const char *obstacle = supervisor_obstacle(examination->arena);
     examination->can_supervise = !obstacle;
     return (struct diagnosis){
-        obstacle ? HEALTH_MISSING : HEALTH_OK,
-        obstacle ?: "shimgate run can stop and trace a child",
+        obstacle ? HEALTH_MISSING : HEALTH_OK, obstacle ?: "it can stop and trace a child",
         "It needs Linux 5.5, its own /proc, no other seccomp listener, and ptrace: "
-        "kernel.yama.ptrace_scope at most 1.",
-        policy_setting(&examination->judge.policy, SETTING_REQUIRE_SUPERVISOR)};
+        "kernel.yama.ptrace_scope at most 1. WSL has a listener with networkingMode=mirrored.",
+        needed};
 }
 
 static bool network_is_made(const struct examination *examination)

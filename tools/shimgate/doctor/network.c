@@ -4,7 +4,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/confine/landlock.h"
-#include "shim/keeper/start.h"
+#include "shim/keeper/program.h"
 #include "shim/session/keeper_socket.h"
 #include "tools/keeper/network/address.h"
 #include "tools/keeper/network/connect.h"
@@ -43,18 +43,16 @@ struct diagnosis examine_keeper(struct examination *examination)
             "Put the log or the temp folder where a Unix socket can be made, and start outside any "
             "sandbox that forbids one.",
             needed};
-    if (!keeper_program(examination->arena, session))
+    if (!keeper_program(examination->arena, path_real(examination->arena, session->library)))
         return (struct diagnosis){
-            examination->can_supervise ? HEALTH_LIMITED : HEALTH_MISSING,
-            "only shimgate run starts it, since the library finds no shimgate program",
+            HEALTH_LIMITED,
+            "a preloaded agent has none, since the library finds no shimgate program",
             "Keep shimgate beside the library, or where `make install` puts it.", needed};
     if (!examination->can_supervise)
         return (struct diagnosis){
             HEALTH_LIMITED, "it serves dynamic commands; static ones get no network",
             "Make the supervisor work, or give them `grant network`.", needed};
-    return (struct diagnosis){HEALTH_OK,
-                              "it serves dynamic commands, and under shimgate run static ones too",
-                              NULL, needed};
+    return (struct diagnosis){HEALTH_OK, "it serves dynamic and static commands", NULL, needed};
 }
 
 static bool server_is_recognised(struct arena *arena, int fd)

@@ -156,7 +156,7 @@ void examine_setup(const struct examination *examination, const struct settings 
                            hooks == 1 ? "" : "s", servers, servers == 1 ? "" : "s",
                            servers
                                ? "; if the agent empties a server's environment, as Codex does, "
-                                 "only shimgate run is sure to guard what the server starts"
+                                 "only the supervisor is sure to guard what the server starts"
                                : "");
     report_add(report, "settings",
                (struct diagnosis){settings->problem ? HEALTH_LIMITED : HEALTH_OK,

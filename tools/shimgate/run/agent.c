@@ -47,21 +47,22 @@ static void hand_to_shell(struct arena *arena, struct attempt *attempt)
     attempt->argv = argv;
 }
 
-int agent_become(struct arena *arena, const struct guard *guard, char **command)
+int agent_become(struct arena *arena, const struct guard *guard, const char *file, char **command)
 {
-    struct attempt attempt = attempt_here(arena, "run");
+    struct attempt attempt = attempt_here(arena, file ? "load" : "run");
+    const char *name = file ?: *command;
     attempt.is_first = true;
     attempt.argv = command;
     attempt.envp = environ;
-    attempt.path = strchr(*command, '/')
-                       ? *command
-                       : executable_search(arena, &attempt.viewpoint, *command,
-                                           environment_value(environ, "PATH") ?: DEFAULT_PATH);
+    attempt.path = name;
+    if (!file && !strchr(name, '/'))
+        attempt.path = executable_search(arena, &attempt.viewpoint, name,
+                                         environment_value(environ, "PATH") ?: DEFAULT_PATH);
     if (attempt.path && lacks_format(arena, &attempt))
         hand_to_shell(arena, &attempt);
     int error = attempt.path ? start(arena, guard, &attempt) : ENOENT;
     if (!error)
         return EXIT_REFUSED;
-    return cli_fail(error == ENOENT ? EXIT_NOT_FOUND : EXIT_REFUSED, "%s: %s", *command,
+    return cli_fail(error == ENOENT ? EXIT_NOT_FOUND : EXIT_REFUSED, "%s: %s", name,
                     strerror(error));
 }

@@ -3,5 +3,5 @@
 #include "shim/guard/guard.h"
 
 /* Replaces this process with the command, as the session's first process. Returns only on failure,
- * with the status to exit with. */
-int agent_become(struct arena *arena, const struct guard *guard, char **command);
+ * with the status to exit with. Unless `file` is given, the command's first word names it. */
+int agent_become(struct arena *arena, const struct guard *guard, const char *file, char **command);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,10 +11,10 @@
 #include "policy/judge/targets.h"
 #include "shim/guard/begin.h"
 #include "shim/isolation/launch.h"
-#include "shim/keeper/start.h"
 #include "shim/ring/writer.h"
 #include "shim/session/keeper_socket.h"
 #include "shim/session/snapshot.h"
+#include "tools/common/descriptors.h"
 #include "tools/keeper/checkpoints.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/keeper/watch.h"
@@ -28,7 +27,7 @@
 #include "tools/shimgate/run/summary.h"
 
 /* A new session would get a command out from under its policy. An agent is not held to the policy
- * in any case, and under /etc/ld.so.preload this program is one. */
+ * in any case, but a supervisor would put it back into its own session. */
 static bool is_guarded_command(struct arena *arena)
 {
     const char *session = environment_value(environ, SESSION_VARIABLE);
@@ -53,91 +52,108 @@ static void warn_of_exposed_ring(const struct session *session)
                  ring);
 }
 
-static struct guard *begin(struct arena *arena, struct launch *launch, int *keeper_socket,
-                           const char **error)
+/* A preloaded agent gets the supervisor only where it has confinement to complete. */
+static bool wants_supervisor(const struct launch *launch, const struct policy *policy)
 {
-    *error = "this is already a guarded command, and it keeps the policy that it has. Run the "
-             "command without shimgate run, or have a locked policy name shimgate as an agent";
-    if (is_guarded_command(arena))
-        return NULL;
-    launch->request.envp = environ;
-    launch->request.library = loadable_library(arena, error);
-    if (!launch->request.library)
-        return NULL;
-    const char *obstacle = launch->no_supervisor ? NULL : supervisor_obstacle(arena);
-    launch->request.is_supervised = !launch->no_supervisor && !obstacle;
-    if (obstacle)
+    if (launch->no_supervisor || policy_setting(policy, SETTING_NO_SUPERVISOR))
+        return false;
+    return !launch->preloaded || guard_confines(policy) ||
+           policy_setting(policy, SETTING_REQUIRE_SUPERVISOR);
+}
+
+static void choose_supervisor(struct arena *arena, const struct launch *launch,
+                              struct session_start *start)
+{
+    if (!wants_supervisor(launch, &start->compiled.policy))
+        return;
+    const char *obstacle = supervisor_obstacle(arena);
+    if (obstacle) {
         cli_fail(0, "warning: no supervisor, so what static programs start goes unchecked (%s)",
                  obstacle);
-    struct beginning beginning = guard_begin(arena, &launch->request);
-    *error = beginning.error;
-    *keeper_socket = beginning.keeper_socket;
+        return;
+    }
+    start->session.flags |= SESSION_SUPERVISED;
+    warn_of_exposed_ring(&start->session);
+}
+
+/* Fills in the keeper's guard and socket. Returns NULL, or why the session cannot begin. */
+static const char *begin(struct arena *arena, struct launch *launch, struct keeper *keeper)
+{
+    if (is_guarded_command(arena))
+        return "this is already a guarded command, and it keeps the policy that it has. Run the "
+               "command without shimgate run";
+    const char *error;
+    launch->request.envp = environ;
+    launch->request.library = loadable_library(arena, &error);
+    if (!launch->request.library)
+        return error;
+    struct session_start start = session_start(arena, &launch->request);
+    struct session *session = &start.session;
+    if (!start.error) {
+        choose_supervisor(arena, launch, &start);
+        /* The socket lies beside the ring. */
+        ring_create(arena, session->ring, session->ring_size);
+        keeper->socket = keeper_listen(arena, session);
+    }
+    struct beginning beginning = guard_begin(arena, &start);
+    if (beginning.error && session->keeper)
+        unlink(session->keeper);
+    if (beginning.error && launch->preloaded) {
+        struct attempt attempt = attempt_here(arena, "load");
+        attempt.path = launch->preloaded;
+        attempt.argv = launch->command;
+        guard_record_no_beginning(arena, session, &attempt, beginning.error);
+    }
     if (beginning.error)
-        return NULL;
+        return beginning.error;
     for (char **warning = beginning.warnings; *warning; warning++)
         cli_fail(0, "warning: %s", *warning);
-    if (launch->request.is_supervised)
-        warn_of_exposed_ring(&beginning.start.session);
     struct guard *guard = guard_open(arena, beginning.session_variable, NULL);
     guard->keeps_log = true;
-    return guard;
+    keeper->guard = guard;
+    return NULL;
 }
 
-/* The launcher must not adopt it, since a time-out ends all of the launcher's children. */
-static void start_keeper(struct arena *arena, const struct guard *guard, int socket)
+__attribute__((noreturn)) static void become_agent(struct arena *arena, const struct launch *launch,
+                                                   const struct relay *relay)
 {
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
-    keeper_start(arena, guard, socket, environ);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-}
-
-static pid_t fork_unsupervised(void)
-{
-    pid_t agent = fork();
-    /* The one signal that cannot be forwarded. */
-    if (agent == 0)
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-    return agent;
+    struct guard guard = *relay->keeper.guard;
+    timeout_start(arena, &launch->timeout, &guard, launch->command);
+    guard.keeps_log = false;
+    relay_restore(relay);
+    _exit(agent_become(arena, &guard, launch->preloaded, launch->command));
 }
 
 int launch_agent(struct arena *arena, struct launch *launch)
 {
-    struct relay relay;
-    if (!relay_prepare(&relay))
-        return cli_fail(EXIT_RUN_ERROR, "cannot watch for signals: %s", strerror(errno));
-    const char *error;
-    int keeper_socket = -1;
-    struct guard *guard = begin(arena, launch, &keeper_socket, &error);
-    if (!guard)
-        return cli_fail(EXIT_RUN_ERROR, "%s", error);
+    int failure = launch->preloaded ? EXIT_REFUSED : EXIT_RUN_ERROR;
+    struct relay relay = relay_begin();
+    const char *error = begin(arena, launch, &relay.keeper);
+    if (error)
+        return cli_fail(failure, "%s", error);
+    const struct guard *guard = relay.keeper.guard;
     struct stream *stream =
         launch->log_fd ? stream_open(arena, launch->log_fd, &guard->session) : NULL;
     if (launch->log_fd && !stream)
-        return EXIT_RUN_ERROR;
-    struct supervisor supervisor = {.reports = -1};
+        return failure;
     watch_begin(guard);
-    if (!launch->request.is_supervised)
-        start_keeper(arena, guard, keeper_socket);
-    relay.agent = launch->request.is_supervised ? supervisor_fork(guard, keeper_socket, &supervisor)
-                                                : fork_unsupervised();
-    if (relay.agent == 0) {
-        timeout_start(arena, &launch->timeout, guard, launch->command);
-        guard->keeps_log = false;
-        relay_restore(&relay);
-        _exit(agent_become(arena, guard, launch->command));
-    }
-    if (relay.agent < 0)
-        return cli_fail(EXIT_RUN_ERROR, "cannot start %s: %s", *launch->command, strerror(errno));
-    relay.reports = supervisor.reports;
+    int agent = relay_fork(&relay);
+    if (agent == 0)
+        become_agent(arena, launch, &relay);
+    if (agent < 0)
+        return cli_fail(failure, "cannot start the agent: %s", strerror(errno));
+    int kept[] = {STDERR_FILENO, stream_descriptor(stream)};
+    descriptors_close(CLOSE_INHERITED, kept, COUNT_OF(kept));
     stream_start(stream);
     int status = timeout_finish(arena, &launch->timeout, relay_wait(&relay));
-    if (relay.reports >= 0)
-        supervisor_leave(&supervisor);
+    bool is_over = relay_leave(&relay);
     stream_finish(stream);
-    summary_print(arena, guard);
-    /* Otherwise the keeper tells the terminal, once the last process has gone. */
-    if (launch->request.is_supervised || !isatty(STDERR_FILENO))
-        watch_tell(guard, STDERR_FILENO);
+    if (*relay.end.why)
+        return cli_fail(failure, "%s", relay.end.why);
+    summary_print(arena, guard, is_over);
+    watch_tell(guard, STDERR_FILENO);
+    if (launch->preloaded)
+        relay_die_too(&relay);
     return status;
 }
 
@@ -157,20 +173,18 @@ static bool make_ring(struct arena *arena, const struct session_start *start)
     return !required;
 }
 
-static void start_outer_keeper(struct arena *arena, struct session_start start)
+/* Nothing in the sandbox may write the store, so a keeper outside takes its checkpoints. */
+static struct keeper prepare_outer_keeper(struct arena *arena, struct session_start start)
 {
     struct session *session = &start.session;
-    if (!(session->flags & SESSION_CHECKPOINTS) || !session->ring)
-        return;
-    mkdir(checkpoints_folder(arena, session), 0700);
+    struct keeper keeper = {.socket = -1, .is_only_outside = true};
+    if ((session->flags & SESSION_CHECKPOINTS) && session->ring) {
+        mkdir(checkpoints_folder(arena, session), 0700);
+        keeper.socket = keeper_listen(arena, session);
+    }
     const char *snapshot = snapshot_save(arena, session, &start.compiled);
-    int socket = snapshot ? keeper_listen(arena, session) : -1;
-    if (socket < 0)
-        return;
-    keeper_start(arena, guard_open(arena, session_encode(arena, session, snapshot), NULL), socket,
-                 environ);
-    setenv(OUTER_KEEPER_VARIABLE, arena_format(arena, "%lx%s", session->key, session->keeper),
-           true);
+    keeper.guard = guard_open(arena, session_encode(arena, session, snapshot), NULL);
+    return keeper;
 }
 
 struct backstop {
@@ -191,6 +205,26 @@ static void start_backstop(void *context)
     timeout_start(backstop->arena, &launch->timeout, &backstop->guard, launch->command);
 }
 
+static int run_sandbox(struct arena *arena, struct launch *launch,
+                       const struct session_start *start, char *const *flags, bool network)
+{
+    struct backstop backstop = {
+        arena, launch, {.session = start->session, .policy = start->compiled.policy}};
+    struct attempt here = attempt_here(arena, "run");
+    struct judge judge = guard_judge(arena, &backstop.guard, &here);
+    struct isolated_launch isolated = {
+        .sandbox = {.judge = &judge, .network = network, .writable = start->added_folders},
+        .start = start,
+        .flags = flags,
+        .command = launch->command,
+        .before_exec = start_backstop,
+        .context = &backstop};
+    int status;
+    const char *failure = isolation_launch(&isolated, &status);
+    return failure ? cli_fail(EXIT_RUN_ERROR, "%s", failure)
+                   : timeout_finish(arena, &launch->timeout, status);
+}
+
 int launch_isolated(struct arena *arena, struct launch *launch, char *const *flags, bool network)
 {
     launch->request.envp = environ;
@@ -202,16 +236,21 @@ int launch_isolated(struct arena *arena, struct launch *launch, char *const *fla
         return cli_fail(EXIT_RUN_ERROR, "%s", start.error);
     if (!make_ring(arena, &start))
         return EXIT_RUN_ERROR;
-    start_outer_keeper(arena, start);
-    struct backstop backstop = {
-        arena, launch, {.session = start.session, .policy = start.compiled.policy}};
-    struct attempt here = attempt_here(arena, "run");
-    struct judge judge = guard_judge(arena, &backstop.guard, &here);
-    struct isolated_launch isolated = {{&judge, network}, &start,         flags,
-                                       launch->command,   start_backstop, &backstop};
-    isolated.sandbox.writable = start.added_folders;
-    int status;
-    const char *failure = isolation_launch(&isolated, &status);
-    return failure ? cli_fail(EXIT_RUN_ERROR, "%s", failure)
-                   : timeout_finish(arena, &launch->timeout, status);
+    struct relay relay = relay_begin();
+    relay.keeper = prepare_outer_keeper(arena, start);
+    if (relay.keeper.guard->error)
+        return cli_fail(EXIT_RUN_ERROR, "%s", relay.keeper.guard->error);
+    int sandbox = relay_fork(&relay);
+    if (sandbox < 0)
+        return cli_fail(EXIT_RUN_ERROR, "cannot start the sandbox: %s", strerror(errno));
+    if (sandbox == 0) {
+        if (relay.keeper.socket >= 0)
+            setenv(OUTER_KEEPER_VARIABLE, relay.keeper.guard->session.keeper, true);
+        relay_restore(&relay);
+        _exit(run_sandbox(arena, launch, &start, flags, network));
+    }
+    int status = relay_wait(&relay);
+    relay_leave(&relay);
+    relay_die_too(&relay);
+    return status;
 }

@@ -6,6 +6,8 @@
 struct launch {
     struct session_request request;
     char **command;
+    const char
+        *preloaded;     /* the file of a first process that the library has handed over; or NULL */
     const char *log_fd; /* or NULL */
     bool no_supervisor;
     struct timeout timeout;

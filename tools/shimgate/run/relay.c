@@ -8,22 +8,27 @@
 
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
+#include "tools/common/tool.h"
 
 enum {
     EXIT_SIGNALLED = 128,
-    STILL_RUNNING = -1
+    LEAVING_MILLISECONDS = 20 /* for processes that end because the agent has */
 };
 
-bool relay_prepare(struct relay *relay)
+struct relay relay_begin(void)
+{
+    return (struct relay){.keeper.socket = -1,
+                          .caller_ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
+}
+
+int relay_fork(struct relay *relay)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &relay->caller_mask);
-    relay->caller_ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-    relay->reports = -1;
     relay->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return relay->signals >= 0;
+    return relay->signals < 0 ? -1 : keeper_fork(&relay->keeper);
 }
 
 void relay_restore(const struct relay *relay)
@@ -38,10 +43,10 @@ static bool agent_has_it(const struct relay *relay, const struct signalfd_siginf
 {
     int number = (int)signal->ssi_signo;
     if (signal->ssi_code != SI_KERNEL)
-        return (pid_t)signal->ssi_pid == relay->agent;
+        return (pid_t)signal->ssi_pid == relay->keeper.agent;
     if (number == SIGALRM || ((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid()))
         return false;
-    return getpgid(relay->agent) == getpgrp();
+    return getpgid(relay->keeper.agent) == getpgrp();
 }
 
 static void forward_signals(const struct relay *relay)
@@ -49,17 +54,11 @@ static void forward_signals(const struct relay *relay)
     struct signalfd_siginfo signal;
     while (read(relay->signals, &signal, sizeof signal) == sizeof signal)
         if (signal.ssi_signo != SIGCHLD && !agent_has_it(relay, &signal))
-            kill(relay->agent, (int)signal.ssi_signo);
+            kill(relay->keeper.agent, (int)signal.ssi_signo);
 }
 
-/* The shell that started us sees the job stop only if we do. With no terminal, whoever stopped the
- * agent will continue the agent alone. */
-static void stop_too(int number)
+static void signal_self(int number)
 {
-    int terminal = sys_open("/dev/tty", O_RDONLY | O_NONBLOCK, 0);
-    sys_close(terminal);
-    if (number == SIGSTOP && terminal < 0)
-        return;
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, number);
@@ -69,47 +68,108 @@ static void stop_too(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
-static int follow(int status)
+/* The shell that started us sees the job stop only if we do. With no terminal, whoever stopped the
+ * agent will continue the agent alone. */
+static void stop_too(int number)
 {
-    if (WIFSTOPPED(status))
-        stop_too(WSTOPSIG(status));
-    return WIFEXITED(status)     ? WEXITSTATUS(status)
-           : WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status)
-                                 : STILL_RUNNING;
+    int terminal = sys_open("/dev/tty", O_RDONLY | O_NONBLOCK, 0);
+    sys_close(terminal);
+    if (number != SIGSTOP || terminal >= 0)
+        signal_self(number);
 }
 
-static int reap(const struct relay *relay)
+static void take_status(struct relay *relay, const struct keeper_report *report)
 {
-    int status, result = STILL_RUNNING;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
-        if (child == relay->agent)
-            result = follow(status);
-    return result;
+    if (WIFSTOPPED(report->number)) {
+        stop_too(WSTOPSIG(report->number));
+        return;
+    }
+    relay->end = *report;
+    relay->has_ended = true;
 }
 
-static int read_report(struct relay *relay)
+/* The agent is our child only once the keeper has died. */
+static void reap(struct relay *relay)
 {
     int status;
-    if (read(relay->reports, &status, sizeof status) == sizeof status)
-        return follow(status);
-    /* The agent's parent has died, which makes the agent our child. */
-    close(relay->reports);
-    relay->reports = -1;
-    return STILL_RUNNING;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (child == relay->keeper.agent)
+            take_status(relay, &(struct keeper_report){.number = status});
+        if (child == relay->keeper.pid && WIFSTOPPED(status)) {
+            cli_fail(0, "warning: something stopped the session's keeper, for which commands "
+                        "wait, so it has been continued");
+            kill(child, SIGCONT);
+        }
+    }
+}
+
+static void read_report(struct relay *relay)
+{
+    struct keeper_report report;
+    if (read(relay->keeper.reports, &report, sizeof report) == sizeof report) {
+        take_status(relay, &report);
+        return;
+    }
+    close(relay->keeper.reports);
+    relay->keeper.reports = -1;
+    if (!relay->has_ended)
+        cli_fail(0, "warning: the session's keeper has died, so whatever needs it is now refused. "
+                    "Start the agent again.");
+}
+
+/* Returns false if nothing has happened in that time. */
+static bool wait_for_news(struct relay *relay, int milliseconds)
+{
+    struct pollfd sources[] = {{.fd = relay->signals, .events = POLLIN},
+                               {.fd = relay->keeper.reports, .events = POLLIN}};
+    int ready = poll(sources, COUNT_OF(sources), milliseconds);
+    if (sources[1].revents)
+        read_report(relay);
+    return ready != 0;
 }
 
 int relay_wait(struct relay *relay)
 {
-    int result = STILL_RUNNING;
-    while (result == STILL_RUNNING) {
-        struct pollfd sources[] = {{relay->signals, POLLIN}, {relay->reports, POLLIN}};
-        poll(sources, COUNT_OF(sources), -1);
-        if (sources[1].revents)
-            result = read_report(relay);
-        if (result == STILL_RUNNING) {
+    while (!relay->has_ended) {
+        wait_for_news(relay, -1);
+        if (!relay->has_ended)
             forward_signals(relay);
-            result = reap(relay);
-        }
+        reap(relay);
     }
-    return result;
+    int status = relay->end.number;
+    return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static bool is_interrupted(const struct relay *relay)
+{
+    bool is_wanted_gone = false;
+    struct signalfd_siginfo signal;
+    while (read(relay->signals, &signal, sizeof signal) == sizeof signal)
+        is_wanted_gone |= signal.ssi_signo == SIGINT || signal.ssi_signo == SIGTERM;
+    return is_wanted_gone;
+}
+
+bool relay_leave(struct relay *relay)
+{
+    int patience = relay->end.is_last ? -1 : LEAVING_MILLISECONDS;
+    /* What has come so far was meant for the agent. */
+    is_interrupted(relay);
+    do
+        reap(relay);
+    while (relay->keeper.reports >= 0 && wait_for_news(relay, patience) && !is_interrupted(relay));
+    if (relay->keeper.reports >= 0)
+        return relay->end.is_last;
+    /* Whoever adopts the keeper may never wait for it, as in a container. */
+    struct pollfd end = {.fd = (int)SYS(pidfd_open, relay->keeper.pid, 0), .events = POLLIN};
+    poll(&end, 1, LEAVING_MILLISECONDS);
+    reap(relay);
+    return true;
+}
+
+void relay_die_too(const struct relay *relay)
+{
+    if (!WIFSIGNALED(relay->end.number))
+        return;
+    signal(WTERMSIG(relay->end.number), SIG_DFL);
+    signal_self(WTERMSIG(relay->end.number));
 }

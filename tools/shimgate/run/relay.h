@@ -2,22 +2,34 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
-#include <sys/types.h>
+
+#include "tools/keeper/keeper.h"
+#include "tools/keeper/reaper.h"
 
 struct relay {
-    pid_t agent;
-    int reports; /* where the agent's parent sends wait statuses, if we are not its parent; or -1 */
+    struct keeper keeper;
+    struct keeper_report end; /* the agent's, once it has ended */
+    bool has_ended;
     int signals;
     sigset_t caller_mask;
     bool caller_ignores_children;
 };
 
-/* Before any fork: holds every signal back, and adopts orphans. False with errno set. */
-bool relay_prepare(struct relay *relay);
+/* Before any fork, since a child could not be waited for if our caller ignores them. */
+struct relay relay_begin(void);
+
+/* As keeper_fork, which it calls after holding every signal back. */
+int relay_fork(struct relay *relay);
 
 /* In the agent: leaves signals as our caller set them. */
 void relay_restore(const struct relay *relay);
 
 /* Reaps children until the agent ends. Returns its exit status, or 128 plus its signal. */
 int relay_wait(struct relay *relay);
+
+/* Waits for the keeper to record and store the rest, unless it stays for background processes.
+ * Returns whether the session is over. */
+bool relay_leave(struct relay *relay);
+
+/* If a signal ended the agent, ends this process with it. */
+void relay_die_too(const struct relay *relay);

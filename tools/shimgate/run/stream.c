@@ -13,8 +13,7 @@
 #include "tools/common/tool.h"
 
 enum {
-    POLL_MILLISECONDS = 20,
-    LAST_POLLS = 50 /* for the session's end, which a keeper records a moment after it */
+    POLL_MILLISECONDS = 20
 };
 
 struct stream {
@@ -23,7 +22,7 @@ struct stream {
     int fd;
     pthread_t thread;
     atomic_bool is_over;
-    bool has_end, has_failed;
+    bool has_failed;
     struct arena arena;
 };
 
@@ -46,7 +45,6 @@ static void copy_new(struct stream *stream, struct text *line)
         const struct record *record = &entry.record;
         if (!entry.gap && record->session != stream->session)
             continue;
-        stream->has_end |= record->type == RECORD_END && (record->flags & RECORD_AGENT);
         line->length = 0;
         json_add_members(line, &entry);
         text_add(line, "}\n");
@@ -58,9 +56,9 @@ static void *follow_ring(void *context)
 {
     struct stream *stream = context;
     struct text line = {.arena = &stream->arena};
-    for (int polls = 0; polls < LAST_POLLS && !(polls && stream->has_end);) {
+    for (bool is_last = false; !is_last;) {
         poll(NULL, 0, POLL_MILLISECONDS);
-        polls += stream->is_over;
+        is_last = stream->is_over;
         copy_new(stream, &line);
     }
     return NULL;
@@ -89,6 +87,11 @@ struct stream *stream_open(struct arena *arena, const char *descriptor,
         return NULL;
     }
     return stream;
+}
+
+int stream_descriptor(const struct stream *stream)
+{
+    return stream ? stream->fd : -1;
 }
 
 void stream_start(struct stream *stream)

@@ -10,6 +10,9 @@ struct stream;
 struct stream *stream_open(struct arena *arena, const char *descriptor,
                            const struct session *session);
 
+/* -1 for NULL. */
+int stream_descriptor(const struct stream *stream);
+
 /* After the launcher's last fork. Both do nothing with NULL. */
 void stream_start(struct stream *stream);
 

@@ -25,7 +25,8 @@ struct kind {
 
 struct tally {
     size_t calls, stopped_calls, refusals;
-    bool has_start; /* without it, the ring has gone round */
+    size_t programs; /* outside any call, and not the agent's housekeeping */
+    bool has_start;  /* without it, the ring has gone round */
     struct kind kinds[MOST_KINDS];
     size_t kind_count;
 };
@@ -63,6 +64,8 @@ static void count(struct arena *arena, struct tally *tally, const struct record 
     bool is_enforced = record->flags & RECORD_ENFORCED;
     if (is_refusal(record))
         count_refusal(arena, tally, record);
+    else if (record->origin == ORIGIN_NONE && !(record->flags & RECORD_AGENT))
+        tally->programs++;
     if (record->origin == ORIGIN_CALL)
         tally->calls += !is_refusal(record) || !is_enforced;
     /* The call's shell started, and then ran none of its string. */
@@ -118,7 +121,33 @@ static void print_next_step(struct arena *arena, const struct session *session, 
             has_refusals ? " --denied" : "");
 }
 
-void summary_print(struct arena *arena, const struct guard *guard)
+/* A session that judged nothing looks just like one in which all went well. */
+static void print_no_call(const struct tally *tally, bool is_over)
+{
+    if (!is_over)
+        cli_fail(0, "no call has run yet. The session goes on in the background, guarded.");
+    else if (tally->programs)
+        cli_fail(0, "no call ran in this session. The agent started %zu program%s directly.",
+                 tally->programs, tally->programs == 1 ? "" : "s");
+    else
+        cli_fail(0, "no call ran in this session. If the agent did run commands, they ran outside "
+                    "the guard.");
+}
+
+static void print_counts(struct arena *arena, const struct guard *guard, const struct tally *tally,
+                         bool is_partial)
+{
+    size_t ran = tally->calls > tally->stopped_calls ? tally->calls - tally->stopped_calls : 0;
+    const char *refused = "nothing", *verb = tally->refusals > 1 ? "were" : "was";
+    if (tally->refusals)
+        refused =
+            arena_format(arena, "%zu command%s", tally->refusals, tally->refusals == 1 ? "" : "s");
+    cli_fail(0, "%s%zu call%s ran, and %s %s refused%s",
+             is_partial ? "in what the log still holds, " : "", ran, ran == 1 ? "" : "s", refused,
+             guard_enforces(guard) ? verb : "would have been", tally->refusals ? ":" : ".");
+}
+
+void summary_print(struct arena *arena, const struct guard *guard, bool is_over)
 {
     const struct session *session = &guard->session;
     struct ring_reader *reader;
@@ -132,17 +161,14 @@ void summary_print(struct arena *arena, const struct guard *guard)
             count(arena, tally, &entry.record);
     }
     ring_reader_close(reader);
-    size_t ran = tally->calls > tally->stopped_calls ? tally->calls - tally->stopped_calls : 0;
-    const char *refused = !tally->refusals ? "nothing"
-                                           : arena_format(arena, "%zu command%s", tally->refusals,
-                                                          tally->refusals == 1 ? "" : "s");
-    cli_fail(0, "%s%zu call%s ran, and %s %s refused%s",
-             has_gap && !tally->has_start ? "in what the log still holds, " : "", ran,
-             ran == 1 ? "" : "s", refused,
-             !guard_enforces(guard) ? "would have been"
-             : tally->refusals > 1  ? "were"
-                                    : "was",
-             tally->refusals ? ":" : ".");
+    /* Under a policy that names its agent, any other first process is a plain command. */
+    if (!tally->has_start && !has_gap)
+        return;
+    bool has_no_call = tally->has_start && !tally->calls;
+    if (has_no_call)
+        print_no_call(tally, is_over);
+    if (!has_no_call || tally->refusals)
+        print_counts(arena, guard, tally, !tally->has_start);
     print_refusals(arena, tally);
     print_next_step(arena, session, tally->refusals);
 }

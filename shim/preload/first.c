@@ -1,0 +1,88 @@
+#include "shim/preload/first.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "shim/guard/environment.h"
+#include "shim/keeper/program.h"
+#include "shim/preload/current.h"
+#include "shim/preload/runtime/objects.h"
+#include "shim/process/process.h"
+
+#define OWN_PROGRAM "/proc/self/exe"
+
+static char **words_in_proc(struct arena *arena, const char *file)
+{
+    size_t size;
+    struct vector words = {arena};
+    const char *all = process_file(arena, (uint32_t)SYS(getpid), file, &size);
+    for (const char *at = all; at < all + size; at += strlen(at) + 1)
+        vector_add(&words, at);
+    return vector_end(&words, NULL);
+}
+
+struct exec_words first_exec(struct arena *arena, const char *exec_path)
+{
+    const char *program = path_read_link(arena, OWN_PROGRAM, &(int){0});
+    struct exec_words own = {.path = exec_path, .argv = initial_argv()};
+    /* Another library's constructor may have changed `environ`, and will run again. */
+    own.envp = program ? words_in_proc(arena, "environ") : environ;
+    struct viewpoint here = {.cwd = path_cwd(arena)};
+    enum executable_kind kind = executable_inspect(arena, &here, exec_path).kind;
+    if (kind == EXECUTABLE_SCRIPT) {
+        own.argv = script_words(own.argv, exec_path);
+    } else if (kind == EXECUTABLE_MISSING) {
+        own.path = arena_format(arena, "/proc/self/fd/%ld", SYS(openat, 0, OWN_PROGRAM, O_PATH));
+    } else if (program && executable_inspect(arena, &here, OWN_PROGRAM).kind == EXECUTABLE_STATIC) {
+        /* A loader that was started by hand has taken its own words out of argv. */
+        own.path = program;
+        own.argv = words_in_proc(arena, "cmdline");
+    }
+    return own;
+}
+
+static const char *find_launcher(struct arena *arena)
+{
+    return keeper_program(arena, path_real(arena, own_library_path()));
+}
+
+bool first_is_launcher(struct arena *arena, const char *exec_path)
+{
+    char **argv = initial_argv();
+    if (vector_length(argv) < 2 || !equal(argv[1], "run"))
+        return false;
+    const char *launcher = find_launcher(arena);
+    return launcher && equal(path_real(arena, exec_path), path_real(arena, launcher));
+}
+
+/* The agent's other preloads must not run in the keeper, so they travel in a flag. */
+static long exec_launcher(struct arena *arena, const char *launcher, struct exec_words own)
+{
+    struct vector argv = {arena}, envp = {arena};
+    const char *preload = environment_value(own.envp, "LD_PRELOAD");
+    VECTOR_ADD(&argv, "shimgate", "run", PRELOADED_FLAG, own.path);
+    if (preload)
+        VECTOR_ADD(&argv, PRELOAD_LIST_FLAG, preload);
+    vector_add(&argv, "--");
+    for (char *const *variable = own.envp; variable && *variable; variable++)
+        if (!guard_sets_variable(*variable))
+            vector_add(&envp, *variable);
+    return SYS(execve, launcher, vector_end(&argv, own.argv), vector_end(&envp, NULL));
+}
+
+const char *first_hand_over(struct arena *arena, struct exec_words own)
+{
+    const char *launcher = find_launcher(arena);
+    const char *cause = "no shimgate program lies beside it";
+    if (launcher)
+        cause = arena_format(arena, "%s does not start: %s", launcher,
+                             sys_error_text((int)-exec_launcher(arena, launcher, own)));
+    return arena_format(arena,
+                        "the library works alone, since %s. So there is no supervisor and no "
+                        "undo, and confined commands reach no server or granted host",
+                        cause);
+}

@@ -1,0 +1,33 @@
+#include "tools/common/descriptors.h"
+
+#include <stdbool.h>
+#include <unistd.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "policy/files/listing.h"
+
+static void close_unless_kept(int fd, enum closing which, const int *kept, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (kept[i] == fd)
+            return;
+    if (which == CLOSE_ALL || !(fcntl(fd, F_GETFD) & FD_CLOEXEC))
+        close(fd);
+}
+
+void descriptors_close(enum closing which, const int *kept, size_t count)
+{
+    struct arena arena = {0};
+    struct folder_listing open = {&arena, sys_open("/proc/self/fd", O_RDONLY | O_DIRECTORY, 0)};
+    for (int fd = 0; open.fd < 0 && fd <= STDERR_FILENO; fd++)
+        close_unless_kept(fd, which, kept, count);
+    for (const struct folder_entry *entry; (entry = folder_next(&open));) {
+        const char *name = entry->name;
+        uint64_t fd;
+        if (read_number(&name, 10, &fd) && (int)fd != open.fd)
+            close_unless_kept((int)fd, which, kept, count);
+    }
+    sys_close(open.fd);
+    arena_release(&arena);
+}

@@ -1,0 +1,12 @@
+/* Whoever reads an agent's output waits for every copy of it to close, so the processes that stay
+ * beside the agent let theirs go. */
+#pragma once
+
+#include <stddef.h>
+
+enum closing {
+    CLOSE_ALL,
+    CLOSE_INHERITED, /* spares those that close on exec, which this program has opened */
+};
+
+void descriptors_close(enum closing which, const int *kept, size_t count);

@@ -1,0 +1,34 @@
+/* Who a process is. The network, sockets, signals, withheld variables and checkpoints all ask here.
+ *
+ * A process is of the session if it descends from the keeper. What it may do comes from the
+ * registry, never from its own variables. The supervisor puts each exec there. Where there is none,
+ * the library declares each exec beforehand, and is believed as far as the caller's own rights go.
+ */
+#pragma once
+
+#include "shim/keeper/protocol.h"
+#include "shim/session/state.h"
+
+/* Processes may signal those of their own party. */
+enum party {
+    PARTY_NONE, /* the agent, the user's hooks, and whatever is not known */
+    PARTY_COMMANDS,
+    PARTY_SERVERS, /* the user's confined MCP servers, which `pkill node` has to spare */
+};
+
+struct member {
+    bool is_ours;
+    bool is_known; /* otherwise `state` is that of a confined command with no grants */
+    enum party party;
+    struct process_state state;
+};
+
+/* `agent` is the process that is about to become it. */
+void members_start(bool takes_declarations, int agent);
+
+/* `pid` may also be a thread's. */
+struct member member_find(struct arena *arena, int pid);
+
+/* `caller` is what member_find says of `pid`. */
+void member_declare(struct arena *arena, int pid, const struct member *caller,
+                    const struct declaration *declaration);
