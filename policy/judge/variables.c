@@ -149,11 +149,14 @@ static bool names_system_folders(const struct judge *judge, const struct variabl
     return true;
 }
 
+/* A preset grants a variable for its ordinary values, so it lifts no rule that picks out others.
+ * `rule` is NULL for a variable that is withheld. */
 static bool is_granted(const struct judge *judge, const struct variable *variable,
-                       const struct grants *grants)
+                       const struct grants *grants, const struct statement *rule)
 {
     const struct word *word;
-    for (unsigned slot = 0;
+    bool skips_presets = rule && statement_clause(rule, CLAUSE_MATCHING);
+    for (unsigned slot = skips_presets ? SLOTS_PER_IMAGE : 0;
          (word = policy_next_item(&judge->policy, &grants->items, ITEM_VARIABLE, &slot));)
         if (word_matches_name(word,
                               strchr(word_text(word), '=') ? variable->assignment : variable->name))
@@ -170,7 +173,7 @@ bool variable_is_withheld(const struct judge *judge, const char *assignment,
     const struct word *word;
     for (unsigned slot = 0; (word = policy_next_item(&judge->policy, all, ITEM_WITHHOLD, &slot));)
         if (word_matches_name(word, variable.name))
-            return !is_granted(judge, &variable, grants);
+            return !is_granted(judge, &variable, grants, NULL);
     return false;
 }
 
@@ -215,7 +218,7 @@ bool apply_variable_rules(const struct judge *judge, const struct invocation *in
                 continue;
             if (is_users(judge, variable))
                 break;
-            if (!is_granted(judge, variable, &decision->child.grants))
+            if (!is_granted(judge, variable, &decision->child.grants, rule))
                 refuse(judge, rule, variable->name, decision);
             /* A rule for every program is about the loader or libc, not about one language. */
             loads_code |=
