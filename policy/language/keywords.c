@@ -185,6 +185,8 @@ void draft_read_line(struct draft *draft)
     }
     if (line->count > UINT16_MAX)
         draft_fail(draft, "more than %d words on one line", UINT16_MAX);
-    if (!line->lexer.error && !draft->result.error && check_place(draft))
+    if (!line->lexer.error && !draft->result.error && check_place(draft)) {
         read(draft);
+        draft_check_slips(draft);
+    }
 }

@@ -20,6 +20,12 @@ const char *keyword_names(struct arena *arena);
 /* Reads the line that the lexer has reached. */
 void draft_read_line(struct draft *draft);
 
+/* slips.c: fails if the line just read is meant to refuse something, and as written would not. */
+void draft_check_slips(struct draft *draft);
+
+/* slips.c: whether an argument of a deny or ask rule may need quotes that a shell would not. */
+bool may_pass_for_slip(const char *word);
+
 /* rules.c */
 line_reader read_command_rule, read_subject_rule, read_literal_rule, read_moved, read_presets_reach,
     read_wrapper;

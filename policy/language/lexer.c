@@ -9,7 +9,7 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct word_builder {
-    struct text plain, pattern;
+    struct text plain, pattern, bare;
 };
 
 static void fail(struct lexer *lexer, const char *cause)
@@ -66,10 +66,12 @@ bool lexer_next_line(struct lexer *lexer)
     return *lexer->at;
 }
 
-static void add(struct word_builder *word, char c, bool quoted)
+/* `quote` is the mark that quotes the character, or 0. */
+static void add(struct word_builder *word, char c, char quote)
 {
     text_add_char(&word->plain, c);
-    if (quoted && strchr("*?[]{},\\~$", c))
+    text_add_char(&word->bare, (char)(quote ? quote : c));
+    if (quote && strchr("*?[]{},\\~$", c))
         text_add_char(&word->pattern, '\\');
     text_add_char(&word->pattern, c);
 }
@@ -107,7 +109,7 @@ static void read_quoted(struct lexer *lexer, struct word_builder *word)
             c = take_escape(lexer);
         else if (escaped && quote == '"' && strchr("\"\\$`", *lexer->at))
             c = *lexer->at++;
-        add(word, c, true);
+        add(word, c, quote);
     }
     if (*lexer->at == quote)
         lexer->at++;
@@ -141,7 +143,8 @@ bool lexer_next_word(struct lexer *lexer, struct token *token)
         fail(lexer, "a long dash; use - or --, or put the word in quotes");
     if (!*lexer->at || *lexer->at == '\n')
         return false;
-    struct word_builder word = {{.arena = lexer->arena}, {.arena = lexer->arena}};
+    struct word_builder word = {
+        .plain.arena = lexer->arena, .pattern.arena = lexer->arena, .bare.arena = lexer->arena};
     while (*lexer->at && *lexer->at != '\n' && !blank_length(lexer->at)) {
         if (skip_continuation(lexer)) {
             skip_indent_in_list(lexer, &word);
@@ -153,9 +156,11 @@ bool lexer_next_word(struct lexer *lexer, struct token *token)
         }
         bool backslash = *lexer->at == '\\';
         lexer->at += backslash && lexer->at[1];
-        add(&word, *lexer->at++, backslash);
+        add(&word, *lexer->at++, backslash ? '\\' : '\0');
     }
-    *token = (struct token){text_string(&word.plain), text_string(&word.pattern)};
+    *token = (struct token){.plain = text_string(&word.plain),
+                            .pattern = text_string(&word.pattern),
+                            .bare = text_string(&word.bare)};
     return !lexer->error;
 }
 

@@ -6,6 +6,7 @@
 struct token {
     const char *plain;   /* quotes removed */
     const char *pattern; /* quoted characters that would be special have a backslash */
+    const char *bare;    /* as `plain`, with each quoted character replaced by its quote mark */
 };
 
 struct lexer {

@@ -291,7 +291,7 @@ Test(language, names_the_line_and_the_cause)
         {"allow a\nlimit processes 5m", "p:2: processes needs a whole number"},
         {"allow a\nlimit cpu 1 time", "p:2: time needs a time"},
         {"list tools a\ndeny $tols", "p:2: unknown list \"$tols\"; did you mean \"$tools\"?"},
-        {"deny $x\nlist x a", "p:1: $x is used before its list is defined"},
+        {"allow $x\nlist x a", "p:1: $x is used before its list is defined"},
         {"list x $x", "p:1: $x is used before its list is defined"},
         {"list x {$x,a}\ndeny $x", "p:2: a word has more than 4096 alternatives"},
         {"list x a\nlist x b", "p:2: there is already a list called x"},

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "policy/files/path.h"
+#include "policy/language/keywords.h"
 #include "policy/review/examples.h"
 #include "tools/shimgate/import/rules/rule.h"
 #include "tools/shimgate/rule_text.h"
@@ -55,12 +56,17 @@ static bool needs_no_skip(const struct rule *rule)
 
 static void add_rule(struct text *text, const struct rule *rule)
 {
+    bool is_restriction = rule->entry.verdict != VERDICT_ALLOW;
     text_add(text, rule->keyword ? rule->keyword : verdict_name(rule->entry.verdict));
     for (size_t at = 0; at < rule->word_count; at++) {
         const struct shapes *word = &rule->words[at];
         for (size_t i = 0; i < word->count; i++) {
             text_add(text, i ? "," : word->count > 1 ? " {" : " ");
-            shape_add_word(text, word->items[i]);
+            if (at && is_restriction && may_pass_for_slip(word->items[i]) &&
+                !shape_has(word->items[i], SHAPE_MARKS "'"))
+                text_format(text, "'%s'", word->items[i]);
+            else
+                shape_add_word(text, word->items[i]);
         }
         text_add(text, word->count > 1 ? "}" : "");
     }
