@@ -105,6 +105,7 @@ const char *sys_error_text(int error)
         {EACCES, "permission denied"},
         {EPERM, "not permitted"},
         {EISDIR, "it is a folder"},
+        {ENXIO, "it is a pipe, socket or device"},
         {ENOTDIR, "part of the path is no folder"},
         {ELOOP, "too many symbolic links"},
         {ENAMETOOLONG, "the name is too long"},

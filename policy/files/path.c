@@ -7,8 +7,7 @@
 
 enum {
     MOST_LINKS = 40,
-    USUAL_PATH = 240,
-    USUAL_PROC_FILE = 2048
+    USUAL_PATH = 240
 };
 
 const char *path_name(const char *path)
@@ -184,38 +183,4 @@ const char *path_real(struct arena *arena, const char *path)
     struct viewpoint here = {.cwd = *path == '/' ? NULL : path_cwd(arena)};
     const char *real = path_resolve(arena, &here, path, FOLLOW_LAST).path;
     return real ? real : path;
-}
-
-char *path_read_file(struct arena *arena, const char *path, size_t limit, size_t *size, int *error)
-{
-    int fd = sys_open(path, O_RDONLY | O_NOCTTY, 0);
-    struct statx status;
-    long got = fd < 0 ? fd : sys_stat(fd, "", 0, &status);
-    char *bytes = NULL;
-    *size = 0;
-    /* Pipes and files under /proc report no size, so the buffer may have to grow. */
-    for (size_t room = got < 0           ? 0
-                       : status.stx_size ? status.stx_size + 1
-                                         : USUAL_PROC_FILE;
-         got >= 0; room *= 4) {
-        room = room > limit ? limit + 1 : room;
-        char *grown = arena_alloc(arena, room + 1);
-        bytes = bytes ? memcpy(grown, bytes, *size) : grown;
-        got = sys_read_all(fd, bytes + *size, room - *size);
-        *size += got > 0 ? (size_t)got : 0;
-        if (*size > limit)
-            got = -EFBIG;
-        if (*size < room)
-            break;
-    }
-    sys_close(fd);
-    *error = got < 0 ? (int)-got : 0;
-    return got < 0 ? NULL : bytes;
-}
-
-char *path_read_regular_file(struct arena *arena, const char *path, size_t limit, size_t *size)
-{
-    struct statx status;
-    bool is_regular = path && sys_stat(AT_FDCWD, path, 0, &status) == 0 && S_ISREG(status.stx_mode);
-    return is_regular ? path_read_file(arena, path, limit, size, &(int){0}) : NULL;
 }

@@ -4,7 +4,8 @@
 #include "policy/base/arena.h"
 
 enum {
-    PATH_LIMIT = 4096
+    PATH_LIMIT = 4096,
+    PIPE_PATIENCE_SECONDS = 10
 };
 
 const char *path_name(const char *path);
@@ -63,8 +64,14 @@ bool path_is_present(const char *path);
 /* Resolves from this process's own viewpoint. Falls back on the path as given. */
 const char *path_real(struct arena *arena, const char *path);
 
-/* Reads a whole file of at most `limit` bytes, NUL added. Returns NULL with `*error` set. */
+/* Reads a whole file of at most `limit` bytes, NUL added. Returns NULL with `*error` set, which
+ * is ENXIO for what could block: a pipe, a socket, or a device other than /dev/null. */
 char *path_read_file(struct arena *arena, const char *path, size_t limit, size_t *size, int *error);
 
-/* The same, but NULL for a pipe or a device, which could block, and for a NULL path. */
+/* The same, but given `is_pipe`, it also reads a pipe with no name, such as that of <(...). The
+ * error is ETIME if the writer has not finished after PIPE_PATIENCE_SECONDS. */
+char *path_read_file_or_pipe(struct arena *arena, const char *path, size_t limit, size_t *size,
+                             int *error, bool *is_pipe);
+
+/* For a path that may be NULL or lead anywhere: it opens nothing but a regular file. */
 char *path_read_regular_file(struct arena *arena, const char *path, size_t limit, size_t *size);

@@ -26,6 +26,28 @@ static bool layer_admits(struct draft *draft, struct policy_source *source)
            draft_fail(draft, "%s is not a readable file of at most 16 MiB", source->name);
 }
 
+/* Only the policy itself may be a pipe, since an included file can be read more than once. */
+static bool read_text(struct draft *draft, struct policy_source *source)
+{
+    bool is_pipe = false, is_main = !draft->reading && !draft->layer;
+    int error = 0;
+    source->text = path_read_file_or_pipe(draft->arena, source->name, POLICY_SIZE_LIMIT,
+                                          &source->length, &error, is_main ? &is_pipe : NULL);
+    const char *problem = error ? sys_error_text(error) : NULL;
+    if (error == ETIME)
+        problem = arena_format(draft->arena, "the pipe's writer did not finish in %d seconds",
+                               PIPE_PATIENCE_SECONDS);
+    else if (is_pipe && !error && !source->length)
+        problem = "the pipe is empty, or was read before";
+    if (problem && draft->reading)
+        return draft_fail(draft, "cannot include %s: %s", source->name, problem);
+    if (problem)
+        return draft_fail(draft, "%s: cannot read the policy: %s", source->name, problem);
+    if (is_pipe)
+        draft->result.piped = *source;
+    return true;
+}
+
 /* False if the file is not to be read: it is missing, includes itself or was read before. */
 static bool open_file(struct draft *draft, struct policy_source *source, const char **real)
 {
@@ -39,14 +61,8 @@ static bool open_file(struct draft *draft, struct policy_source *source, const c
     for (size_t i = 0; i < result->file_count; i++)
         if (equal(result->files[i], *real))
             return false;
-    int error = 0;
-    source->text = source->text
-                       ?: path_read_file(draft->arena, source->name, POLICY_SIZE_LIMIT,
-                                         &source->length, &error);
-    if (!source->text)
-        return draft_fail(
-            draft, draft->reading ? "cannot include %s: %s" : "%s: cannot read the policy: %s",
-            source->name, sys_error_text(error));
+    if (!source->text && !read_text(draft, source))
+        return false;
     ARENA_PUSH(draft->arena, result->files, result->file_count, *real);
     return true;
 }
@@ -72,6 +88,18 @@ void draft_read_source(struct draft *draft, struct policy_source source)
     draft->reading = file->includer;
 }
 
+/* A preset beats one that it includes, however much nearer the top that was included before. */
+static unsigned depth_for_setting(const struct draft *draft, const struct unit *preset,
+                                  unsigned setting, unsigned depth)
+{
+    const struct setter *earlier = &draft->setters[setting];
+    for (size_t i = 0; i < draft->preset_count; i++)
+        if ((preset->presets >> i & 1) && earlier->file == draft->preset_names[i] &&
+            earlier->depth < depth)
+            return earlier->depth;
+    return depth;
+}
+
 static void apply_preset(struct draft *draft, size_t number, unsigned depth)
 {
     const struct unit *preset = (const struct unit *)follow(&draft->presets->units) + number;
@@ -83,7 +111,9 @@ static void apply_preset(struct draft *draft, size_t number, unsigned depth)
     for (unsigned setting = 0; setting < SETTING_COUNT; setting++)
         if (preset->settings_said >> setting & 1)
             draft_set(draft, setting, preset->settings[setting],
-                      (struct setter){draft->preset_names[number], 1, depth});
+                      (struct setter){.file = draft->preset_names[number],
+                                      .line = 1,
+                                      .depth = depth_for_setting(draft, preset, setting, depth)});
     for (size_t i = 0; i < draft->preset_count; i++)
         if (preset->presets >> i & 1)
             apply_preset(draft, i, depth + 1);
@@ -141,13 +171,26 @@ static void include_for(struct draft *draft)
     draft->unit->presets |= (uint64_t)1 << number;
 }
 
+/* `shimgate init` has a workspace's rules, NAME-DIGEST.policy, include ../NAME.policy or
+ * ../NAME-DIGEST.policy. Deleting that file is the way to undo it. */
+static bool is_deleted_starter(struct draft *draft, const struct token *token)
+{
+    const char *rules = path_name(draft->reading->name), *digest = strrchr(rules, '-');
+    if (!draft->layer || draft->layer->admits || draft->reading->depth || !digest)
+        return false;
+    const char *plain = arena_format(draft->arena, "../%.*s.policy", (int)(digest - rules), rules);
+    bool is_starter = equal(token->plain, plain) ||
+                      equal(token->plain, arena_format(draft->arena, "../%s", rules));
+    return is_starter && !path_is_present(draft_setting_path(draft, token));
+}
+
 static void include(struct draft *draft, const struct token *token)
 {
     if (*token->plain == '@')
         include_preset(draft, token->plain);
     else if (draft->options->no_files)
         draft_fail(draft, "only presets can be included here");
-    else
+    else if (!is_deleted_starter(draft, token))
         draft_read_source(draft, (struct policy_source){.name = draft_setting_path(draft, token)});
 }
 

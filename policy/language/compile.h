@@ -54,6 +54,7 @@ struct compiled_policy {
     const char *log_masks;            /* regexes, each after a newline; or NULL */
     const char **files;               /* every file that was read, resolved */
     size_t file_count;
+    struct policy_source piped; /* the policy, if it came by a pipe and so cannot be read again */
     struct policy_example *examples;
     size_t example_count;
     struct policy_note *notes;

@@ -131,7 +131,8 @@ static void add_folders(struct layers *layers, char *const *folders, char *const
 
 static void compile_layers(struct layers *layers, struct compile_options options)
 {
-    const struct policy_source *source = &layers->start->source;
+    const struct policy_source *piped = &layers->start->compiled.piped;
+    const struct policy_source *source = piped->text ? piped : &layers->start->source;
     options.layers = layers->items;
     options.layer_count = layers->count;
     struct compiled_policy compiled =

@@ -165,6 +165,7 @@ Test(path, reads_files_up_to_a_limit)
     char *bytes = memset(arena_alloc(&scratch_arena, 4001), 'x', 4000);
     cr_assert(pipe(ends) == 0 && write(ends[1], bytes, 4000) == 4000 && close(ends[1]) == 0);
     const char *pipe_name = arena_format(&scratch_arena, "/proc/self/fd/%d", ends[0]);
-    const char *piped = path_read_file(&scratch_arena, pipe_name, 1 << 20, &size, &error);
+    const char *piped =
+        path_read_file_or_pipe(&scratch_arena, pipe_name, 1 << 20, &size, &error, &(bool){false});
     cr_expect_str_eq(piped, bytes);
 }
