@@ -19,7 +19,8 @@ static const struct usage usage = {
     .help = "usage: shimgate init [--output FILE | --output -] [--force]\n\n"
             "Writes a commented starter policy for the project in this folder. It goes to\n"
             "~/.config/shimgate/PROJECT.policy, where the agent's commands cannot change it,\n"
-            "and agents that start in this workspace find it.\n\n"
+            "and adds to the policy of agents that start in this workspace. To undo\n"
+            "that, delete it.\n\n"
             "  --output FILE   write it there instead, for use with --policy; - prints it\n"
             "  --force         replace a file that is already there\n\n"
             "Example:\n"
@@ -32,13 +33,16 @@ static const char opening[] =
     "# A shimgate policy. A line that starts with # and no space is a suggestion: remove the #.\n"
     "# `shimgate check --policy FILE -c COMMAND` tries a command, and `shimgate lint FILE` finds\n"
     "# mistakes. `shimgate preset NAME` prints a preset, with the id of each rule.\n"
-    "version 1\n\n"
-    "# Ordinary development, tightened for unattended work. Secrets are kept from commands, git\n"
-    "# and installers reach only your remotes and registries, and pushing asks. For a looser\n"
-    "# policy, write @default here.\n"
-    "include @strict\n\n"
-    "# Let git and installers reach another host.\n"
-    "#presets-reach github.com\n\n"
+    "version 1\n\n";
+
+static const char default_base[] =
+    "# Ordinary development, confined to the workspace, as with no policy at all.\n"
+    "include @default\n\n";
+
+static const char suggestions[] =
+    "# Tighten it for unattended work. Secrets are then kept from commands, git and installers\n"
+    "# reach only your remotes and registries, and pushing asks.\n"
+    "#include @strict\n\n"
     "# Let commands reach a server that you run on this machine, such as a database.\n"
     "#grant-all connect localhost:5432\n\n"
     "# Run your own tools, which no rule lists, under every restriction.\n"
@@ -50,8 +54,8 @@ static const struct toolchain {
     const char *name, *marks, *text;
 } toolchains[] = {
     {"git", ".git",
-     "# Push without asking a person.\n"
-     "#disable strict.push\n"},
+     "# Ask a person before each commit.\n"
+     "#ask git commit\n"},
     {"C and C++", "CMakeLists.txt meson.build configure.ac *.c *.cc *.cpp",
      "# @coding allows the compilers, CMake and Meson. Let a build download its dependencies.\n"
      "#allow {cmake,meson}\n"
@@ -144,28 +148,66 @@ static bool serves_another(struct arena *arena, const char *path, const char *ow
     return found;
 }
 
+/* Named after the workspace's rules, by which the compiler knows that it may be deleted. */
 static const char *default_output(struct arena *arena, const char *rules)
 {
     const char *user = session_user_policy(arena, environ), *cwd = path_cwd(arena);
     if (!user || !cwd)
         return NULL;
-    const char *path = arena_format(arena, "%s/%s.policy", path_folder(arena, user),
-                                    *path_name(cwd) ? path_name(cwd) : "root");
-    return rules && serves_another(arena, path, rules)
-               ? path_join(arena, path_folder(arena, user), path_name(rules))
-               : path;
+    const char *folder = path_folder(arena, user);
+    if (!rules)
+        return arena_format(arena, "%s/%s.policy", folder,
+                            *path_name(cwd) ? path_name(cwd) : "root");
+    const char *name = path_name(rules);
+    const char *path =
+        arena_format(arena, "%s/%.*s.policy", folder, (int)(strrchr(name, '-') - name), name);
+    return serves_another(arena, path, rules) ? path_join(arena, folder, name) : path;
+}
+
+/* Why the workspace's rules cannot include the policy, or NULL. */
+static const char *find_obstacle(struct arena *arena, const struct session_start *start)
+{
+    return start->compiled.error ?: start->no_rules ?: person_obstacle(arena, "add to a policy");
 }
 
 /* Has the workspace's rules include the policy. Returns why they do not, or NULL. */
 static const char *attach(struct arena *arena, const struct session_start *start, const char *path)
 {
-    const char *obstacle =
-        start->compiled.error ?: start->no_rules ?: person_obstacle(arena, "add to a policy");
-    if (obstacle)
-        return obstacle;
     struct saving saving = saving_for_workspace(arena, &start->session);
     saving.ring = NULL;
     return save_rules(&saving, (char *[]){(char *)include_line(arena, path), NULL});
+}
+
+/* Whether the user's own policy, without the workspace's rules, includes @default. */
+static bool builds_on_default(struct arena *arena, const struct session_start *start)
+{
+    const struct image *presets = builtin_presets();
+    const struct unit *units = follow(&presets->units);
+    struct compile_options options = {.home = start->session.home};
+    struct compiled_policy own = policy_compile(arena, presets, &start->source, &options);
+    for (size_t i = 0; !own.error && i < presets->unit_count; i++)
+        if (equal(follow(&units[i].name), "@default"))
+            return policy_unit(&own.policy)->presets >> i & 1;
+    return false;
+}
+
+struct starter {
+    struct text policy, found;
+    bool has_base;
+};
+
+static struct starter compose(struct arena *arena, bool has_base)
+{
+    struct starter starter = {.policy.arena = arena, .found.arena = arena, .has_base = has_base};
+    text_format(&starter.policy, "%s%s%s", opening, has_base ? default_base : "", suggestions);
+    for (const struct toolchain *each = toolchains; each < toolchains + COUNT_OF(toolchains);
+         each++) {
+        if (!is_used(arena, each))
+            continue;
+        text_format(&starter.policy, "\n# --- %s ---\n%s", each->name, each->text);
+        text_format(&starter.found, "%s%s", starter.found.length ? ", " : "found ", each->name);
+    }
+    return starter;
 }
 
 /* Returns 0 or an errno. */
@@ -178,18 +220,20 @@ static int save(const char *path, const struct text *policy, bool replace)
     return fclose(file) != 0 ? errno : error;
 }
 
-static void say_how_to_use(struct arena *arena, const char *path, const char *found,
+static void say_how_to_use(struct arena *arena, const char *path, const struct starter *starter,
                            const char *not_attached)
 {
     struct text quoted = {.arena = arena};
     text_add_quoted(&quoted, path_real(arena, path));
-    printf("Wrote %s (%s).\n", quoted.bytes, found);
+    printf("Wrote %s (%s).\n", quoted.bytes, starter->found.bytes ?: "found no toolchain");
+    if (strstr(starter->policy.bytes, "\ndeny "))
+        puts("It refuses to publish packages. The rest is suggestions for you to switch on.");
     if (not_attached)
-        printf("shimgate will not find it by itself (%s), so name it:\n",
-               visible_text(arena, not_attached));
+        printf("shimgate will not find it by itself (%s).\n", visible_text(arena, not_attached));
     else
-        puts("It adds to your policy for each agent that starts here. To use it alone:");
-    printf("  shimgate run --policy %s -- AGENT\n", quoted.bytes);
+        puts("It adds to your policy for each agent that starts here, until you delete it.");
+    if (starter->has_base)
+        printf("To use it alone:\n  shimgate run --policy %s -- AGENT\n", quoted.bytes);
 }
 
 int init_main(struct arena *arena, int argc, char **argv)
@@ -199,33 +243,25 @@ int init_main(struct arena *arena, int argc, char **argv)
     const struct flag flags[] = {{"--output", .value = &output}, {"--force", .given = &force}, {0}};
     if (*cli_parse(&usage, flags, argc, argv))
         return cli_fail(EXIT_USAGE, "init takes no operands; name the file with --output");
-    struct text policy = {.arena = arena}, found = {.arena = arena};
-    text_add(&policy, opening);
-    for (const struct toolchain *each = toolchains; each < toolchains + COUNT_OF(toolchains);
-         each++) {
-        if (!is_used(arena, each))
-            continue;
-        text_format(&policy, "\n# --- %s ---\n%s", each->name, each->text);
-        text_format(&found, "%s%s", found.length ? ", " : "found ", each->name);
-    }
     if (same_text(output, "-")) {
-        fputs(policy.bytes, stdout);
+        fputs(compose(arena, true).policy.bytes, stdout);
         return 0;
     }
-    bool is_named = output;
     struct session_start start = session_start(arena, &(struct session_request){.envp = environ});
+    const char *obstacle = output ? "it was written with --output" : find_obstacle(arena, &start);
+    /* Added to a narrower policy, @default would widen it. */
+    struct starter starter = compose(arena, obstacle || builds_on_default(arena, &start));
     if (!output) {
         output = default_output(arena, start.session.workspace_rules);
         if (!output)
             return cli_fail(EXIT_USAGE, "there is no home folder; name the file with --output");
         make_folders_above(arena, output);
     }
-    int error = save(output, &policy, force);
+    int error = save(output, &starter.policy, force);
     if (error == EEXIST)
         return cli_fail(EXIT_USAGE, "%s is already there; --force replaces it", output);
     if (error)
         return cli_fail(EXIT_USAGE, "cannot write %s: %s", output, strerror(error));
-    say_how_to_use(arena, output, found.length ? found.bytes : "found no toolchain",
-                   is_named ? "it was written with --output" : attach(arena, &start, output));
+    say_how_to_use(arena, output, &starter, obstacle ?: attach(arena, &start, output));
     return 0;
 }

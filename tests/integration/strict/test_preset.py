@@ -26,9 +26,9 @@ def test_it_can_be_named_and_no_file_stands_in_for_it(box):
     assert box.bash("git push; exit", env={"SHIMGATE_POLICY": "@strict"}).returncode == 126
 
 
-def test_init_writes_it(box):
-    box.policy(box.bare(box.shimgate, "init", "--output", "-").stdout)
-    assert "\ninclude @strict\n" in box.policy_file.read_text()
+def test_init_suggests_it(box):
+    text = box.bare(box.shimgate, "init", "--output", "-").stdout
+    box.policy(text.replace("\n#include @strict\n", "\ninclude @strict\n"))
     assert box.check("-c", "ls")["commands"][-1]["plan"]["signals"] == ["own-commands"]
 
 

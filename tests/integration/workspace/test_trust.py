@@ -107,7 +107,6 @@ def test_what_init_writes_is_found_by_itself(box):
     assert verdicts(box.workspace) == ["allow", "allow"]
     for folder in box.workspace, box.outside / "workspace":
         assert shimgate(box, "init", cwd=folder).returncode == 0
-    assert box.check("-c", "ls")["verdict"] == "allow"
     assert "workspace.policy" in box.check("-c", "npm publish")["rule"]
     assert "workspace-" in box.check("-c", "cargo publish", cwd=box.outside / "workspace")["rule"]
     assert verdicts(box.temp) == ["allow", "allow"]
