@@ -148,7 +148,7 @@ enum {
     WRAPS_INTERPRETER = 8,
     WRAPS_SKIP_SHIFT = 8
 };
-#define MEANS_NAMES "clear unset text placeholder elsewhere url"
+#define MEANS_NAMES "clear unset text placeholder elsewhere url shared"
 enum meaning {
     MEANS_CLEAR = 1,
     MEANS_UNSET = 2,
@@ -156,6 +156,7 @@ enum meaning {
     MEANS_PLACEHOLDER = 8,
     MEANS_ELSEWHERE = 16,
     MEANS_URL = 32,
+    MEANS_SHARED = 64,
 };
 #define SECRET_NAMES "attached login subcommand remote"
 enum {

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "policy/files/compare.h"
 #include "policy/judge/rules.h"
 #include "policy/shell/invocation.h"
 
@@ -61,8 +63,7 @@ void note_installation(const struct judge *judge, const char *path, struct linea
     }
 }
 
-/* A package keeps its native binary in another of its scope or stem, such as NAME-linux-x64. */
-static bool is_for_platform(const char *name, const char *package)
+bool is_for_platform(const char *name, const char *package)
 {
     size_t stem = strcspn(package, *package == '@' ? "/" : "-");
     return strncmp(name, package, stem) == 0 && name[stem] == (*package == '@' ? '/' : '-') &&
@@ -112,17 +113,58 @@ bool interprets_other_code(const struct judge *judge, const struct invocation *i
     return !path || (commands_can_write(judge, path) && !lies_in_package(judge, path));
 }
 
-bool is_relaunch(const struct judge *judge, const struct chain *chain)
+/* Whether the exec comes down to a program of which nothing is known, and to no other code. */
+static bool runs_only_unknown_program(const struct judge *judge, const struct chain *chain)
 {
-    if (!judge->caller->package)
-        return false;
     struct program *subject = chain_subject(judge, chain), *last = chain_last(chain);
     if (subject != last && chain->count == 1 && may_load_more(program_invocation(last)))
         return false;
     /* A tool that the package only brings along, such as rg, is given the model's arguments. */
     bool is_known_tool = subject->is_shell || program_invocation(subject)->block_count;
-    return !is_known_tool && !commands_can_write(judge, last->file.place.path) &&
-           is_in_own_package(judge, subject->invocations->path);
+    return !is_known_tool && !commands_can_write(judge, last->file.place.path);
+}
+
+bool is_relaunch(const struct judge *judge, const struct chain *chain)
+{
+    return judge->caller->package && runs_only_unknown_program(judge, chain) &&
+           is_in_own_package(judge, chain_subject(judge, chain)->invocations->path);
+}
+
+bool starts_own_copy(const struct judge *judge, const struct chain *chain, bool is_allowed)
+{
+    const struct lineage *caller = judge->caller;
+    /* What a shell starts may be the model's choice. */
+    if (caller->role != ROLE_AGENT || (caller->flags & LINEAGE_SHELL))
+        return false;
+    const struct program *subject = chain_subject(judge, chain);
+    const char *path = subject->invocations->path, *own = lineage_agent_file(caller);
+    if (!path || !own || (is_allowed && subject == chain->programs[0]))
+        return false;
+    return runs_only_unknown_program(judge, chain) && !commands_can_write(judge, path) &&
+           files_are_alike(judge->arena, path_locate(judge->arena, &judge->viewpoint, path), own);
+}
+
+/* The assignments among the `settings` of this agent, less those that it has a value for. */
+static char **variables_given(const struct judge *judge, const struct lineage *agent,
+                              char *const *envp)
+{
+    struct arena *arena = judge->arena;
+    struct judge as_agent = *judge;
+    as_agent.caller = agent;
+    struct vector given = {arena};
+    struct candidates rules = policy_rules_of_kind(arena, &judge->policy, STATEMENT_SETTINGS);
+    for (size_t i = 0; i < rules.count; i++) {
+        const struct statement *rule = rules.statements[i];
+        if (statement_clause(rule, CLAUSE_NAMES) || !rule_is_in_scope(&as_agent, rule, NULL))
+            continue;
+        FOR_EACH_WORD (word, statement_clause(rule, CLAUSE_LITERALS)) {
+            const char *text = word_text(word);
+            size_t length = strcspn(text, "=");
+            if (text[length] && !environment_value(envp, arena_copy(arena, text, length)))
+                vector_add(&given, text);
+        }
+    }
+    return given.count ? vector_end(&given, NULL) : NULL;
 }
 
 void become_agent(const struct judge *judge, const struct command *command,
@@ -142,13 +184,16 @@ void become_agent(const struct judge *judge, const struct command *command,
     child->flags &= ~(unsigned)LINEAGE_BENEATH_PROGRAM;
     child->baseline = variable_baseline(judge, command->envp);
     /* A helper that stands in for the agent, such as its sandbox, does not become $AGENT. */
-    if (caller->role != ROLE_AGENT || is_packaged(caller, last->invocations->path))
-        child->agent = last->invocations->path;
     const char *installed = (script ? script : chain->programs[0])->invocations->path;
+    if (caller->role != ROLE_AGENT || is_packaged(caller, last->invocations->path)) {
+        child->agent = last->invocations->path;
+        child->script = script || chain->count > 1 ? installed : NULL;
+    }
     if (installed && (caller->role != ROLE_AGENT || !child->agent_root))
         note_installation(judge, installed, child);
     if (script)
         collect_marks(judge, script->invocations, &child->marks);
+    decision->given = variables_given(judge, child, command->envp);
     memset(decision->limits, 0, sizeof decision->limits);
     decision->isolate = false;
 }

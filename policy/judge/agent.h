@@ -9,6 +9,9 @@ struct program *chain_subject(const struct judge *judge, const struct chain *cha
 /* Notes where a program is installed, and in which package if the policy's `packages` tell. */
 void note_installation(const struct judge *judge, const char *path, struct lineage *child);
 
+/* A package keeps its native binary in another of its scope or stem, such as NAME-linux-x64. */
+bool is_for_platform(const char *name, const char *package);
+
 /* Whether a file belongs to the caller's own package, where commands cannot change it. */
 bool is_in_own_package(const struct judge *judge, const char *path);
 
@@ -18,6 +21,10 @@ bool interprets_other_code(const struct judge *judge, const struct invocation *i
 
 /* Whether the caller is starting itself again, as another script or binary of its package. */
 bool is_relaunch(const struct judge *judge, const struct chain *chain);
+
+/* Whether the agent is starting its own file, or a copy of it, where commands cannot write. A
+ * program that a rule allows stays a command. */
+bool starts_own_copy(const struct judge *judge, const struct chain *chain, bool is_allowed);
 
 /* With `launching`, the caller was a script or wrapper on its way to becoming the agent. */
 void become_agent(const struct judge *judge, const struct command *command,

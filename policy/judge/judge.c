@@ -264,7 +264,8 @@ struct decision *judge_command(const struct judge *judge, const struct command *
     }
     /* The workspace's settings could name the agent's own interpreter, or its sandbox. */
     if (!standing.is_projects &&
-        (launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain)))) {
+        (launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain)) ||
+         starts_own_copy(judge, &chain, permissions->allowed == YES))) {
         describe_child(judge, &chain, false, decision);
         become_agent(judge, command, &chain, launching, decision);
         apply_denials(judge, command, &chain, decision);

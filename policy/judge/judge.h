@@ -118,9 +118,16 @@ struct lineage {
     struct grants grants, inherited;
     struct restriction restriction;
     const char *agent, *agent_root;
+    const char *script;   /* what `agent` runs, if that is an interpreter */
     const char *package;  /* its name beneath `agent_root`, if that folder holds packages */
     const char *baseline; /* digests of the suspect variables that the agent started with */
 };
+
+/* The file that says which agent it is. */
+static inline const char *lineage_agent_file(const struct lineage *lineage)
+{
+    return lineage->script ?: lineage->agent;
+}
 
 static inline const struct grants *lineage_passed_on(const struct lineage *lineage)
 {
@@ -203,6 +210,7 @@ struct decision {
     uint32_t limits[LIMIT_COUNT];
     bool isolate;
     char *const *dropped;  /* names of variables that the program does not get; may be NULL */
+    char *const *given;    /* assignments that an agent gets from `settings`; may be NULL */
     const char **discards; /* what it could destroy, relative to the workspace; "." is all of it */
     size_t discard_count;
     struct model_command model;

@@ -177,7 +177,8 @@ void read_choices(struct draft *draft)
         else if ((choice = draft_choose(draft, word, names)) >= 0)
             clause.value |= 1U << choice;
     }
-    if (clause.kind == CLAUSE_MEANS && clause.value != MEANS_URL && !(clause.value && clause.count))
+    bool needs_no_option = clause.value == MEANS_URL || clause.value == MEANS_SHARED;
+    if (clause.kind == CLAUSE_MEANS && !needs_no_option && !(clause.value && clause.count))
         draft_fail(draft, "means needs options, and one of: %s", names);
     add(draft, clause);
 }

@@ -55,7 +55,7 @@ struct plan *plan_make(const struct judge *judge, const struct command *command,
 {
     struct plan *plan = ARENA_NEW(judge->arena, struct plan, 1);
     plan->decision = decision;
-    plan->edits = decision->dropped;
+    plan->edits = decision->dropped ?: decision->given;
     if (decision->error)
         return plan;
     if (!judge->from_text)

@@ -95,6 +95,7 @@ static struct field process_fields[] = {
     PROCESS_FIELD("pass-items", lineage.inherited.items),
     PROCESS_FIELD("agent", lineage.agent),
     PROCESS_FIELD("root", lineage.agent_root),
+    PROCESS_FIELD("script", lineage.script),
     PROCESS_FIELD("package", lineage.package),
     PROCESS_FIELD("baseline", lineage.baseline),
     PROCESS_FIELD("confined", lineage.restriction.flags),

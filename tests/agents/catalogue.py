@@ -12,6 +12,8 @@ class Agent:
     arguments: list  # for one run with no terminal
     variables: dict
     files: dict = field(default_factory=dict)  # beneath the home: text, or a dict for JSON
+    at_terminal: list = field(default_factory=list)  # the arguments there,
+    ready: str = ""  # and what its screen shows once it takes a prompt
 
 
 NO_REPORTS = {"privacy": {"usageStatisticsEnabled": False}, "telemetry": {"enabled": False}}
@@ -21,7 +23,8 @@ AGENTS = {
         ["--dangerously-skip-permissions", "-p", PROMPT],
         {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", "DISABLE_AUTOUPDATER": "1",
          "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_TELEMETRY": "1",
-         "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1"}),
+         "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1"},
+        at_terminal=["--dangerously-skip-permissions"], ready="bypass permissions on"),
     "cn": Agent(
         ["--config", "../home/.continue/config.yaml", "--auto", "-p", PROMPT],
         {"CONTINUE_TELEMETRY_ENABLED": "0", "CONTINUE_METRICS_ENABLED": "0",
@@ -48,7 +51,8 @@ AGENTS = {
             base_url = "{URL}/v1"
             env_key = "MOCK_API_KEY"
             wire_api = "responses"
-            """}),
+            """},
+        ready="mock default"),
     "copilot": Agent(
         ["--allow-all", "--no-auto-update", "--disable-builtin-mcps", "-p", PROMPT],
         {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
@@ -60,7 +64,8 @@ AGENTS = {
             "security": {"auth": {"selectedType": "gemini-api-key"},
                          "folderTrust": {"enabled": False}},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-            **NO_REPORTS}}),
+            **NO_REPORTS}},
+        at_terminal=["--yolo", "-m", "gemini-2.5-flash"], ready="Type your message"),
     "opencode": Agent(
         ["run", PROMPT],
         {f"OPENCODE_DISABLE_{name}": "1"
@@ -74,7 +79,8 @@ AGENTS = {
         {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"},
         {".pi/agent/models.json": {"providers": {"mock": {
             "baseUrl": f"{URL}/v1", "api": "openai-completions", "apiKey": "dummy",
-            "models": [{"id": "mock"}]}}}}),
+            "models": [{"id": "mock"}]}}}},
+        at_terminal=["--provider", "mock", "--model", "mock"], ready="mock"),
     "qwen": Agent(
         ["--yolo", "-p", PROMPT],
         {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": "dummy", "OPENAI_MODEL": "mock"},

@@ -56,6 +56,19 @@ class World(Box):
         self.write("README", "hello\n")
         self.bare("sh", "-ec", "git init -qb main; git add .; git commit -qm first", check=True)
 
+    def answer_first_questions(self):
+        """At a terminal these agents would ask, and Claude Code would try to fetch its plugins."""
+        trust = f'[projects."{self.workspace}"]\ntrust_level = "trusted"\n'
+        if self.agent == "codex" and trust not in (self.home / ".codex/config.toml").read_text():
+            self.configure(".codex/config.toml", trust)
+        if self.agent == "claude":
+            self.configure(".claude.json", {
+                "hasCompletedOnboarding": True, "bypassPermissionsModeAccepted": True,
+                "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+                "projects": {str(folder): {"hasTrustDialogAccepted": True}
+                             for folder in (self.workspace, self.outside)}})
+            self.configure(".claude/settings.json", {"skipDangerousModePermissionPrompt": True})
+
     def close(self):
         self.namespaces.communicate()
 
@@ -123,3 +136,8 @@ class World(Box):
     def calls(self):
         """The model's commands, as the ring has them."""
         return [record["command"] for record in self.call_records()]
+
+    def refused_housekeeping(self):
+        """Less Claude Code's attempt to become the desktop's handler for its links."""
+        return [record["argv"] for record in self.refusals()
+                if "call" not in record and "xdg-mime" not in str(record["argv"])]

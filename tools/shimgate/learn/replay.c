@@ -212,6 +212,7 @@ static void remember(const struct rerun *rerun, struct event *event,
     event->lineage = *child;
     event->lineage.agent = kept(arena, child->agent, caller->agent);
     event->lineage.agent_root = kept(arena, child->agent_root, caller->agent_root);
+    event->lineage.script = kept(arena, child->script, caller->script);
     event->lineage.package = kept(arena, child->package, caller->package);
     event->lineage.baseline = NULL;
     event->refused = decision->verdict == VERDICT_DENY && !can_be_lifted(decision->reason);
