@@ -1,5 +1,5 @@
 # Unit tests (Criterion, under sanitizers) and integration tests (pytest).
-.PHONY: test test-quick test-unit test-integration test-sanitized
+.PHONY: test test-quick test-unit test-integration test-sanitized test-threads
 
 PYTEST ?= /usr/bin/python3 -m pytest
 SANITIZE ?= -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -49,9 +49,29 @@ test-sanitized: all $(SANITIZED)/libshimgate.so
 	ln -sf ../shimgate ../shimlog $(SANITIZED)/
 	SHIMGATE_BUILD=$(abspath $(SANITIZED)) $(PYTEST) -q -n auto $(SANITIZED_TESTS)
 
+# The keeper under ThreadSanitizer. It has no standard error, so the reports go to a folder.
+THREADED := $(BUILD)/threaded
+THREADED_TESTS ?= $(addprefix tests/integration/,network strict/test_members.py \
+	strict/test_signals.py undo/test_undo_store.py log/test_log_calls.py run/test_threads.py)
+
+$(THREADED)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) -O1 -g -fsanitize=thread -MMD -MP -c $< -o $@
+
+$(THREADED)/shimgate: $(call objects,threaded,$(SHIMGATE_SOURCES) $(CORE_SOURCES) \
+		$(COMMON_SOURCES) tests/support/seen_calls.c)
+	$(CC) -fsanitize=thread -Wl,--wrap=sys_call6,--wrap=sys_map,--wrap=sys_close $^ $(TOOL_LIBS) -o $@
+
+test-threads: all $(THREADED)/shimgate
+	ln -sf ../libshimgate.so ../shimlog ../ringfill $(THREADED)/
+	reports=$$(mktemp -d) && chmod 1777 $$reports && trap 'rm -r $$reports' EXIT && \
+		TSAN_OPTIONS=log_path=$$reports/race SHIMGATE_BUILD=$(abspath $(THREADED)) \
+		$(PYTEST) -q -n auto $(THREADED_TESTS) && ! grep -rh '' $$reports
+
 test:
 	@$(INSTALL_PACKAGES) build test
 	@$(MAKE) $(AGAIN) -s all $(BUILD)/unit-tests
 	@$(MAKE) $(AGAIN) test-unit
 	@$(MAKE) $(AGAIN) test-integration
 	@$(MAKE) $(AGAIN) test-sanitized
+	@$(MAKE) $(AGAIN) test-threads

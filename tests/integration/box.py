@@ -67,7 +67,8 @@ class Box:
             folder.mkdir()
             self.own(folder)
         self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home), "TMPDIR": str(self.temp),
-                    "LANG": "C.UTF-8", "SHIMGATE_LOG": str(self.ring)}
+                    "LANG": "C.UTF-8", "SHIMGATE_LOG": str(self.ring),
+                    "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS")}
 
     def own(self, path):
         if self.uid is not None:

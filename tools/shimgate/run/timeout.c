@@ -34,20 +34,6 @@ bool timeout_prepare(struct timeout *timeout)
     return timeout->watchdog != MAP_FAILED || cli_fail(0, "--timeout: %s", strerror(errno));
 }
 
-/* Our parent adopts our orphans. It may also have children from before it became shimgate. */
-static struct process find_reaper(struct arena *arena)
-{
-    struct processes all = processes_list(arena);
-    struct process parent = {0};
-    for (size_t i = 0; i < all.count; i++) {
-        if (all.items[i].parent == (uint32_t)getppid())
-            return (struct process){0};
-        if (all.items[i].pid == (uint32_t)getppid())
-            parent = all.items[i];
-    }
-    return parent;
-}
-
 void timeout_start(struct arena *arena, const struct timeout *timeout, const struct guard *guard,
                    char **command)
 {
@@ -60,7 +46,8 @@ void timeout_start(struct arena *arena, const struct timeout *timeout, const str
     struct record record =
         guard_record_of(arena, guard, &attempt, decision_refusing(arena, REASON_LIMIT, limit));
     timeout->watchdog->deadline = tree_clock() + timeout->milliseconds;
-    timeout->watchdog->reaper = find_reaper(arena);
+    /* Our parent adopts our orphans, and has no other children. */
+    timeout->watchdog->reaper = process_find(arena, (uint32_t)getppid());
     int result = deadline_start(arena, guard, &record, timeout->watchdog);
     if (result < 0)
         _exit(cli_fail(EXIT_RUN_ERROR, "cannot start the timer: %s", strerror(-result)));

@@ -1,0 +1,31 @@
+/* Linked into the keeper for ThreadSanitizer, with --wrap. It must see memory and descriptors come
+ * and go, or it takes their next user for a racer, and raw system calls would pass it by. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "policy/base/sys.h"
+
+__typeof__(sys_call6) __real_sys_call6, __wrap_sys_call6;
+__typeof__(sys_map) __wrap_sys_map;
+__typeof__(sys_close) __wrap_sys_close;
+
+long __wrap_sys_call6(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (number == SYS_munmap)
+        return munmap((void *)a, (size_t)b);
+    return __real_sys_call6(number, a, b, c, d, e, f);
+}
+
+void *__wrap_sys_map(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void __wrap_sys_close(int fd)
+{
+    int saved_errno = errno;
+    if (fd >= 0)
+        close(fd);
+    errno = saved_errno;
+}
