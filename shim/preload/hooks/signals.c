@@ -18,6 +18,7 @@ struct sending {
     int target, signal; /* as for kill */
     bool only_asks;     /* whether it may be sent */
     bool includes_self;
+    const char *unserved; /* why the keeper could not say who the target is, or NULL */
     long result;
 };
 
@@ -55,12 +56,15 @@ static struct keeper_reply send_by_keeper(struct arena *arena, int pid, int sign
     return reply;
 }
 
-static bool is_fellow(struct arena *arena, int pid)
+static bool is_fellow(struct arena *arena, struct sending *sending, int pid)
 {
     struct process self = process_find(arena, (uint32_t)SYS(getpid));
-    return pid == SYS(getpid) ||
-           process_is_within(arena, process_find(arena, (uint32_t)pid), self) ||
-           !send_by_keeper(arena, pid, 0).error;
+    if (pid == SYS(getpid) || process_is_within(arena, process_find(arena, (uint32_t)pid), self))
+        return true;
+    struct keeper_reply reply = send_by_keeper(arena, pid, 0);
+    if (reply.reason == REASON_KEEPER)
+        sending->unserved = arena_string(arena, reply.text);
+    return !reply.error;
 }
 
 static long send_to(struct arena *arena, int pid, int signal)
@@ -77,7 +81,9 @@ static long send_to(struct arena *arena, int pid, int signal)
 static long refuse(struct arena *arena, const struct sending *sending)
 {
     int target = sending->target;
-    if (sending->signal)
+    if (sending->signal && sending->unserved)
+        refused_note(REASON_KEEPER, sending->unserved);
+    else if (sending->signal)
         refused_note(REASON_SIGNAL,
                      target == -1 ? "every process"
                                   : arena_format(arena, "process %s%d", target < 0 ? "group " : "",
@@ -95,7 +101,7 @@ static long send_to_many(struct arena *arena, struct sending *sending)
         int pid = (int)all.items[i].pid;
         if (sending->target != -1 && SYS(getpgid, pid) != group)
             continue;
-        if (is_fellow(arena, pid))
+        if (is_fellow(arena, sending, pid))
             is_sent |= send_to(arena, pid, sending->signal) == 0;
         else
             has_strangers = true;
@@ -115,7 +121,7 @@ static void send_signal(struct arena *arena, void *context)
     int target = sending->target;
     if (target <= 0)
         sending->result = send_to_many(arena, sending);
-    else if (is_fellow(arena, target))
+    else if (is_fellow(arena, sending, target))
         sending->result = sending->only_asks ? 0 : send_to(arena, target, sending->signal);
     else
         sending->result = SYS(kill, target, 0) == -ESRCH ? -ESRCH : refuse(arena, sending);
