@@ -272,7 +272,7 @@ def test_doctor_lists_servers_without_their_secrets(box, argv):
     notifier, server, total = doctor(box, "codex")
     assert [notifier[:2], server[:2]] == [("hook", "ok"), ("server", "ok")]
     assert "--token" in server[2] and "s3cr3t" not in server[2]
-    assert "what it starts is judged" in server[2] and "only shimgate run" in total[2]
+    assert "what it starts is judged" in server[2] and "only the supervisor" in total[2]
 
 
 def test_doctor_says_when_it_cannot_tell(box, hook):
