@@ -124,10 +124,13 @@ static void read_contents(struct arena *arena, const char *path, struct executab
     sys_close(head->fd);
 }
 
-static bool gains_privilege(const char *path, const struct statx *status)
+/* The keeper may have borrowed the real ids of the process that it looks from. */
+static bool gains_privilege(const struct viewpoint *viewpoint, const char *path,
+                            const struct statx *status)
 {
     long uid = SYS(getuid);
-    return uid != SYS(geteuid) || ((status->stx_mode & S_ISUID) && status->stx_uid != uid) ||
+    return (!viewpoint->pid && uid != SYS(geteuid)) ||
+           ((status->stx_mode & S_ISUID) && status->stx_uid != uid) ||
            ((status->stx_mode & S_ISGID) && status->stx_gid != SYS(getgid)) ||
            (uid != 0 && SYS(getxattr, path, "security.capability", NULL, 0) > 0);
 }
@@ -175,7 +178,8 @@ struct executable executable_inspect(struct arena *arena, const struct viewpoint
     read_contents(arena, reached, &file);
     if (file.error)
         return file;
-    file.privileged = file.kind != EXECUTABLE_SCRIPT && gains_privilege(reached, &status);
+    file.privileged =
+        file.kind != EXECUTABLE_SCRIPT && gains_privilege(viewpoint, reached, &status);
     file.place = place.path ? place : path_resolve(arena, viewpoint, path, FOLLOW_LAST);
     file.nameless =
         !file.place.path || !file.place.exists ||

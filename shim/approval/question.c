@@ -159,7 +159,7 @@ struct sockaddr_un *approver_address(struct arena *arena, const char *ring, int 
     struct sockaddr_un *address = ARENA_NEW(arena, struct sockaddr_un, 1);
     const char *path = arena_format(arena, "%s.d/" APPROVER_SOCKET, ring);
     if (strlen(path) >= sizeof address->sun_path)
-        path = arena_format(arena, "/proc/self/fd/%d/" APPROVER_SOCKET, folder);
+        path = arena_format(arena, "/proc/thread-self/fd/%d/" APPROVER_SOCKET, folder);
     address->sun_family = AF_UNIX;
     memcpy(address->sun_path, path, strlen(path));
     return address;

@@ -22,7 +22,7 @@ int attempt_name_file(struct arena *arena, struct attempt *attempt, int folder, 
     if (!*path && !(flags & AT_EMPTY_PATH))
         return ENOENT;
     const char *rest = arena_format(arena, "fd/%d%s%s", folder, *path ? "/" : "", path);
-    attempt->path = arena_format(arena, "/proc/self/%s", rest);
+    attempt->path = arena_format(arena, "/proc/thread-self/%s", rest);
     attempt->exec_path = arena_format(arena, "/dev/%s", rest);
     int pid = attempt->viewpoint.pid;
     long open =

@@ -1,5 +1,6 @@
 #include "shim/guard/report.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <time.h>
@@ -162,6 +163,17 @@ const char *guard_refuse(struct arena *arena, const struct guard *guard,
     struct record record = guard_record_of(arena, guard, attempt, decision);
     guard_append(arena, guard, &record);
     return guard_enforces(guard) ? guard_explain(arena, guard, decision, argv) : NULL;
+}
+
+void guard_tell_in_time(struct arena *arena, int fd, const char *line)
+{
+    struct pollfd room = {.fd = fd, .events = POLLOUT};
+    struct timespec patience = {.tv_sec = TELLING_SECONDS};
+    long ready;
+    while ((ready = SYS(ppoll, &room, 1, &patience, NULL, 0)) == -EINTR)
+        continue;
+    if (ready)
+        guard_tell(arena, fd, line);
 }
 
 void guard_tell(struct arena *arena, int fd, const char *line)

@@ -23,3 +23,10 @@ const char *guard_refuse(struct arena *arena, const struct guard *guard,
 
 /* Writes a line to a descriptor without risking SIGPIPE. */
 void guard_tell(struct arena *arena, int fd, const char *line);
+
+enum {
+    TELLING_SECONDS = 2
+};
+
+/* The same, unless the descriptor stays full. Its reader may be waiting for this very exec. */
+void guard_tell_in_time(struct arena *arena, int fd, const char *line);

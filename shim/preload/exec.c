@@ -9,7 +9,9 @@
 #include "policy/base/text.h"
 #include "shim/admission/admit.h"
 #include "shim/guard/report.h"
+#include "shim/guard/supervised.h"
 #include "shim/preload/current.h"
+#include "shim/preload/hooks/id_family.h"
 #include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
@@ -119,6 +121,8 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
         (error = attempt_name_file(arena, &attempt, request->folder, request->flags)))
         return error;
     const struct guard *guard = current_guard(arena);
+    bool is_supervised = guard_reports_to_supervisor(guard);
+    bool is_readable = !is_supervised || ids_settle_for_exec();
     if (unseen_keep_shell(arena, guard, &attempt)) {
         attempt.ppid = attempt.pid;
         attempt.pid = (uint32_t)SYS(getpid);
@@ -131,16 +135,26 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
         return call_kernel(exec, sandbox->path, sandbox->argv, sandbox->envp);
     if (admission->outcome == REFUSED) {
         if (admission->refusal)
-            guard_tell(arena, STDERR_FILENO, admission->refusal);
+            guard_tell_in_time(arena, STDERR_FILENO, admission->refusal);
         exec->refused = admission->refusal;
         exec->exits = admission->exits;
         return EACCES;
     }
     unseen_starting(arena, guard, &attempt, admission->plan);
     error = call_kernel(exec, path, argv, admission->envp);
+    /* The supervisor learns from the next trapped call that the exec has failed. */
+    while (is_supervised && SYS(prctl, SUPERVISOR_RECORD, NULL) == -EINTR)
+        continue;
     unseen_not_started();
     watchdog_cancel(&admission->watchdog);
-    if (error == ENOSYS && guard_reports_to_supervisor(guard)) {
+    if (error == EACCES && !is_readable) {
+        guard_tell_in_time(arena, STDERR_FILENO,
+                           "shimgate: refused a command: its real and effective ids differ, so the "
+                           "supervisor cannot read it without CAP_SYS_PTRACE. Change both, as "
+                           "runuser does. [internal]");
+        exec->refused = true;
+    }
+    if (error == ENOSYS && is_supervised) {
         guard_tell(arena, STDERR_FILENO,
                    "shimgate: refused a command: the supervisor has gone. Ask the user to start "
                    "the agent again. [internal]");

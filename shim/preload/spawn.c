@@ -3,10 +3,12 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "policy/base/sys.h"
 #include "shim/preload/current.h"
+#include "shim/preload/hooks/id_family.h"
 #include "shim/preload/runtime/symbols.h"
 
 enum {
@@ -88,8 +90,12 @@ static long join_cgroup(int cgroup)
 
 static long reset_ids(void)
 {
+    bool stays_dumpable = ids_must_stay_dumpable();
     long uid = SYS(getuid), gid = SYS(getgid), result = SYS(setresuid, -1, uid, -1);
-    return result < 0 ? result : SYS(setresgid, -1, gid, -1);
+    result = result < 0 ? result : SYS(setresgid, -1, gid, -1);
+    if (stays_dumpable)
+        SYS(prctl, PR_SET_DUMPABLE, 1);
+    return result;
 }
 
 static int apply_attributes(const struct attributes *attributes)

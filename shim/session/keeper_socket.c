@@ -20,7 +20,7 @@ static int open_at_path(struct arena *arena, const char *path, long call, int fl
         return fd;
     if (strlen(path) >= sizeof address.sun_path) {
         folder = sys_open(path_folder(arena, path), O_PATH | O_DIRECTORY, 0);
-        path = arena_format(arena, "/proc/self/fd/%d/%s", folder, path_name(path));
+        path = arena_format(arena, "/proc/thread-self/fd/%d/%s", folder, path_name(path));
     }
     memcpy(address.sun_path, path, strnlen(path, sizeof address.sun_path - 1));
     long result;

@@ -85,8 +85,8 @@ struct attempt client_attempt(const struct client *client, const char *via)
     return (struct attempt){
         .caller = CALLER_SUPERVISOR,
         .via = via,
-        .path = path_read_link(arena, task_path(arena, client->pid, "exe"), &(int){0}),
-        .argv = process_words(arena, (uint32_t)client->pid),
+        .path = task_link(arena, client->pid, "exe"),
+        .argv = process_words(arena, (uint32_t)task_living(client->pid)),
         .viewpoint = task_viewpoint(arena, client->pid),
         .pid = (uint32_t)client->pid,
         .ppid = (uint32_t)task.ppid,

@@ -1,7 +1,6 @@
 #include "tools/keeper/confine_tracee.h"
 
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -12,8 +11,6 @@
 #include "tools/keeper/remote.h"
 #include "tools/keeper/task.h"
 
-#define GET_OWNING_NAMESPACE _IO(0xb7, 1)
-
 /* The file behind one of the tracee's descriptors, if it has that open for writing. */
 static int reopen_output(const struct tracee *tracee, int fd)
 {
@@ -23,19 +20,6 @@ static int reopen_output(const struct tracee *tracee, int fd)
     bool wanted =
         descriptor_is_writable(path, &file) && (S_ISREG(file.stx_mode) || S_ISCHR(file.stx_mode));
     return wanted ? sys_open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY, 0) : -1;
-}
-
-/* Changing the root is enough, but takes a privilege that joining the namespaces can give. */
-static int enter_root(int mounts, int root)
-{
-    if (SYS(setns, mounts, CLONE_NEWNS) != 0) {
-        int owner = (int)SYS(ioctl, mounts, GET_OWNING_NAMESPACE);
-        SYS(setns, owner, CLONE_NEWUSER);
-        sys_close(owner);
-        SYS(setns, mounts, CLONE_NEWNS);
-    }
-    long result = SYS(fchdir, root);
-    return (int)(result < 0 ? result : SYS(chroot, "."));
 }
 
 struct building {
@@ -60,11 +44,11 @@ static void build_inside(const struct tracee *tracee, struct building *building)
     if (shared == MAP_FAILED)
         return;
     *shared = *building;
-    int mounts = sys_open(task_path(tracee->arena, tracee->pid, "ns/mnt"), O_RDONLY, 0);
-    int root = sys_open(task_path(tracee->arena, tracee->pid, "root"), O_PATH, 0);
+    int mounts = task_open(tracee->pid, "ns/mnt", O_RDONLY);
+    int root = task_open(tracee->pid, "root", O_PATH);
     long child = SYS(clone, CLONE_FILES);
     if (child == 0) {
-        int entered = enter_root(mounts, root);
+        int entered = task_enter_root(mounts, root);
         if (entered == 0)
             arena_try(shared->arena, build, shared);
         else

@@ -13,7 +13,9 @@
 #include "shim/admission/admit.h"
 #include "shim/ring/file.h"
 #include "tools/keeper/confine_tracee.h"
+#include "tools/keeper/dumpable.h"
 #include "tools/keeper/ends.h"
+#include "tools/keeper/ids.h"
 #include "tools/keeper/loaded.h"
 #include "tools/keeper/refusal.h"
 #include "tools/keeper/registry.h"
@@ -33,6 +35,7 @@ struct supervised_exec {
     struct guard guard;
     struct admission *admission;
     bool has_started;
+    bool is_overtaken; /* by a debugger, since it was read */
     int ruleset;
 };
 
@@ -59,6 +62,7 @@ static bool find_caller(struct supervised_exec *exec)
 
 static void remember(struct supervised_exec *exec)
 {
+    ids_return_all();
     registry_add(exec->arena, &exec->image, &exec->admission->child);
     exec->has_started = true;
     const struct process_state *child = &exec->admission->child;
@@ -94,7 +98,7 @@ static bool finish_loading(struct supervised_exec *exec)
     if (!loaded_read(tracee, &loaded))
         return !revoke_verdict(exec, REASON_INTERNAL, "the supervisor cannot read the program");
     exec->image = loaded.image;
-    if (!loaded_is(tracee, &loaded, &exec->request.attempt, admission->decision)) {
+    if (!loaded_is(tracee, &loaded, &exec->guard, &exec->request.attempt, admission->decision)) {
         exec->request.attempt.argv = loaded.argv;
         exec->request.attempt.path = loaded.exec_path;
         return !revoke_verdict(exec, REASON_CHANGED, NULL);
@@ -109,25 +113,37 @@ static bool finish_loading(struct supervised_exec *exec)
     return !failure || !revoke_verdict(exec, REASON_CONFINEMENT, failure);
 }
 
+/* Returns NULL, or why the exec cannot be watched. */
+static const char *prepare_watch(struct supervised_exec *exec)
+{
+    struct tracee *tracee = exec->tracee;
+    const struct confinement *owed = exec->admission->owed;
+    const char *failure = owed ? confine_tracee_prepare(tracee, owed, &exec->ruleset) : NULL;
+    if (failure || tracee_seize(tracee))
+        return failure;
+    struct task now;
+    exec->is_overtaken = task_read(exec->arena, tracee->pid, &now) && now.tracer;
+    return "the supervisor cannot trace it";
+}
+
 static void run_watched(struct supervised_exec *exec)
 {
     struct tracee *tracee = exec->tracee;
-    const char *failure =
-        exec->admission->owed
-            ? confine_tracee_prepare(tracee, exec->admission->owed, &exec->ruleset)
-            : NULL;
-    if (!failure && !tracee_seize(tracee))
-        failure = "the supervisor cannot trace it";
-    if (failure && !trap_is_waiting(&tracee->call))
+    const char *failure = prepare_watch(exec);
+    if (failure) {
+        if (exec->is_overtaken || !trap_is_waiting(&tracee->call))
+            return;
+        if (revoke_verdict(exec, REASON_CONFINEMENT, failure))
+            refuse(exec);
+        else
+            trap_let_through(&tracee->call);
         return;
-    if (failure && revoke_verdict(exec, REASON_CONFINEMENT, failure))
-        refuse(exec);
-    else if (failure)
-        trap_let_through(&tracee->call);
-    else
-        tracee_run_exec(tracee);
-    if (failure || tracee->phase != TRACEE_LOADED)
+    }
+    ids_return_all();
+    tracee_run_exec(tracee);
+    if (tracee->phase != TRACEE_LOADED)
         return;
+    ids_borrow(tracee->pid);
     if (finish_loading(exec))
         remember(exec);
     else
@@ -147,41 +163,67 @@ static bool has_new_program(struct supervised_exec *exec)
 
 static bool may_be_in_exec(const struct supervised_exec *exec)
 {
-    size_t size;
-    const char *call =
-        process_file(exec->arena, (uint32_t)exec->request.task.pid, "syscall", &size);
-    return !exec->tracee->is_wanted && size &&
-           (starts_with(call, "running") || exec->request.task.pid != exec->tracee->pid ||
-            strtol(call, NULL, 10) == exec->tracee->call.number);
+    const char *call = task_text(exec->arena, exec->request.task.pid, "syscall");
+    return *call && (starts_with(call, "running") || exec->request.task.pid != exec->tracee->pid ||
+                     strtol(call, NULL, 10) == exec->tracee->call.number);
+}
+
+/* Only the debugger hears of the exec's end, so we have to look for it. */
+static bool await_new_program(struct supervised_exec *exec)
+{
+    bool started = false, waiting = true;
+    for (long pause = 1; !started && waiting && pause <= PAUSES; pause++) {
+        struct arena mark = *exec->arena;
+        waiting =
+            tracee_pause(exec->tracee, pause * FIRST_PAUSE_MICROSECONDS) && may_be_in_exec(exec);
+        started = has_new_program(exec);
+        arena_rewind(exec->arena, mark);
+    }
+    return started;
 }
 
 /* The program may run before it is seen, and may rewrite its arguments, so only the file counts. */
-static void run_unwatched(struct supervised_exec *exec)
+static void follow_unwatched(void *context)
 {
+    struct supervised_exec *exec = context;
     int pid = exec->request.task.pid;
-    bool started = false, waiting = true;
-    registry_announce(1);
-    trap_let_through(&exec->tracee->call);
-    for (unsigned pause = 1; !started && waiting && pause <= PAUSES; pause++) {
-        usleep(pause * FIRST_PAUSE_MICROSECONDS);
-        waiting = may_be_in_exec(exec);
-        started = has_new_program(exec);
-    }
-    bool changed = started && !loaded_file_is(exec->arena, pid, exec->admission->decision) &&
-                   has_new_program(exec);
+    if (!await_new_program(exec))
+        return;
+    ids_borrow(pid);
+    enum loaded_file running = loaded_file(exec->arena, task_living(pid), &exec->guard,
+                                           &exec->request.attempt, exec->admission->decision);
+    bool changed = running == LOADED_OTHER && has_new_program(exec);
     if (changed && revoke_verdict(exec, REASON_CHANGED, NULL))
         refuse_loaded(exec->tracee, pid, exec->admission->refusal);
-    else if (started)
+    else
         remember(exec);
+}
+
+static void run_unwatched(struct supervised_exec *exec)
+{
+    ids_return_all();
+    registry_announce(1);
+    trap_let_through(&exec->tracee->call);
+    arena_try(exec->arena, follow_unwatched, exec);
     registry_announce(-1);
+}
+
+static const char *why_unreadable(void)
+{
+    int spare = sys_open("/", O_PATH, 0);
+    sys_close(spare);
+    if (spare < 0)
+        return "the supervisor has no free descriptor";
+    return ids_need_borrowing() ? "the supervisor needs CAP_SYS_PTRACE to read a process whose "
+                                  "real, effective and saved ids differ"
+                                : "the supervisor needs CAP_SYS_PTRACE to read this process";
 }
 
 static void refuse_unreadable(struct supervised_exec *exec)
 {
     exec->admission = ARENA_NEW(exec->arena, struct admission, 1);
     exec->admission->decision = ARENA_NEW(exec->arena, struct decision, 1);
-    if (revoke_verdict(exec, REASON_INTERNAL,
-                       "the supervisor needs CAP_SYS_PTRACE to read this process"))
+    if (revoke_verdict(exec, REASON_INTERNAL, why_unreadable()))
         refuse(exec);
     else
         trap_let_through(&exec->tracee->call);
@@ -190,6 +232,7 @@ static void refuse_unreadable(struct supervised_exec *exec)
 static void carry_out(struct supervised_exec *exec)
 {
     struct admission *admission = exec->admission;
+    task_forget_image(exec->request.task.pid);
     if (admission->outcome == FAILED)
         trap_answer(&exec->tracee->call, admission->error);
     else if (admission->outcome == REFUSED)
@@ -198,8 +241,10 @@ static void carry_out(struct supervised_exec *exec)
         run_unwatched(exec);
     else
         run_watched(exec);
-    if (!exec->has_started)
-        watchdog_cancel(&admission->watchdog);
+    if (exec->has_started || !admission->watchdog.pid)
+        return;
+    ids_borrow(exec->request.task.pid);
+    watchdog_cancel(&admission->watchdog);
 }
 
 static bool is_waiting(const void *call)
@@ -207,12 +252,16 @@ static bool is_waiting(const void *call)
     return trap_is_waiting(call);
 }
 
-void supervise_exec(struct supervision *supervision, struct tracee *tracee)
+/* Returns false if the exec has to be judged again, as one under a debugger. */
+static bool judge_exec(struct supervision *supervision, struct tracee *tracee)
 {
+    ids_borrow(tracee->pid);
     struct supervised_exec exec = {supervision, tracee, tracee->arena,
                                    .guard = *supervision->guard};
     struct attempt *attempt = &exec.request.attempt;
     int error = request_read_exec(exec.arena, &tracee->call, exec.guard.session.id, &exec.request);
+    tracee->process = exec.request.task.pid;
+    tracee->own_process = exec.request.task.own_pid;
     attempt->is_waiting = is_waiting;
     attempt->context = &tracee->call;
     if (!error && !find_caller(&exec))
@@ -225,4 +274,16 @@ void supervise_exec(struct supervision *supervision, struct tracee *tracee)
     } else {
         trap_answer(&tracee->call, error);
     }
+    return !exec.is_overtaken;
+}
+
+void supervise_exec(struct supervision *supervision, struct tracee *tracee)
+{
+    if (tracee->call.kind == TRAPPED_ATTACH)
+        tracee_let_attach(tracee);
+    else if (tracee->call.kind == TRAPPED_SET_IDS)
+        dumpable_keep(tracee);
+    else
+        while (!judge_exec(supervision, tracee))
+            continue;
 }

@@ -1,6 +1,5 @@
 #include "tools/keeper/loaded.h"
 
-#include <dirent.h>
 #include <elf.h>
 #include <string.h>
 
@@ -8,10 +7,9 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/judge/chain.h"
+#include "tools/keeper/handler.h"
 #include "tools/keeper/memory.h"
 #include "tools/keeper/task.h"
-
-#define FORMATS "/proc/sys/fs/binfmt_misc"
 
 enum {
     STACK_ALIGNMENT = 16
@@ -55,47 +53,33 @@ bool loaded_read(struct tracee *tracee, struct loaded *loaded)
            (word == sizeof(long) || task_image(tracee->arena, tracee->pid, &loaded->image));
 }
 
-static bool runs(struct arena *arena, int pid, const struct executable *file)
+enum loaded_file loaded_file(struct arena *arena, int pid, const struct guard *guard,
+                             const struct attempt *attempt, const struct decision *decision)
 {
-    return executable_is(arena, &(struct viewpoint){0}, file, task_path(arena, pid, "exe"));
-}
-
-/* Such as qemu or wine, which the administrator has chosen for files of some kind. */
-static bool runs_registered_handler(struct arena *arena, int pid)
-{
-    static const char label[] = "\ninterpreter ";
-    DIR *formats = opendir(FORMATS);
-    bool found = false;
-    for (const struct dirent *entry; formats && !found && (entry = readdir(formats));) {
-        const char *text = path_read_file(arena, path_join(arena, FORMATS, entry->d_name),
-                                          PATH_LIMIT, &(size_t){0}, &(int){0});
-        const char *line = text ? strstr(text, label) : NULL;
-        if (!line)
-            continue;
-        line += strlen(label);
-        struct executable handler =
-            executable_inspect(arena, &(struct viewpoint){0}, list_next(arena, &line, '\n'));
-        found = runs(arena, pid, &handler);
-    }
-    if (formats)
-        closedir(formats);
-    return found;
-}
-
-bool loaded_file_is(struct arena *arena, int pid, const struct decision *decision)
-{
-    return runs(arena, pid, &decision->started) || runs_registered_handler(arena, pid);
+    const struct executable *file = &decision->started;
+    if (task_runs(arena, pid, file))
+        return LOADED_ITSELF;
+    struct viewpoint process = attempt->viewpoint;
+    process.pid = pid;
+    const char *socket = guard->session.keeper;
+    struct handled_file handled = {
+        .file = file,
+        .name =
+            executable_is(arena, &process, file, attempt->path) ? attempt->path : file->place.path,
+        .scratch = socket ? path_folder(arena, socket) : NULL,
+    };
+    return file->place.path && handler_runs(arena, pid, &handled) ? LOADED_HANDLER : LOADED_OTHER;
 }
 
 /* Each #! line puts its words before the script's path, which replaces argv[0]. */
 static bool is_interpreted_as_judged(const struct tracee *tracee, const struct loaded *loaded,
                                      const struct viewpoint *process, const char *path,
-                                     size_t added)
+                                     size_t added, enum loaded_file running)
 {
     for (int depth = 0; added && depth < LONGEST_CHAIN; depth++) {
         struct executable file = executable_inspect(tracee->arena, process, path);
         if (file.kind != EXECUTABLE_SCRIPT)
-            return runs_registered_handler(tracee->arena, tracee->pid);
+            return running == LOADED_HANDLER;
         if (file.interpreter_word && !equal(loaded->argv[--added], file.interpreter_word))
             return false;
         if (!added || !equal(loaded->argv[--added], file.interpreter))
@@ -105,7 +89,7 @@ static bool is_interpreted_as_judged(const struct tracee *tracee, const struct l
     return !added;
 }
 
-bool loaded_is(const struct tracee *tracee, const struct loaded *loaded,
+bool loaded_is(const struct tracee *tracee, const struct loaded *loaded, const struct guard *guard,
                const struct attempt *attempt, const struct decision *decision)
 {
     static char *const unnamed[] = {"", NULL};
@@ -119,10 +103,12 @@ bool loaded_is(const struct tracee *tracee, const struct loaded *loaded,
     if (vector_length(got) < vector_length(argv))
         return false;
     size_t added = vector_length(got) - vector_length(argv);
-    return loaded_file_is(tracee->arena, tracee->pid, decision) &&
+    enum loaded_file running = loaded_file(tracee->arena, tracee->pid, guard, attempt, decision);
+    return running != LOADED_OTHER &&
            equal(loaded->exec_path, attempt->exec_path ? attempt->exec_path : attempt->path) &&
-           (added ? is_interpreted_as_judged(tracee, loaded, &process, attempt->path, added)
-                  : equal(*got, *argv)) &&
+           (added
+                ? is_interpreted_as_judged(tracee, loaded, &process, attempt->path, added, running)
+                : equal(*got, *argv)) &&
            vectors_equal(got + added + 1, argv + 1) && vectors_equal(loaded->envp, attempt->envp) &&
            equal(cwd ? cwd : "", attempt->viewpoint.cwd ? attempt->viewpoint.cwd : "");
 }
@@ -148,7 +134,7 @@ bool loaded_set_environment(struct tracee *tracee, const struct loaded *loaded, 
     text_add_bytes(&stack, strings.bytes, strings.length);
 
     /* Unlike process_vm_writev, this grows the stack. */
-    int fd = sys_open(task_path(tracee->arena, tracee->pid, "mem"), O_WRONLY, 0);
+    int fd = task_open(tracee->pid, "mem", O_WRONLY);
     long written = SYS(pwrite64, fd, stack.bytes, stack.length, start);
     /* The kernel's copy stays in /proc, and must not show what has been withheld. */
     for (size_t i = 0; loaded->envp[i]; i++) {

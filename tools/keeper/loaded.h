@@ -16,11 +16,18 @@ struct loaded {
 /* Also reads the tracee's registers. */
 bool loaded_read(struct tracee *tracee, struct loaded *loaded);
 
-/* Whether the process runs the file that was judged. */
-bool loaded_file_is(struct arena *arena, int pid, const struct decision *decision);
+enum loaded_file {
+    LOADED_OTHER,
+    LOADED_ITSELF,
+    LOADED_HANDLER /* see handler.h */
+};
 
-/* Whether its arguments, environment and working directory are those too. */
-bool loaded_is(const struct tracee *tracee, const struct loaded *loaded,
+/* What the process runs, beside the file that was judged. */
+enum loaded_file loaded_file(struct arena *arena, int pid, const struct guard *guard,
+                             const struct attempt *attempt, const struct decision *decision);
+
+/* Whether it runs that file, with the arguments, environment and working directory as judged. */
+bool loaded_is(const struct tracee *tracee, const struct loaded *loaded, const struct guard *guard,
                const struct attempt *attempt, const struct decision *decision);
 
 /* Gives the program another environment, on a new stack below the kernel's. */

@@ -44,7 +44,7 @@ static long i386_number(long native)
         {SYS_write, 4},     {SYS_close, 6},        {SYS_ioctl, 54},    {SYS_munmap, 91},
         {SYS_prctl, 172},   {SYS_capset, 185},     {SYS_mmap, 192},    {SYS_socket, 359},
         {SYS_unshare, 310}, {SYS_exit_group, 252}, {SYS_seccomp, 354}, {SYS_openat, 295},
-        {SYS_geteuid, 201}, {SYS_getegid, 202},
+        {SYS_geteuid, 201}, {SYS_getegid, 202},    {SYS_ppoll, 309},
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i][0] == native)

@@ -32,6 +32,7 @@ enum {
 #endif
 enum {
     COMPAT_EXECVE = 11,
+    COMPAT_PTRACE = 26,
     COMPAT_PRCTL = 172
 };
 

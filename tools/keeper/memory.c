@@ -6,11 +6,25 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "tools/keeper/ids.h"
 
 enum {
     BLOCK = 4096,        /* within one page, so readable as a whole or not at all */
     MOST_TAKEN = 8 << 20 /* more than the kernel takes for one exec */
 };
+
+static long fetch(int pid, const struct cached_block *block)
+{
+    struct iovec here = {block->bytes, BLOCK};
+    uint64_t there[] = {block->address, BLOCK};
+    long got = SYS(process_vm_readv, pid, &here, 1, there, 1, 0);
+    if (got != -EPERM)
+        return got;
+    struct loan loan = ids_borrow(pid);
+    got = SYS(process_vm_readv, pid, &here, 1, there, 1, 0);
+    ids_return(loan);
+    return got;
+}
 
 /* The bytes from `address` to the end of its block, or NULL. */
 static const char *view(struct memory *memory, uint64_t address, size_t *size)
@@ -20,9 +34,7 @@ static const char *view(struct memory *memory, uint64_t address, size_t *size)
     if (!memory->error && (!block->bytes || block->address != start)) {
         block->address = start;
         block->bytes = block->bytes ? block->bytes : arena_alloc(memory->arena, BLOCK);
-        struct iovec here = {block->bytes, BLOCK};
-        uint64_t there[] = {start, BLOCK};
-        long got = SYS(process_vm_readv, memory->pid, &here, 1, there, 1, 0);
+        long got = fetch(memory->pid, block);
         memory->error = got == BLOCK ? 0 : got < 0 ? (int)-got : EFAULT;
     }
     *size = BLOCK - address % BLOCK;

@@ -1,5 +1,6 @@
 #include "tools/keeper/refusal.h"
 
+#include <poll.h>
 #include <string.h>
 
 #include "policy/base/sys.h"
@@ -18,17 +19,28 @@ static bool tell_directly(struct arena *arena, int pid, const char *line)
     int process = (int)SYS(pidfd_open, pid);
     int fd = process < 0 ? process : (int)SYS(pidfd_getfd, process, STANDARD_ERROR);
     if (fd >= 0)
-        guard_tell(arena, fd, line);
+        guard_tell_in_time(arena, fd, line);
     sys_close(fd);
     sys_close(process);
     return fd >= 0;
+}
+
+/* As guard_tell_in_time would find. A 32-bit program reads the same time from these bytes. */
+static bool has_room(struct remote *remote)
+{
+    struct pollfd error = {.fd = STANDARD_ERROR, .events = POLLOUT};
+    struct timespec patience = {.tv_sec = TELLING_SECONDS};
+    uint64_t address = remote_place(remote, &error, sizeof error);
+    REMOTE_SYS(remote, ppoll, address, 1, remote_place(remote, &patience, sizeof patience));
+    remote_fetch(remote, address, &error, sizeof error);
+    return error.revents == POLLOUT;
 }
 
 /* Opening /proc/PID/fd/2 would fail for a socket, which is what Node gives its children. */
 static void make_tracee_write(struct tracee *tracee, const char *line, bool exits)
 {
     struct remote remote = remote_begin(tracee);
-    if (line) {
+    if (line && has_room(&remote)) {
         const char *text = arena_format(tracee->arena, "%s\n", line);
         uint64_t address = remote_place(&remote, text, strlen(text));
         REMOTE_SYS(&remote, write, STANDARD_ERROR, address, strlen(text));

@@ -29,8 +29,7 @@ static void borrow_entry(struct remote *remote)
     expect(remote, tracee_step(tracee));
     remote->instruction = tracee->registers.NEXT_INSTRUCTION;
     registers_set_return(&tracee->registers, remote->instruction, 0);
-    expect(remote, SYS(pread64, remote->memory, remote->replaced, CALL_INSTRUCTION_SIZE,
-                       remote->instruction) == CALL_INSTRUCTION_SIZE);
+    remote_fetch(remote, remote->instruction, remote->replaced, CALL_INSTRUCTION_SIZE);
     put(remote, remote->instruction, registers_call_instruction(&tracee->registers),
         CALL_INSTRUCTION_SIZE);
 }
@@ -40,10 +39,9 @@ struct remote remote_begin(struct tracee *tracee)
     static const uint64_t all = UINT64_MAX;
     struct remote remote = {
         .tracee = tracee,
-        .memory = sys_open(task_path(tracee->arena, tracee->pid, "mem"), O_RDWR, 0),
+        .memory = task_open(tracee->pid, "mem", O_RDWR),
         .instruction = tracee->call.next_instruction - CALL_INSTRUCTION_SIZE,
     };
-    expect(&remote, remote.memory >= 0);
     SYS(ptrace, PTRACE_GETSIGMASK, tracee->pid, sizeof all, &remote.signal_mask);
     SYS(ptrace, PTRACE_SETSIGMASK, tracee->pid, sizeof all, &all);
     tracee->registers_changed = true;
@@ -76,6 +74,11 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
     long result = (long)registers.CALL_RESULT;
     bool narrow_error = registers_word_size(&registers) == 4 && (uint32_t)result > -4096U;
     return remote->error ? remote->error : narrow_error ? (int)result : result;
+}
+
+void remote_fetch(struct remote *remote, uint64_t address, void *bytes, size_t size)
+{
+    expect(remote, SYS(pread64, remote->memory, bytes, size, address) == (long)size);
 }
 
 uint64_t remote_place(struct remote *remote, const void *bytes, size_t size)

@@ -12,7 +12,7 @@ struct remote {
     char replaced[CALL_INSTRUCTION_SIZE];
 };
 
-/* The tracee is just loaded, or stopped by tracee_fail_exec, and its registers have been read. */
+/* The tracee is just loaded, or stopped right after a call, and its registers have been read. */
 struct remote remote_begin(struct tracee *tracee);
 int remote_end(struct remote *remote);
 
@@ -21,3 +21,4 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
 
 /* Copies bytes into the tracee until remote_end, and returns their address there. */
 uint64_t remote_place(struct remote *remote, const void *bytes, size_t size);
+void remote_fetch(struct remote *remote, uint64_t address, void *bytes, size_t size);

@@ -43,8 +43,10 @@ int request_read_exec(struct arena *arena, const struct trapped *call, uint64_t 
     attempt->path = memory_string(&memory, arguments[0]);
     attempt->argv = memory_vector(&memory, arguments[1]);
     attempt->envp = memory_vector(&memory, arguments[2]);
+    if (memory.error == EFAULT || memory.error == E2BIG || memory.error == ENOMEM)
+        return memory.error;
     if (!known || memory.error)
-        return memory.error == EFAULT || memory.error == E2BIG ? memory.error : EPERM;
+        return EPERM;
     read_note(memory, arguments[2], session, request);
     return relative ? attempt_name_file(arena, attempt, (int)call->arguments[0], (int)arguments[3])
                     : 0;

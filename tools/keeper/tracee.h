@@ -1,7 +1,12 @@
 /* One trapped thread, handled by one worker. It is traced only from the answer to its exec
- * until the kernel has loaded the program, so debuggers and job control do not notice. */
+ * until the kernel has loaded the program, so debuggers and job control do not notice.
+ *
+ * Only an interrupt could stop a thread as its exec fails, and a file system such as FUSE would
+ * take that for a signal. So such a thread stays traced until it makes a trapped call, which the
+ * library does at once, or gets a signal, or ends. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "policy/base/arena.h"
@@ -23,24 +28,35 @@ struct tracee {
     enum tracee_phase phase;
     struct registers registers; /* while stopped: what it will go on with */
     bool registers_changed;
-    int signal;            /* one that it stopped for, and has yet to get */
-    atomic_bool is_wanted; /* it has made its next exec */
+    int signal; /* one that it stopped for, and has yet to get */
 
-    bool interrupted;
+    /* For other workers. */
+    atomic_int process, own_process; /* in an exec: its id here, and in its own PID namespace */
+    atomic_bool is_seized;
+    atomic_bool is_stopping; /* it has stopped, or will before it runs on */
+    atomic_bool is_wanted;   /* it has made its next call, or a debugger waits for it */
+    pthread_t worker;
     struct tracee *next;
 };
 
 /* Waits until no other worker has the thread. False if that has dealt with the call. */
 bool tracee_claim(struct tracee *tracee);
 
-/* Lets it go on, and gives up the claim. */
+/* Lets it go on, and gives up the claim and any borrowed ids. */
 void tracee_release(struct tracee *tracee);
+
+/* Pauses. False as soon as the thread is wanted. */
+bool tracee_pause(struct tracee *tracee, long microseconds);
+
+/* Lets a debugger's call through, once the supervisor has let go of its target. */
+void tracee_let_attach(struct tracee *debugger);
 
 bool tracee_seize(struct tracee *tracee);
 
 /* Once seized. Each waits until it is loaded, stopped or gone. */
 void tracee_run_exec(struct tracee *tracee);
 /* True if it has stopped right after the call, and its registers have been read. */
+bool tracee_run_call(struct tracee *tracee); /* one that never sleeps */
 bool tracee_fail_exec(struct tracee *tracee, int error);
 
 /* Runs it to the start or the end of a system call. */

@@ -1,18 +1,18 @@
 #include "tools/keeper/trap.h"
 
-#include <linux/capability.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
-#include "shim/confine/capabilities.h"
 #include "shim/confine/filter.h"
 #include "shim/guard/supervised.h"
 #include "shim/session/keeper_socket.h"
+#include "tools/keeper/ids.h"
 #include "tools/keeper/machine.h"
 
 /* Newer than some headers. */
@@ -25,8 +25,10 @@ enum {
 /* Where each block of the program starts. */
 enum {
     NATIVE = 2,
-    COMPAT = NATIVE + 10,
-    CONNECT = COMPAT + 5,
+    SET_IDS = NATIVE + 11,
+    COMPAT = SET_IDS + 6,
+    PTRACE = COMPAT + 6,
+    CONNECT = PTRACE + 3,
     SECCOMP = CONNECT + 2,
     PRCTL = SECCOMP + 2,
     DUMPABLE = PRCTL + 4,
@@ -37,13 +39,6 @@ enum {
     FORBID,
     PRETEND,
 };
-
-static bool may_trace_anything(void)
-{
-    struct capabilities held;
-    return SYS(capget, CAPABILITY_HEADER, &held) == 0 &&
-           (held.half[0].effective >> CAP_SYS_PTRACE & 1);
-}
 
 static int install(const struct filter_program *program)
 {
@@ -68,13 +63,26 @@ int trap_install(bool traps_sockets)
         IF_EQUAL(NATIVE + 6, SYS_prctl, PRCTL),
         IF_EQUAL(NATIVE + 7, SYS_connect, traps_sockets ? CONNECT : ALLOW),
         IF_EQUAL(NATIVE + 8, SYS_listen, traps_sockets ? NOTIFY : ALLOW),
-        IF_EQUAL_ELSE(NATIVE + 9, SYS_seccomp, SECCOMP, ALLOW),
+        IF_EQUAL(NATIVE + 9, SYS_ptrace, PTRACE),
+        IF_EQUAL_ELSE(NATIVE + 10, SYS_seccomp, SECCOMP, ids_need_borrowing() ? SET_IDS : ALLOW),
+
+        IF_EQUAL(SET_IDS, SYS_setuid, NOTIFY),
+        IF_EQUAL(SET_IDS + 1, SYS_setgid, NOTIFY),
+        IF_EQUAL(SET_IDS + 2, SYS_setreuid, NOTIFY),
+        IF_EQUAL(SET_IDS + 3, SYS_setregid, NOTIFY),
+        IF_EQUAL(SET_IDS + 4, SYS_setresuid, NOTIFY),
+        IF_EQUAL_ELSE(SET_IDS + 5, SYS_setresgid, NOTIFY, ALLOW),
 
         LOAD(COMPAT, CALL_NUMBER),
         IF_EQUAL(COMPAT + 1, COMPAT_EXECVE, NOTIFY),
         IF_EQUAL(COMPAT + 2, COMPAT_EXECVEAT, NOTIFY),
         IF_EQUAL(COMPAT + 3, COMPAT_PRCTL, PRCTL),
-        IF_EQUAL_ELSE(COMPAT + 4, COMPAT_SECCOMP, SECCOMP, ALLOW),
+        IF_EQUAL(COMPAT + 4, COMPAT_PTRACE, PTRACE),
+        IF_EQUAL_ELSE(COMPAT + 5, COMPAT_SECCOMP, SECCOMP, ALLOW),
+
+        LOAD(PTRACE, FIRST_ARGUMENT),
+        IF_EQUAL(PTRACE + 1, PTRACE_ATTACH, NOTIFY),
+        IF_EQUAL_ELSE(PTRACE + 2, PTRACE_SEIZE, NOTIFY, ALLOW),
 
         LOAD(CONNECT, FOURTH_ARGUMENT),
         IF_EQUAL_ELSE(CONNECT + 1, UNSUPERVISED_CONNECT, ALLOW, NOTIFY),
@@ -90,7 +98,7 @@ int trap_install(bool traps_sockets)
 
         /* Only a privileged supervisor could read the exec of a process that is not dumpable. */
         LOAD(DUMPABLE, SECOND_ARGUMENT),
-        IF_EQUAL_ELSE(DUMPABLE + 1, 0, may_trace_anything() ? ALLOW : PRETEND, ALLOW),
+        IF_EQUAL_ELSE(DUMPABLE + 1, 0, ids_may_trace_anything() ? ALLOW : PRETEND, ALLOW),
 
         /* A process is known by its auxiliary vector. */
         LOAD(SET_MM, SECOND_ARGUMENT),
@@ -119,14 +127,37 @@ void trap_tune(int listener)
     SYS(ioctl, listener, SET_LISTENER_FLAGS, SWITCH_DIRECTLY);
 }
 
+static enum trapped_kind compat_kind_of(int number)
+{
+    switch (number) {
+    case COMPAT_EXECVE:
+        return TRAPPED_EXECVE;
+    case COMPAT_EXECVEAT:
+        return TRAPPED_EXECVEAT;
+    case COMPAT_PRCTL:
+        return TRAPPED_RECORD;
+    case COMPAT_PTRACE:
+        return TRAPPED_ATTACH;
+    default:
+        return TRAPPED_FORBIDDEN;
+    }
+}
+
+static bool sets_ids(int number)
+{
+    return number == SYS_setuid || number == SYS_setreuid || number == SYS_setresuid ||
+           number == SYS_setgid || number == SYS_setregid || number == SYS_setresgid;
+}
+
 static enum trapped_kind kind_of(const struct seccomp_data *data)
 {
     int number = data->nr & ~X32_BIT;
     if (data->arch != NATIVE_ARCH)
-        return number == COMPAT_EXECVE     ? TRAPPED_EXECVE
-               : number == COMPAT_EXECVEAT ? TRAPPED_EXECVEAT
-               : number == COMPAT_PRCTL    ? TRAPPED_RECORD
-                                           : TRAPPED_FORBIDDEN;
+        return compat_kind_of(number);
+    if (number == SYS_ptrace)
+        return TRAPPED_ATTACH;
+    if (sets_ids(number))
+        return TRAPPED_SET_IDS;
     if (number == SYS_prctl)
         return TRAPPED_RECORD;
     if (number == SYS_connect || number == SYS_listen)

@@ -9,7 +9,9 @@ enum trapped_kind {
     TRAPPED_EXECVE,
     TRAPPED_EXECVEAT,
     TRAPPED_RECORD,
-    TRAPPED_SOCKET, /* from here on, the network's */
+    TRAPPED_ATTACH,  /* a debugger's, which would fail while the supervisor traces its target */
+    TRAPPED_SET_IDS, /* see dumpable.h */
+    TRAPPED_SOCKET,  /* from here on, the network's */
     TRAPPED_CONNECT,
     TRAPPED_LISTEN,
     TRAPPED_FORBIDDEN, /* to a command whose network the keeper serves: see shim/confine/filter.h */

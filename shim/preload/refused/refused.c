@@ -165,7 +165,7 @@ static void note(struct arena *arena, void *context)
     if (!own || guard->error)
         return;
     struct attempt attempt = attempt_here(arena, VIA_KERNEL);
-    attempt.path = path_real(arena, "/proc/self/exe");
+    attempt.path = path_real(arena, "/proc/thread-self/exe");
     attempt.argv = own_words(arena);
     struct decision *decision = decision_refusing(arena, refusal->reason, refusal->detail);
     decision->by_kernel = true;

@@ -323,23 +323,6 @@ def test_only_the_supervisor_can_write_the_ring(each_user, flags, alterable):
     assert names(each_user.decisions())[0] == "python3"
 
 
-def test_a_slow_exec_holds_up_no_other(box, starter):
-    """A refusal waits for as long as its stderr is full."""
-    box.policy(f"allow {starter}\nallow touch\n")
-    agent = f"""import fcntl, os, subprocess
-output, full = os.pipe()
-os.write(full, b"x" * fcntl.fcntl(full, fcntl.F_GETPIPE_SZ))
-stuck = [subprocess.Popen(["{starter}", "--", "/bin/ls"], stderr=full) for _ in range(8)]
-input()
-subprocess.run(["touch", "marker"])
-print([child.poll() for child in stuck].count(None), flush=True)
-os.close(output)"""
-    with start(box, PYTHON, "-c", agent, stdin=subprocess.PIPE) as process:
-        wait_until(lambda: len(box.refusals()) == 8)
-        assert process.communicate("\n", timeout=30)[0].startswith("8\n")
-    assert box.marker.exists()
-
-
 @pytest.mark.parametrize("flags", [("-static",), pytest.param(I386, marks=needs_i386)])
 def test_a_refusal_reaches_a_socket_in_a_container(each_user, compile_c, lacking, flags):
     each_user.policy("allow ls\n")

@@ -17,12 +17,11 @@ static const char *descriptor_file(struct arena *arena, const char *folder,
 }
 
 /* A socket of ours would let a command out of a sandbox that has a network of its own. */
-static bool shares_network(struct arena *arena, int tid)
+static bool shares_network(int tid)
 {
     struct statx ours, its;
     return sys_stat(AT_FDCWD, "/proc/self/ns/net", 0, &ours) == 0 &&
-           sys_stat(AT_FDCWD, task_path(arena, tid, "ns/net"), 0, &its) == 0 &&
-           ours.stx_ino == its.stx_ino;
+           task_stat(tid, "ns/net", &its) == 0 && ours.stx_ino == its.stx_ino;
 }
 
 static void name_process(struct client *client, const struct trapped *call)
@@ -39,7 +38,7 @@ static void serve_socket(struct client *client, const struct trapped *call,
         client->reply.error = EPROTONOSUPPORT;
     else if (lineage->flags & LINEAGE_SHELL)
         client_refuse(client, REASON_NETWORK_REDIRECT, "a socket");
-    else if (!shares_network(client->arena, call->tid))
+    else if (!shares_network(call->tid))
         client_refuse(client, REASON_KEEPER, KEEPER_OTHER_NETWORK);
     else
         fd = network_socket(client, (int)call->arguments[0]);
@@ -57,8 +56,8 @@ static void serve_socket(struct client *client, const struct trapped *call,
 static void serve_connect(struct client *client, const struct trapped *call,
                           const union socket_address *address)
 {
-    const char *about = process_file(client->arena, (uint32_t)call->tid,
-                                     descriptor_file(client->arena, "fdinfo", call), &(size_t){0});
+    const char *about =
+        task_text(client->arena, call->tid, descriptor_file(client->arena, "fdinfo", call));
     const char *line = strstr(about, "flags:");
     int flags = line ? (int)strtol(line + strlen("flags:"), NULL, 8) : 0;
     name_process(client, call);
@@ -73,6 +72,13 @@ static void serve_connect(struct client *client, const struct trapped *call,
     sys_close(fd);
     client_record_refusal(client);
     trap_return(call, -error);
+}
+
+static void note_server(struct arena *arena, const struct trapped *call)
+{
+    int socket = task_open(call->tid, descriptor_file(arena, "fd", call), O_PATH);
+    servers_add(arena, socket, "");
+    sys_close(socket);
 }
 
 static bool read_address(struct arena *arena, const struct trapped *call,
@@ -98,8 +104,7 @@ void network_serve_trapped(struct arena *arena, const struct guard *guard,
     struct lineage lineage = is_known ? client.member.state.lineage : (struct lineage){0};
     bool is_kept = guard_enforces(guard) && lineage.restriction.network == NETWORK_KEEPER;
     if (call->kind == TRAPPED_LISTEN && is_known && lineage.role == ROLE_COMMAND)
-        servers_add(arena, AT_FDCWD,
-                    task_path(arena, call->tid, descriptor_file(arena, "fd", call)));
+        note_server(arena, call);
     bool makes = call->kind == TRAPPED_SOCKET || call->kind == TRAPPED_FORBIDDEN;
     if ((makes && !is_known && guard_enforces(guard)) ||
         (call->kind == TRAPPED_FORBIDDEN && is_kept))
@@ -107,7 +112,7 @@ void network_serve_trapped(struct arena *arena, const struct guard *guard,
     else if (call->kind == TRAPPED_SOCKET && is_kept)
         serve_socket(&client, call, &lineage);
     else if (call->kind == TRAPPED_CONNECT && is_kept && !(lineage.flags & LINEAGE_SHELL) &&
-             shares_network(arena, call->tid))
+             shares_network(call->tid))
         serve_connect(&client, call, &address);
     else
         trap_let_through(call);
