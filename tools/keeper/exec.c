@@ -13,7 +13,6 @@
 #include "shim/admission/admit.h"
 #include "shim/ring/file.h"
 #include "tools/keeper/confine_tracee.h"
-#include "tools/keeper/dumpable.h"
 #include "tools/keeper/ends.h"
 #include "tools/keeper/ids.h"
 #include "tools/keeper/loaded.h"
@@ -279,11 +278,6 @@ static bool judge_exec(struct supervision *supervision, struct tracee *tracee)
 
 void supervise_exec(struct supervision *supervision, struct tracee *tracee)
 {
-    if (tracee->call.kind == TRAPPED_ATTACH)
-        tracee_let_attach(tracee);
-    else if (tracee->call.kind == TRAPPED_SET_IDS)
-        dumpable_keep(tracee);
-    else
-        while (!judge_exec(supervision, tracee))
-            continue;
+    while (!judge_exec(supervision, tracee))
+        continue;
 }

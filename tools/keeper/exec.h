@@ -9,6 +9,5 @@ struct supervision {
     atomic_int first; /* the process that is to become the agent, until it has */
 };
 
-/* Also takes the calls that concern tracing: TRAPPED_ATTACH and TRAPPED_SET_IDS. The tracee is
- * claimed, and the caller releases it. */
+/* The tracee is claimed, and the caller releases it. */
 void supervise_exec(struct supervision *supervision, struct tracee *tracee);

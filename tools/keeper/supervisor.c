@@ -12,6 +12,7 @@
 #include "policy/base/text.h"
 #include "shim/guard/supervised.h"
 #include "shim/process/message.h"
+#include "tools/keeper/dumpable.h"
 #include "tools/keeper/exec.h"
 #include "tools/keeper/memory.h"
 #include "tools/keeper/network/trapped.h"
@@ -118,6 +119,10 @@ static void handle(void *context)
         trap_answer(&tracee->call, request_take_record(tracee->arena, &tracee->call, guard));
     else if (tracee->call.kind == TRAPPED_EXECVEAT && (tracee->call.arguments[4] & ONLY_CHECK))
         trap_let_through(&tracee->call);
+    else if (tracee->call.kind == TRAPPED_ATTACH)
+        tracee_let_attach(tracee);
+    else if (tracee->call.kind == TRAPPED_SET_IDS)
+        dumpable_keep(tracee);
     else if (tracee->call.kind >= TRAPPED_SOCKET)
         network_serve_trapped(tracee->arena, guard, &tracee->call);
     else
@@ -173,7 +178,7 @@ static void listen_for_calls(struct arena *arena, void *context)
             continue;
         }
         if (--supervisor.listening == 0)
-            add_listening_thread();
+            tracee.is_alone = add_listening_thread() != 0;
         serve(&tracee);
         if (supervisor.listening >= MOST_LISTENING)
             return;

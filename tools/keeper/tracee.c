@@ -230,7 +230,7 @@ void tracee_run_exec(struct tracee *tracee)
     sigset_t waking, before;
     sigemptyset(&waking);
     sigaddset(&waking, WAKING_SIGNAL);
-    if (trap_let_through(&tracee->call) != 0)
+    if (trap_let_through(&tracee->call) != 0 || tracee->is_alone)
         interrupt(tracee);
     pthread_sigmask(SIG_UNBLOCK, &waking, &before);
     await_outcome(tracee);

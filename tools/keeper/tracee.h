@@ -28,7 +28,8 @@ struct tracee {
     enum tracee_phase phase;
     struct registers registers; /* while stopped: what it will go on with */
     bool registers_changed;
-    int signal; /* one that it stopped for, and has yet to get */
+    int signal;    /* one that it stopped for, and has yet to get */
+    bool is_alone; /* the keeper is out of threads, so none would hear its next call */
 
     /* For other workers. */
     atomic_int process, own_process; /* in an exec: its id here, and in its own PID namespace */

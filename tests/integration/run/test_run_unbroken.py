@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from box import ORDINARY_UID, needs_landlock
-from running import BASH, PYTHON, TOUCH, names, run
+from running import BASH, MODES, PYTHON, TOUCH, names, run
 
 CONTAINER = ["setpriv", "--bounding-set=-sys_ptrace,-sys_admin,-sys_resource"]
 CANNOT_MOUNT = 77
@@ -73,23 +73,33 @@ def test_a_process_that_changes_its_user_has_its_sockets(rooted, changer, listen
     assert in_container(rooted, changer, steps, "serve", listener.port).stdout == "connected 1\n"
 
 
-def test_the_commands_of_an_agent_that_changed_its_user_are_confined(rooted, changer, listener):
+@pytest.mark.parametrize("flags", MODES)
+def test_a_command_keeps_its_grants_beneath_a_change_of_user(rooted, compile_c, listener, flags):
     needs_landlock(1)
+    changer = compile_c("changer", "-pthread")
     entry = ["setpriv", f"--reuid={ORDINARY_UID}", f"--regid={ORDINARY_UID}", "--clear-groups"]
     files = ["marker", str(rooted.outside / "file")]
     write = rooted.write("write.py", f"for name in {files}: open(name, 'w')")
     script = f"{changer} serve {listener.port} -- {PYTHON} {write}; exit"
     rooted.policy(CONFINED + f"allow {changer}\n    grant localhost\n"
                   f"    grant connect localhost:{listener.port}\n    limit time 50\n")
-    agent = [changer, "user", "--"]
-    for prefix in (agent, entry):
-        result = in_container(rooted, *prefix, BASH, "-c", script)
+    for prefix in ([changer, "user", "--"], entry):
+        result = in_container(rooted, *prefix, BASH, "-c", script, flags=flags)
         assert result.stdout == "connected 1\n", result.stderr
         assert (rooted.marker.stat().st_uid, os.listdir(rooted.outside)) == (ORDINARY_UID, [])
         rooted.marker.unlink()
     rooted.policy(CONFINED)
     script = f"{changer} {listener.port}; exit"
-    assert in_container(rooted, *entry, BASH, "-c", script).stdout == "connected 0\n"
+    assert in_container(rooted, *entry, BASH, "-c", script, flags=flags).stdout == "connected 0\n"
+
+
+def test_what_no_library_confined_is_confined_after_a_change_of_user(rooted, compile_c):
+    needs_landlock(1)
+    rooted.policy(CONFINED + "limit-all cpu 77\n")
+    outside = rooted.outside / "file"
+    result = in_container(rooted, compile_c("changer", "-pthread", "-static"), "user", "--",
+                          compile_c("reach", "-static"), 9, "inside", outside)
+    assert {"inside 1", f"{outside} 0", "cpu 77"} <= set(result.stdout.splitlines())
 
 
 @pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt")
@@ -172,6 +182,27 @@ def test_a_failed_exec_leaves_no_tracer(box):
 try: os.execv("no-format", ["x"])
 except OSError: print(open("/proc/self/status").read())"""
     assert "TracerPid:\t0\n" in run(box, PYTHON, "-c", agent).stdout
+
+
+@pytest.mark.parametrize("limit, outcome", [("NPROC", "ran"), ("NOFILE", "Permission denied")])
+def test_a_supervisor_that_has_run_out_still_answers(box_for, compile_c, limit, outcome):
+    """Each exec that fails leaves a thread of the supervisor waiting, as long as it has more."""
+    box = box_for("ordinary")
+    box.policy(FREE)
+    box.write("no-format", "text", 0o755)
+    agent = f"""import ctypes, os, resource, signal
+libc, ready = ctypes.CDLL("libc.so.6", use_errno=True), os.pipe()
+resource.prlimit(os.getppid(), resource.RLIMIT_{limit}, (0, 0))
+for _ in range(8):
+    if not os.fork():
+        libc.prctl(1, signal.SIGKILL)
+        libc.execv(b"no-format", None)
+        os.write(ready[1], b"x")
+        signal.pause()
+    os.read(ready[0], 1)
+libc.execv(b"/bin/echo", (ctypes.c_char_p * 3)(b"echo", b"ran"))
+print(os.strerror(ctypes.get_errno()))"""
+    assert run(box, PYTHON, "-c", agent).stdout == outcome + "\n"
 
 
 def test_the_leak_sanitizer_finds_a_leak(box):
