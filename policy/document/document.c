@@ -28,9 +28,15 @@ static struct value *read_header(struct scanner *scanner, struct value *parent)
     bool repeats = scan_take(scanner, "[");
     const char *key = scan_dotted_key(scanner, &parent);
     scan_require(scanner, repeats ? "]]" : "]");
+    struct value *earlier = value_find(parent, key);
+    /* [a] may come after [a.b], which has made the table already. */
+    if (!repeats && earlier && earlier->is_implied) {
+        earlier->is_implied = false;
+        return earlier;
+    }
     if (!repeats)
         return scan_add(scanner, parent, key, scan_new(scanner, VALUE_TABLE));
-    struct value *list = value_find(parent, key);
+    struct value *list = earlier;
     if (!list || list->kind != VALUE_LIST)
         list = scan_add(scanner, parent, key, scan_new(scanner, VALUE_LIST));
     return scan_add(scanner, list, NULL, scan_new(scanner, VALUE_TABLE));

@@ -23,6 +23,7 @@ struct value {
     unsigned line;
     const char *key;  /* NULL for a list's item or a positional argument */
     const char *text; /* of a string, number or boolean */
+    bool is_implied;  /* a table that only a dotted key has named so far */
     struct value *first, *last, *next;
 };
 

@@ -130,8 +130,10 @@ const char *scan_dotted_key(struct scanner *scanner, struct value **table)
         struct value *inner = value_find(*table, key);
         if (inner && inner->kind == VALUE_LIST)
             inner = inner->last;
-        if (!inner || inner->kind != VALUE_TABLE)
+        if (!inner || inner->kind != VALUE_TABLE) {
             inner = scan_add(scanner, *table, key, scan_new(scanner, VALUE_TABLE));
+            inner->is_implied = true;
+        }
         *table = inner;
         key = scan_key(scanner);
     }

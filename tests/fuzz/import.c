@@ -18,7 +18,8 @@ static void check_keywords(struct arena *arena, const char *policy)
             is_one_of(keyword.plain,
                       "version mode on-miss ask-always approval-timeout allow ask deny deny-read "
                       "deny-write deny-variable deny-syntax exactly no-skip under except without "
-                      "matching grant holding "
+                      "matching grant holding confine grant-all workspace require hide withhold "
+                      "when-opened not-for if-allowed inherit "
                       "fed-by because example counterexample") ||
             (equal(keyword.plain, "include") && starts_with(rest, "@agents ")));
     }

@@ -9,7 +9,8 @@ from box import BUILD, ROOT
 
 SHIMGATE = BUILD / "shimgate"
 SAMPLES = ROOT / "tests/fuzz/seeds/import"
-NAMES = ["settings.json", "default.rules", "policy.toml", "cloddsbot.json", "openclaw.json"]
+NAMES = ["settings.json", "default.rules", "policy.toml", "cloddsbot.json", "openclaw.json",
+         "config.toml", "sandbox.json"]
 
 
 def shimgate(*words, text=""):

@@ -9,11 +9,13 @@ static const struct usage usage = {
     .help = "usage: shimgate import [--from FORMAT] [--agent NAME] FILE...\n\n"
             "Prints a policy made from an agent's own permission files. What cannot be carried\n"
             "over exactly is listed on stderr and in comments. Exits 0, or 2 on an error.\n\n"
-            "  --from FORMAT  claude (settings.json), codex (.rules), gemini (policy .toml),\n"
-            "                 cloddsbot or openclaw (exec-approvals.json); default: detected\n"
+            "  --from FORMAT  claude (settings.json), codex (config.toml, .rules), gemini\n"
+            "                 (settings.json, policy .toml), cloddsbot or openclaw\n"
+            "                 (exec-approvals.json); default: detected\n"
             "  --agent NAME   whose section of exec-approvals.json to read\n\n"
             "Examples:\n"
             "  shimgate import ~/.claude/settings.json .claude/settings.json > policy\n"
+            "  shimgate import ~/.codex/config.toml ~/.codex/rules/*.rules > policy\n"
             "  shimgate import --agent main ~/.openclaw/exec-approvals.json > policy\n",
     .error_status = EXIT_USAGE,
 };

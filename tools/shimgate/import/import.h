@@ -1,10 +1,11 @@
 /* Turns other products' permission files into a policy. The formats/ read a file
- * and say what it means in rules; rules/ fits those to this language and prints them.
+ * and say what it means in rules and a sandbox; rules/ fits those to this language and prints them.
  * Every step may only make the policy stricter than its source, and leaves a note when it does. */
 #pragma once
 
 #include "policy/base/text.h"
 #include "policy/judge/verdict.h"
+#include "tools/shimgate/import/sandbox.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -25,6 +26,7 @@ struct import {
     bool refuses_all, asks_always, never_asks, needs_housekeeping;
     const char *wrappers; /* rules for the wrappers that the source looks through; may be NULL */
     unsigned approval_seconds;
+    struct sandbox sandbox;
 };
 
 bool import_knows_format(const char *name);

@@ -49,3 +49,17 @@ const char **value_strings(struct import *import, const struct value *value)
     ARENA_PUSH(import->arena, strings, count, NULL);
     return strings;
 }
+
+bool value_is(struct import *import, const struct value *table, const char *key, bool wanted)
+{
+    const char *text = value_text(import, table, key, VALUE_BOOLEAN);
+    return text && equal(text, wanted ? "true" : "false");
+}
+
+void value_note_others(struct import *import, const struct value *table, const char *known)
+{
+    FOR_EACH_ITEM (member, table)
+        if (!is_one_of(member->key, known))
+            import_note(import, member->line, "NOT ENFORCED: %s.%s: a policy has nothing like it",
+                        table->key, member->key);
+}

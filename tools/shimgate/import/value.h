@@ -17,5 +17,11 @@ const char *value_text(struct import *import, const struct value *table, const c
 const char *value_choice(struct import *import, const struct value *table, const char *key,
                          const char *choices);
 
+/* False if the member is missing. */
+bool value_is(struct import *import, const struct value *table, const char *key, bool wanted);
+
+/* Notes each member that is not one of the space-separated `known` as NOT ENFORCED. */
+void value_note_others(struct import *import, const struct value *table, const char *known);
+
 /* A string, or a list of them, as a NULL-terminated vector. */
 const char **value_strings(struct import *import, const struct value *value);

@@ -99,8 +99,8 @@ static const char *path_shape(struct arena *arena, const char *path, const char 
     return arena_format(arena, "%s%s", start, shape_from_glob(arena, text_string(&glob), "*?"));
 }
 
-static void add_path(struct import *import, const struct entry *entry, const char *tool,
-                     const char *path, const char *root)
+static void add_path(struct import *import, const struct entry *entry, unsigned line,
+                     const char *tool, const char *path, const char *root)
 {
     const char *shape = path_shape(import->arena, path, root);
     struct rule rule = {*entry, .keyword = equal(tool, "Read") ? "deny-read" : "deny-write"};
@@ -115,19 +115,14 @@ static void add_path(struct import *import, const struct entry *entry, const cha
                arena_format(import->arena, "as a %s rule it does not bind the agent's file tools",
                             rule.keyword));
     rules_add(import, rule);
+    enum access access = equal(tool, "Read") ? ACCESS_NO_READ : ACCESS_NO_WRITE;
+    sandbox_add(import, line, access, shape)->needs_sandbox = true;
 }
 
-/* Claude Code holds the file commands that it knows to these too. A path with one slash in front
- * starts at the project in a project's settings, and beside the file in any others. */
-static void add_paths(struct import *import, const struct entry *entry, const char *tool,
-                      const char *path)
+struct claude_scope claude_scope(struct import *import)
 {
     struct arena *arena = import->arena;
-    if (*path != '/' || path[1] == '/' || entry->verdict != VERDICT_DENY) {
-        add_path(import, entry, tool, path, "./");
-        return;
-    }
-    const char *file = path_join(arena, path_real(arena, "."), import->file);
+    const char *cwd = path_real(arena, "."), *file = path_join(arena, cwd, import->file);
     const char *named = path_tidy(arena, path_folder(arena, file)),
                *folder = path_real(arena, named);
     const char *home = getenv("HOME"), *chosen = getenv("CLAUDE_CONFIG_DIR");
@@ -136,15 +131,50 @@ static void add_paths(struct import *import, const struct entry *entry, const ch
     bool is_users = equal(path_name(file), "settings.json") &&
                     (in_home || (chosen && *chosen && equal(folder, path_real(arena, chosen))));
     bool is_projects = !is_users && equal(path_name(named), ".claude");
-    if (!is_users)
-        add_path(import, entry, tool, path, "./");
-    if (!is_projects)
-        add_path(import, entry, tool, path,
-                 in_home ? SHAPE_HOME "/.claude/"
-                         : arena_format(arena, "%s/", shape_from_glob(arena, folder, "")));
-    if (!is_users && !is_projects)
+    return (struct claude_scope){
+        .is_users = is_users,
+        .is_projects = is_projects,
+        .folder = in_home ? SHAPE_HOME "/.claude/"
+                          : arena_format(arena, "%s/", shape_from_glob(arena, folder, "")),
+        .project = is_projects ? path_folder(arena, named) : cwd,
+    };
+}
+
+/* Claude Code holds the file commands that it knows to these too. A path with one slash in front
+ * starts at the project in a project's settings, and beside the file in any others. */
+static void add_paths(struct import *import, const struct entry *entry, unsigned line,
+                      const char *tool, const char *path)
+{
+    if (*path != '/' || path[1] == '/' || entry->verdict != VERDICT_DENY) {
+        add_path(import, entry, line, tool, path, "./");
+        return;
+    }
+    struct claude_scope scope = claude_scope(import);
+    if (!scope.is_users)
+        add_path(import, entry, line, tool, path, "./");
+    if (!scope.is_projects)
+        add_path(import, entry, line, tool, path, scope.folder);
+    if (!scope.is_users && !scope.is_projects)
         entry_note(import, entry, "widened",
                    "the file may be a project's or not, so the path starts at the workspace too");
+}
+
+/* Claude Code's sandbox takes hosts and writable folders from the rules of other tools too. */
+static bool add_to_sandbox(struct import *import, unsigned line, enum verdict verdict,
+                           const char *tool, const char *specifier)
+{
+    struct arena *arena = import->arena;
+    bool allows = verdict == VERDICT_ALLOW;
+    struct permit *permit = NULL;
+    if (equal(tool, "WebFetch") && starts_with(specifier, "domain:") && verdict != VERDICT_ASK)
+        permit = sandbox_add(import, line, allows ? ACCESS_CONNECT : ACCESS_NO_CONNECT,
+                             shape_from_glob(arena, strchr(specifier, ':') + 1, "*"));
+    else if (allows && equal(tool, "Edit") &&
+             (starts_with(specifier, "//") || starts_with(specifier, "~/")))
+        permit = sandbox_add(import, line, ACCESS_WRITE, sandbox_path(arena, specifier));
+    if (permit)
+        permit->needs_sandbox = true;
+    return permit;
 }
 
 static void read_rule(struct import *import, const struct value *item, enum verdict verdict)
@@ -167,7 +197,11 @@ static void read_rule(struct import *import, const struct value *item, enum verd
     if (equal(tool, "Bash") || (restricts && glob_match(tool, "Bash", GLOB_WORD)))
         add_command(import, &entry, specifier);
     else if (restricts && !bare && is_one_of(tool, "Read Edit Write"))
-        add_paths(import, &entry, tool, specifier);
+        add_paths(import, &entry, item->line, tool, specifier);
+    else if (add_to_sandbox(import, item->line, verdict, tool, specifier))
+        entry_note(import, &entry, "sandbox only", "it holds for commands if a file has a sandbox");
+    else if (restricts && is_one_of(tool, "Shell run_shell_command"))
+        entry_give_up(import, &entry, "", "it is another product's rule on commands");
     else
         entry_note(import, &entry, "left out", "it is not about the Bash tool");
 }
@@ -187,18 +221,19 @@ static void read_mode(struct import *import, const struct value *permissions)
 void read_claude(struct import *import, const struct value *settings)
 {
     const struct value *permissions = value_get(import, settings, "permissions", VALUE_TABLE);
-    if (!permissions)
+    if (!permissions && !value_find(settings, "sandbox"))
         import_note(import, 0, "it has no \"permissions\", so it gives no rules");
     read_mode(import, permissions);
+    read_claude_sandbox(import, settings);
     for (enum verdict verdict = VERDICT_ALLOW; verdict < VERDICT_COUNT; verdict++)
         FOR_EACH_ITEM (item, value_get(import, permissions, verdict_name(verdict), VALUE_LIST))
             if (value_expect(import, item, VALUE_STRING))
                 read_rule(import, item, verdict);
     FOR_EACH_ITEM (member, permissions)
-        if (!is_one_of(member->key, "allow ask deny defaultMode"))
+        if (!is_one_of(member->key, "allow ask deny defaultMode additionalDirectories"))
             import_note(import, member->line, "left out: permissions.%s", member->key);
     FOR_EACH_ITEM (member, settings)
-        if (is_one_of(member->key, "hooks sandbox allowManagedPermissionRulesOnly"))
+        if (is_one_of(member->key, "hooks allowManagedPermissionRulesOnly"))
             import_note(import, member->line,
                         "NOT ENFORCED: %s: whatever it refuses, this policy may allow",
                         member->key);

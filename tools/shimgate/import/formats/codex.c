@@ -232,8 +232,8 @@ void read_codex(struct import *import, const struct value *calls)
                         "these paths only");
         } else if (equal(call->key, "network_rule")) {
             import_note(import, call->line,
-                        "NOT ENFORCED: network_rule: to limit hosts, add `confine network`, and "
-                        "`grant-all connect HOST` for each that is allowed");
+                        "NOT ENFORCED: network_rule: write `grant-all connect HOST` for each that "
+                        "is allowed, and remove any `grant network`");
         } else if (!equal(call->key, "prefix_rule")) {
             import_fail(import, call->line, "%s() cannot be imported; prefix_rule() can",
                         call->key);

@@ -11,16 +11,17 @@
 
 static const char preamble[] =
     "# Made by shimgate import. Read it before you use it, for shimgate judges differently:\n"
-    "#  - Shells and their builtins need no rule, and an allow does not limit redirects or\n"
-    "#    variables. `confine writes` and `include @danger` do.\n"
+    "#  - Shells and their builtins need no rule, and an allow does not limit variables.\n"
+    "#    `include @danger` adds rules against harmful commands.\n"
+    "#  - Every command is confined. `shimgate allow` offers a grant after a refusal.\n"
     "#  - What an allowed program starts needs a rule too. `include @coding` has the usual ones.\n"
     "#  - A deny or ask also matches with its options reordered or respelled.\n";
 
-static const char *compile_problem(struct arena *arena, const struct text *text)
+static const char *compile_problem(struct arena *arena, const char *text)
 {
     struct session session = {.home = "/home/user", .workspace = "/workspace"};
     struct compile_options options = {session.home, session.workspace, .no_files = true};
-    struct policy_source source = {POLICY_NAME, text->bytes, text->length};
+    struct policy_source source = {POLICY_NAME, text, strlen(text)};
     struct compiled_policy compiled = policy_compile(arena, builtin_presets(), &source, &options);
     const char *problem = compiled.error;
     for (size_t i = 0; !problem && i < compiled.example_count; i++)
@@ -80,15 +81,24 @@ static void add_rule(struct text *text, const struct rule *rule)
                     rule->examples[i].command);
 }
 
+const char *lines_verify(struct arena *arena, const char *lines)
+{
+    struct arena mark = *arena;
+    const char *problem = compile_problem(arena, lines);
+    if (!problem)
+        arena_rewind(arena, mark);
+    return problem && strchr(problem, ' ') ? strchr(problem, ' ') + 1 : problem;
+}
+
 const char *rule_verify(struct arena *arena, const struct rule *rule)
 {
     struct arena mark = *arena;
     struct text text = {.arena = arena};
     add_rule(&text, rule);
-    const char *problem = compile_problem(arena, &text);
+    const char *problem = lines_verify(arena, text.bytes);
     if (!problem)
         arena_rewind(arena, mark);
-    return problem && strchr(problem, ' ') ? strchr(problem, ' ') + 1 : problem;
+    return problem;
 }
 
 static void add_commented(struct text *text, const char *lines)
@@ -121,12 +131,14 @@ static void add_settings(struct text *text, const struct import *import)
 const char *rules_print(struct import *import)
 {
     struct arena *arena = import->arena;
+    const char *sandbox = sandbox_print(import);
     struct text text = {.arena = arena};
     text_format(&text, "%s%s", preamble,
                 import->note_count ? "#\n# Not carried over exactly:\n" : "");
     for (size_t i = 0; i < import->note_count; i++)
         text_format(&text, "#  - %s\n", import->notes[i]);
     add_settings(&text, import);
+    text_format(&text, "%s\n", sandbox);
     for (size_t i = 0; i < import->rule_count; i++) {
         const struct rule *rule = &import->rules[i];
         struct text lines = {.arena = arena};
@@ -137,8 +149,8 @@ const char *rules_print(struct import *import)
         else if (rule->state == RULE_WITHHELD)
             add_commented(&text, rule->word_count ? lines.bytes : "mode full");
     }
-    const char *problem =
-        text.length > POLICY_SIZE_LIMIT ? "it has more than 16 MiB" : compile_problem(arena, &text);
+    const char *problem = text.length > POLICY_SIZE_LIMIT ? "it has more than 16 MiB"
+                                                          : compile_problem(arena, text.bytes);
     if (problem)
         import->error = arena_format(arena, "the imported policy would not load: %s", problem);
     return problem ? NULL : text.bytes;

@@ -74,4 +74,7 @@ void rules_resolve(struct import *import);
 /* NULL if the rule compiles and its examples hold; else the cause. */
 const char *rule_verify(struct arena *arena, const struct rule *rule);
 
+/* The same, for lines of a policy. */
+const char *lines_verify(struct arena *arena, const char *lines);
+
 const char *rules_print(struct import *import);
