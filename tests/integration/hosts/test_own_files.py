@@ -5,8 +5,26 @@ import pytest
 from box import ROOT, needs_landlock
 from hosting import PADDING, PYTHON, assert_ran, assert_refused, in_private_mounts, python
 
-DAMAGE = {"empty": "b''", "text": "b'not a library' * 99", "cut short": "whole[:len(whole) // 2]",
-          "no last byte": "whole[:-1]"}
+CUT, FOREIGN, OTHER = "not a whole library", "another machine", "not shimgate's library"
+
+
+def with_byte(offset, value):
+    return f"whole[:{offset}] + bytes([{value}]) + whole[{offset + 1}:]"
+
+
+DAMAGE = {
+    "empty": ("b''", CUT), "text": ("b'not a library' * 99", CUT),
+    "cut short": ("whole[:len(whole) // 2]", CUT), "no last byte": ("whole[:-1]", CUT),
+    "machine": (with_byte(18, "whole[18] ^ 62 ^ 183"), FOREIGN),
+    "32 bits": (with_byte(4, 1), FOREIGN), "byte order": (with_byte(5, 2), FOREIGN),
+    "system": (with_byte(7, 9), FOREIGN), "ABI version": (with_byte(8, 99), FOREIGN),
+    "padding": (with_byte(15, 1), FOREIGN), "version": (with_byte(20, 2), FOREIGN),
+    "segment size": (with_byte(54, 1), CUT), "no segments": (with_byte(56, 0), CUT),
+    "misaligned": (with_byte(80, 1), CUT),
+    "a program": ("open('/bin/bash', 'rb').read()", OTHER),
+    "another library": ("open(next(line.split()[-1] for line in open('/proc/self/maps')"
+                        " if 'libc.so' in line), 'rb').read()", OTHER),
+}
 SHELLS = {"exec": "subprocess.run(['bash', '-c', sys.argv[2]])", "system": "os.system(sys.argv[2])"}
 
 
@@ -36,7 +54,20 @@ def test_no_shell_starts_once_the_library_would_not_load(box, installed, damage,
         return agent(box, supervised, code, box.library, "x=marker; echo > $x")
 
     assert_ran(box, run("whole"))
-    assert "not a whole library" in assert_refused(box, run(DAMAGE[damage]), "internal")["detail"]
+    content, cause = DAMAGE[damage]
+    assert cause in assert_refused(box, run(content), "internal")["detail"]
+
+
+@pytest.mark.parametrize("option", ["exec", "noexec"])
+def test_no_shell_starts_once_the_library_is_mounted_noexec(box, installed, option):
+    code = ("import subprocess, sys; input(); "
+            "subprocess.run(['bash', '-c', 'x=marker; echo > $x'])")
+    script = """mount --bind "$1" "$1"; mkfifo ready go
+        LD_PRELOAD=$LIBRARY "$2" -ISc "open('ready', 'w').close(); $3" 0<>go &
+        cat ready; mount -o "remount,bind,$4" "$1"; echo >go; wait"""
+    result = in_private_mounts(box, script, installed, PYTHON, code, option)
+    assert box.marker.exists() == (option == "exec")
+    assert ("mounted noexec" in result.stderr) == (option == "noexec")
 
 
 @pytest.mark.parametrize("supervised", [False, True])
