@@ -41,6 +41,9 @@ static char **environment_for(const struct store *store, const char *objects)
     /* zlib's buffers are freed after each file, and malloc would return them to the kernel. */
     VECTOR_ADD(&envp, "GIT_DIR=.", "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C",
                "MALLOC_TRIM_THRESHOLD_=33554432");
+    /* Should a command ever write in the store, neither a hook nor a remote there runs anything. */
+    VECTOR_ADD(&envp, "GIT_CONFIG_PARAMETERS='core.hooksPath=/dev/null' 'core.fsmonitor='",
+               "GIT_ALLOW_PROTOCOL=");
     if (objects)
         vector_add(&envp, arena_format(store->arena, "GIT_OBJECT_DIRECTORY=%s", objects));
     for (char **each = environ; !store->guard->session_variable && *each; each++)
@@ -81,6 +84,28 @@ static int spawn(const struct store *store, struct launch launch)
     return pid;
 }
 
+/* git cannot be told to pass over a repository's own settings, so any others are taken away. */
+static bool restore_settings(struct store *store)
+{
+    const char *path = path_join(store->arena, store->path, "config");
+    size_t size = strlen(GIT_SETTINGS), found;
+    const char *text = path_read_regular_file(store->arena, path, PATH_LIMIT, &found);
+    if (unlinkat(store->folder, "commondir", 0) != 0 && errno != ENOENT && errno != EROFS)
+        return store_fail_on(store, "remove commondir from", store->path);
+    if (text && found == size && equal(text, GIT_SETTINGS))
+        return true;
+    char *draft = arena_format(store->arena, "%s.XXXXXX", path);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    bool is_restored =
+        fd >= 0 && sys_write_all(fd, GIT_SETTINGS, size) == 0 && rename(draft, path) == 0;
+    if (!is_restored) {
+        store_fail_on(store, "restore", path);
+        unlink(draft);
+    }
+    sys_close(fd);
+    return is_restored;
+}
+
 static bool start(struct store *store, char *const *argv, const char *objects)
 {
     const struct guard *guard = store->guard;
@@ -88,6 +113,8 @@ static bool start(struct store *store, char *const *argv, const char *objects)
     struct launch launch = {git_program(&judge), argv, environment_for(store, objects)};
     if (store->error || !launch.program)
         return store_fail(store, "git is not installed");
+    if (!restore_settings(store))
+        return false;
     int in[2] = {-1, -1}, out[2] = {-1, -1}, errors = memfd_create("errors", MFD_CLOEXEC);
     FILE *to = errors >= 0 && pipe2(in, O_CLOEXEC) == 0 ? fdopen(in[1], "w") : NULL;
     FILE *from = to && pipe2(out, O_CLOEXEC) == 0 ? fdopen(out[0], "r") : NULL;

@@ -263,3 +263,21 @@ def test_a_system_wide_preload_leaves_the_keepers_git_alone(project):
     assert failures(project) == [] and not (project.workspace / "notes.txt").exists()
     restore(project)
     assert (project.workspace / "notes.txt").read_text() == "new\n"
+
+
+@pytest.mark.parametrize("plant", ["hook", "settings", "commondir"])
+def test_nothing_planted_in_the_store_runs(project, start, plant):
+    session = start(STRICT)
+    store, ran = store_of(project), project.outside / "ran"
+    hooks = store / "hooks" if plant == "hook" else project.outside / "hooks"
+    project.write(hooks / "reference-transaction", f"#!/bin/sh\n: >{ran}\n", 0o755)
+    if plant == "commondir":
+        shell(project, f"cd ../outside; cp -a {store} copy; echo $PWD/copy >{store}/commondir")
+    if plant != "hook":
+        settings = (project.outside / "copy" if plant == "commondir" else store) / "config"
+        shell(project, f"git config -f {settings} core.hooksPath {hooks}")
+    shell(project, f"git --git-dir={store} update-ref refs/control refs/checkpoints/1; rm {ran}")
+    assert session("rm notes.txt").returncode == 0
+    restore(project)
+    assert (project.workspace / "notes.txt").exists() and not ran.exists()
+    assert "hooksPath" not in (store / "config").read_text()
