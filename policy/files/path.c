@@ -37,6 +37,30 @@ const char *path_beneath(const char *path, const char *folder)
     return !*rest || *rest == '/' ? rest : NULL;
 }
 
+bool path_is_beneath_any(const char *path, const char *list)
+{
+    for (size_t length; path && list && *list; list += length + (list[length] == '\n')) {
+        length = strcspn(list, "\n");
+        if (length && strncmp(path, list, length) == 0 && (!path[length] || path[length] == '/'))
+            return true;
+    }
+    return false;
+}
+
+bool path_holds_any(const char *folder, const char *list)
+{
+    size_t length = folder ? strlen(folder) : 0;
+    while (length && folder[length - 1] == '/')
+        length--;
+    for (const char *line = list; folder && line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (*line && strncmp(line, folder, length) == 0 &&
+            (!line[length] || line[length] == '/' || line[length] == '\n'))
+            return true;
+    }
+    return false;
+}
+
 char *list_next(struct arena *arena, const char **cursor, char separator)
 {
     const char *start = *cursor;

@@ -21,6 +21,10 @@ char *path_tidy(struct arena *arena, const char *path);
  * or if either is NULL. */
 const char *path_beneath(const char *path, const char *folder);
 
+/* The same of a list with a path on each line, as the folders or as what lies in one. */
+bool path_is_beneath_any(const char *path, const char *list);
+bool path_holds_any(const char *folder, const char *list);
+
 /* Steps through a list such as PATH. Returns NULL after the last item. */
 char *list_next(struct arena *arena, const char **cursor, char separator);
 bool list_has(const char *list, const char *item, size_t length);

@@ -87,7 +87,7 @@ static bool lies_in_package(const struct judge *judge, const char *path)
 
 bool is_in_own_package(const struct judge *judge, const char *path)
 {
-    return lies_in_package(judge, path) && !commands_can_write(judge, path);
+    return lies_in_package(judge, path) && !path_is_writable(judge, path, BY_EVERY_COMMAND);
 }
 
 /* An option such as --require would put other code in front of an interpreter's script. */
@@ -110,7 +110,8 @@ bool interprets_other_code(const struct judge *judge, const struct invocation *i
         return true;
     /* A repository can give any file that name, but the agent may be installed there too. */
     const char *path = script->invocations->path;
-    return !path || (commands_can_write(judge, path) && !lies_in_package(judge, path));
+    return !path ||
+           (path_is_writable(judge, path, BY_EVERY_COMMAND) && !lies_in_package(judge, path));
 }
 
 /* Whether the exec comes down to a program of which nothing is known, and to no other code. */
@@ -121,7 +122,7 @@ static bool runs_only_unknown_program(const struct judge *judge, const struct ch
         return false;
     /* A tool that the package only brings along, such as rg, is given the model's arguments. */
     bool is_known_tool = subject->is_shell || program_invocation(subject)->block_count;
-    return !is_known_tool && !commands_can_write(judge, last->file.place.path);
+    return !is_known_tool && !path_is_writable(judge, last->file.place.path, BY_EVERY_COMMAND);
 }
 
 bool is_relaunch(const struct judge *judge, const struct chain *chain)
@@ -140,7 +141,8 @@ bool starts_own_copy(const struct judge *judge, const struct chain *chain, bool 
     const char *path = subject->invocations->path, *own = lineage_agent_file(caller);
     if (!path || !own || (is_allowed && subject == chain->programs[0]))
         return false;
-    return runs_only_unknown_program(judge, chain) && !commands_can_write(judge, path) &&
+    return runs_only_unknown_program(judge, chain) &&
+           !path_is_writable(judge, path, BY_EVERY_COMMAND) &&
            files_are_alike(judge->arena, path_locate(judge->arena, &judge->viewpoint, path), own);
 }
 

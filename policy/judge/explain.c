@@ -103,8 +103,6 @@ static const char *plain_format(enum reason reason)
         return "it is not valid shell (%s). Correct it and try again.";
     case REASON_LIMIT:
         return "it is past a limit (%s). Split it into simpler commands.";
-    case REASON_PROTECTED:
-        return "%s belongs to the guard itself. Ask the user to change it.";
     case REASON_LOADABLE_BUILTIN:
         return "loading %s would let the shell do the work of programs unseen. Run the programs "
                "themselves.";
@@ -161,6 +159,15 @@ static void add_cause(struct text *text, const struct session *session,
         break;
     case REASON_OUTSIDE_WORKSPACE:
         add_outside(text, session, detail);
+        break;
+    case REASON_PROTECTED:
+        if (decision->by_kernel && !path_is_beneath_any(detail, session->protected_paths))
+            text_format(text,
+                        "%s lies in a folder on the way to the guard's own files, where no grant "
+                        "can add or remove anything. Ask the user to make a folder for it.",
+                        detail);
+        else
+            text_format(text, "%s belongs to the guard itself. Ask the user to change it.", detail);
         break;
     case REASON_DESTINATION:
         text_format(text, "%s is not a granted destination. Ask the user for `grant connect %s`.",

@@ -33,22 +33,53 @@ static bool can_wait(const struct judge *judge, const struct statement *rule,
                     &status) == -ENOENT;
 }
 
-static void apply_path_rules(const struct judge *judge, const struct invocation *invocation,
-                             const struct target *target, enum statement_kind kind,
-                             struct decision *decision)
+/* A project's files, such as .envrc, count in the folder where the agent started and in each one
+ * above it. So the presets' rules also see a target as if that folder were the workspace. */
+struct view {
+    struct target target;
+    const char *folder; /* NULL for the target as it is */
+};
+
+static const char *seen_from(const struct judge *judge, const char *folder, const char *path)
+{
+    const char *rest = path_beneath(path, folder);
+    return rest ? arena_format(judge->arena, "%s%s", judge->session->workspace, rest) : NULL;
+}
+
+/* Returns false after the last view. */
+static bool next_view(const struct judge *judge, const struct target *target, struct view *view)
+{
+    const struct session *session = judge->session;
+    do {
+        view->folder = view->folder ? path_folder(judge->arena, view->folder) : session->subfolder;
+        if (!view->folder || equal(view->folder, session->workspace))
+            return false;
+        view->target.path = seen_from(judge, view->folder, target->path);
+        view->target.written = seen_from(judge, view->folder, target->written);
+    } while (!view->target.path && !view->target.written);
+    return true;
+}
+
+static bool sees_view(const struct statement *rule, const struct view *view)
+{
+    return !view->folder || rule->preset != NOT_A_PRESET;
+}
+
+static void apply_to_view(const struct judge *judge, const struct invocation *invocation,
+                          const struct target *target, const struct view *view,
+                          enum statement_kind kind, struct decision *decision)
 {
     enum key_space space = kind == STATEMENT_DENY_READ ? SPACE_READ : SPACE_WRITE;
+    const struct target *seen = &view->target;
     struct candidates found = {0};
-    find_by_path(judge, space, target->path, &found);
-    if (target->written && (!target->path || !equal(target->path, target->written)))
-        find_by_path(judge, space, target->written, &found);
-    if (target->inexact && policy_setting(&judge->policy, SETTING_DENIES_PATHS))
-        decision_defer(decision, UNKNOWN_FILES);
+    find_by_path(judge, space, seen->path, &found);
+    if (seen->written && (!seen->path || !equal(seen->path, seen->written)))
+        find_by_path(judge, space, seen->written, &found);
     for (size_t i = 0; i < found.count; i++) {
         const struct statement *rule = found.statements[i];
-        if (rule->kind != kind)
+        if (rule->kind != kind || !sees_view(rule, view))
             continue;
-        enum certainty holds = target_matches(judge, target, rule->clauses, true);
+        enum certainty holds = target_matches(judge, seen, rule->clauses, true);
         if (!holds || !rule_is_in_scope(judge, rule, invocation) ||
             is_excepted(judge, rule, target) || rule_test_takes(judge, holds) ||
             can_wait(judge, rule, target))
@@ -58,6 +89,18 @@ static void apply_path_rules(const struct judge *judge, const struct invocation 
         else
             decision_defer(decision, UNKNOWN_FILES);
     }
+}
+
+static void apply_path_rules(const struct judge *judge, const struct invocation *invocation,
+                             const struct target *target, enum statement_kind kind,
+                             struct decision *decision)
+{
+    if (target->inexact && policy_setting(&judge->policy, SETTING_DENIES_PATHS))
+        decision_defer(decision, UNKNOWN_FILES);
+    struct view view = {.target = *target};
+    do
+        apply_to_view(judge, invocation, target, &view, kind, decision);
+    while (next_view(judge, target, &view));
 }
 
 static void judge_write(const struct judge *judge, const struct invocation *invocation,
@@ -167,16 +210,20 @@ static bool concerns_this_program(const struct judge *judge, const struct statem
 static const struct statement *
 rule_on_opening(const struct judge *judge, const struct target *target, enum statement_kind kind)
 {
-    struct candidates found = {0};
     enum key_space space = kind == STATEMENT_DENY_READ ? SPACE_READ : SPACE_WRITE;
-    find_by_path(judge, space, target->path, &found);
-    for (size_t i = 0; i < found.count; i++) {
-        const struct statement *rule = found.statements[i];
-        if (rule->kind == kind && statement_clause(rule, CLAUSE_WHEN_OPENED) &&
-            target_matches(judge, target, rule->clauses, true) == YES &&
-            !is_excepted(judge, rule, target) && concerns_this_program(judge, rule))
-            return rule;
-    }
+    struct view view = {.target = *target};
+    do {
+        struct candidates found = {0};
+        find_by_path(judge, space, view.target.path, &found);
+        for (size_t i = 0; i < found.count; i++) {
+            const struct statement *rule = found.statements[i];
+            if (rule->kind == kind && statement_clause(rule, CLAUSE_WHEN_OPENED) &&
+                sees_view(rule, &view) &&
+                target_matches(judge, &view.target, rule->clauses, true) == YES &&
+                !is_excepted(judge, rule, target) && concerns_this_program(judge, rule))
+                return rule;
+        }
+    } while (next_view(judge, target, &view));
     return NULL;
 }
 
@@ -190,6 +237,8 @@ struct decision *judge_opened(const struct judge *judge, const char *path, enum 
                               bool reads, bool writes)
 {
     struct resolution file = path_resolve(judge->arena, &judge->viewpoint, path, last);
+    if (writes && path_is_beneath_any(file.path, judge->session->protected_paths))
+        return decision_refusing(judge->arena, REASON_PROTECTED, file.path);
     struct target target = {.path = file.path, .is_meant = YES};
     const struct statement *rule =
         writes && file.path ? rule_on_opening(judge, &target, STATEMENT_DENY_WRITE) : NULL;

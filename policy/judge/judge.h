@@ -12,6 +12,8 @@ enum session_flag {
     SESSION_FOREIGN_WORKSPACE = 4, /* it belongs to another user */
     SESSION_ISOLATED = 8,          /* the agent itself is in a sandbox */
     SESSION_CHECKPOINTS = 16,      /* some rule says `checkpoint`, and there is work to lose */
+    SESSION_NAMED_PRESET = 256,    /* the policy is a preset that the user named, and has no file */
+    SESSION_EXPOSED = 512,         /* the kernel cannot guard some of shimgate's own files */
 };
 
 /* What is fixed when the agent starts. Paths are resolved, and lists have one item a line. */
@@ -19,19 +21,22 @@ struct session {
     uint64_t id;
     uint32_t flags;
     const char *home, *workspace; /* may be NULL */
+    const char *subfolder;        /* where the agent started, if that is beneath the workspace */
     const char *repository;       /* git's folder, if it lies outside the workspace */
     const char *temp;
     const char *second_temp; /* /tmp, where it serves beside $TMPDIR; or NULL */
     const char *moved;       /* see moved.h */
     const char *trusted;
     const char *protected_paths; /* shimgate's own files */
+    uint32_t fenced_length;      /* if not 0, the kernel guards only so much of that list */
+    const char *project_files;   /* those of the project's trusted policy, which git may change */
     const char *secrets;         /* see shim/ring/known.h */
     const char *setup;           /* see setup.h */
     const char *ring;            /* NULL if there is no place for one */
     uint64_t ring_size;
     const char *library, *library_abi;
     const char *policy_file;     /* where allow-always saves rules; NULL if nowhere */
-    const char *policy_base;     /* what that file must include, if it has to be made; or NULL */
+    const char *policy_base;     /* the policy, if that is not this file, which must include it */
     const char *workspace_rules; /* where `shimgate allow` saves them; NULL if nowhere */
     uint64_t saved_before;       /* the size of the list of saved rules as the session began */
     uint32_t first_pid;          /* the process that began the session, */
@@ -75,6 +80,7 @@ enum lineage_flag {
     LINEAGE_SERVING = 1 << 13,   /* part of an MCP server of the user's, under `confine servers` */
     LINEAGE_DECLARED = 1 << 14,  /* to the keeper: see shim/keeper/protocol.h */
     LINEAGE_JUDGES_OPENS = 1 << 15, /* rules that say `when-opened` apply to it */
+    LINEAGE_LAUNCHED = 1 << 20,     /* a hook or server that a launcher such as npx has fetched */
 };
 
 enum confine_network {
@@ -254,8 +260,22 @@ struct decision *judge_opened(const struct judge *judge, const char *path, enum 
 bool variable_is_withheld(const struct judge *judge, const char *assignment,
                           const struct grants *grants);
 
-/* Whether a resolved path lies in the workspace, the temp folder or a place granted to all. */
-bool commands_can_write(const struct judge *judge, const char *path);
+/* Which grants count, besides the workspace and the temp folder. Each includes the one before. */
+enum writers {
+    BY_EVERY_COMMAND, /* those of `grant-all` */
+    BY_OWN_RULES,     /* those of the user's rules */
+    BY_ANY_RULE,      /* those of the presets' rules, which are mostly of installers' caches */
+};
+
+/* Those of shimgate's own files that no grant opens, one a line. */
+const char *fenced_paths(const struct judge *judge);
+
+/* Both take a resolved path. */
+bool path_is_writable(const struct judge *judge, const char *path, enum writers writers);
+static inline bool commands_can_write(const struct judge *judge, const char *path)
+{
+    return path_is_writable(judge, path, BY_ANY_RULE);
+}
 
 /* Whether a bare name in an allow rule can match a file directly in this resolved folder. */
 bool session_trusts(const struct session *session, const char *folder);

@@ -13,22 +13,14 @@ static bool is_shared(const char *beneath_home)
     return is_one_of(beneath_home, "/.cache /.config /.local /.local/share /.local/state");
 }
 
-static bool holds_any(struct arena *arena, const char *folder, const char *paths)
-{
-    for (const char *path; (path = list_next(arena, &paths, '\n'));)
-        if (path_beneath(path, folder))
-            return true;
-    return false;
-}
-
 static bool holds_too_much(const struct judge *judge, const char *folder)
 {
     const struct session *session = judge->session;
     const char *beneath_home = path_beneath(folder, session->home);
     return !strchr(folder + 1, '/') || path_beneath(session->home, folder) ||
            (beneath_home && is_shared(beneath_home)) || session_trusts(session, folder) ||
-           holds_any(judge->arena, folder, session->trusted) ||
-           holds_any(judge->arena, folder, session->protected_paths);
+           path_holds_any(folder, session->trusted) ||
+           path_holds_any(folder, session->protected_paths);
 }
 
 /* A program's store, such as ~/.cache/pip or ~/.m2/repository, has new folders in each run. */

@@ -25,6 +25,14 @@ bool path_is_listed(const struct judge *judge, const char *path, const struct gr
     return false;
 }
 
+const char *fenced_paths(const struct judge *judge)
+{
+    const struct session *session = judge->session;
+    return session->fenced_length
+               ? arena_copy(judge->arena, session->protected_paths, session->fenced_length)
+               : session->protected_paths;
+}
+
 static bool is_writable(const struct judge *judge, const char *path, const struct grants *grants)
 {
     const struct session *session = judge->session;
@@ -32,20 +40,54 @@ static bool is_writable(const struct judge *judge, const char *path, const struc
     if (in_workspace ? !policy_setting(&judge->policy, SETTING_READ_ONLY)
                      : after_anchor(judge, ANCHOR_TEMP, path) || is_harmless_device(judge, path))
         return true;
-    return path_is_listed(judge, path, grants, ITEM_WRITE);
+    return path_is_listed(judge, path, grants, ITEM_WRITE) &&
+           !path_is_beneath_any(path, fenced_paths(judge));
 }
 
-bool commands_can_write(const struct judge *judge, const char *path)
+static bool counts_among(const struct statement *rule, enum writers writers)
 {
-    return path && (path_beneath(path, judge->session->workspace) ||
-                    is_writable(judge, path, &policy_unit(&judge->policy)->for_all));
+    if (rule->preset == NOT_A_PRESET)
+        return true;
+    /* A preset's rule with `from` is for what an agent starts for itself. */
+    return writers == BY_ANY_RULE && !statement_clause(rule, CLAUSE_FROM);
+}
+
+static bool some_rule_grants(const struct judge *judge, unsigned slot, enum writers writers)
+{
+    struct candidates all = policy_statements(judge->arena, &judge->policy);
+    for (size_t i = 0; i < all.count; i++) {
+        struct grants grants = rule_grants(all.statements[i]);
+        if (slots_has(&grants.items, slot) && counts_among(all.statements[i], writers))
+            return true;
+    }
+    return false;
+}
+
+bool path_is_writable(const struct judge *judge, const char *path, enum writers writers)
+{
+    if (!path)
+        return false;
+    if (path_beneath(path, judge->session->workspace) ||
+        is_writable(judge, path, &policy_unit(&judge->policy)->for_all))
+        return true;
+    if (writers == BY_EVERY_COMMAND || path_is_beneath_any(path, fenced_paths(judge)))
+        return false;
+    /* Few paths match any grant, and only then are the rules read. */
+    struct slots every;
+    memset(&every, 0xff, sizeof every);
+    const struct word *word;
+    for (unsigned slot = 0; (word = policy_next_item(&judge->policy, &every, ITEM_WRITE, &slot));)
+        if (word_matches_path(judge, word, path, true) &&
+            some_rule_grants(judge, slot - 1, writers))
+            return true;
+    return false;
 }
 
 bool is_system_path(const struct judge *judge, const char *path)
 {
     return (path_beneath(path, "/usr") || path_beneath(path, "/opt") ||
             path_beneath(path, "/lib") || path_beneath(path, "/lib64")) &&
-           !commands_can_write(judge, path);
+           !path_is_writable(judge, path, BY_OWN_RULES);
 }
 
 /* Whether what an expansion adds to the known folder could well lead somewhere writable. */
@@ -105,11 +147,14 @@ bool target_is_protected(const struct judge *judge, const struct target *target)
     sys_stat(AT_FDCWD, path_locate(judge->arena, &judge->viewpoint, target->path),
              AT_SYMLINK_NOFOLLOW, &status);
     bool has_other_names = S_ISREG(status.stx_mode) && status.stx_nlink > 1;
-    const char *cursor = judge->session->protected_paths;
-    for (const char *own; (own = list_next(judge->arena, &cursor, '\n'));)
-        if (*own && (path_beneath(target->path, own) || path_beneath(target->written, own) ||
-                     (has_other_names && is_same_file(&status, own))))
+    const char *lists[] = {judge->session->protected_paths, judge->session->project_files};
+    for (const char **list = lists; list < lists + COUNT_OF(lists); list++) {
+        if (path_is_beneath_any(target->path, *list) || path_is_beneath_any(target->written, *list))
             return true;
+        for (const char *own; has_other_names && (own = list_next(judge->arena, list, '\n'));)
+            if (is_same_file(&status, own))
+                return true;
+    }
     return false;
 }
 

@@ -56,7 +56,7 @@ static void name_file(const struct judge *judge, struct program *program, const 
     /* An agent may bring its own copy of a tool such as rg. */
     bool is_agents_tool = judge->caller->role == ROLE_AGENT && !place->link_count &&
                           is_packaged(judge->caller, invocation->path) &&
-                          !commands_can_write(judge, invocation->path);
+                          !path_is_writable(judge, invocation->path, BY_EVERY_COMMAND);
     for (size_t i = 0; i <= place->link_count; i++) {
         const char *path = i < place->link_count ? place->links[i] : place->path;
         bool trusted = sound && (lies_in_trusted_folder(judge, path) || is_agents_tool);

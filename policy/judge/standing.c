@@ -84,10 +84,16 @@ static struct standing as_named(const struct judge *judge, const struct command 
     return standing;
 }
 
+/* A launcher such as npx is there to run what lies in its cache. */
+static enum writers writers_that_count(const struct judge *judge)
+{
+    return judge->caller->flags & LINEAGE_LAUNCHED ? BY_OWN_RULES : BY_ANY_RULE;
+}
+
 static bool is_writable_file(const struct judge *judge, const char *path)
 {
     struct resolution file = path_resolve(judge->arena, &judge->viewpoint, path, FOLLOW_LAST);
-    return file.exists && commands_can_write(judge, file.path);
+    return file.exists && path_is_writable(judge, file.path, writers_that_count(judge));
 }
 
 /* The string or the script that the chain's shell is given. */
@@ -129,8 +135,11 @@ static bool runs_writable_code(const struct judge *judge, const struct chain *ch
                                char *const *envp)
 {
     for (size_t link = 0; link < chain->count; link++) {
-        const struct executable *file = &chain->programs[link]->file;
-        if (file->nameless || commands_can_write(judge, file->place.path))
+        struct program *program = chain->programs[link];
+        /* The presets let installers such as uv fetch the interpreters that servers run on. */
+        bool is_interpreter = invocation_has_category(program_invocation(program), "interpreter");
+        enum writers writers = is_interpreter ? BY_OWN_RULES : writers_that_count(judge);
+        if (program->file.nameless || path_is_writable(judge, program->file.place.path, writers))
             return true;
     }
     if (chain_last(chain)->is_shell)
@@ -213,6 +222,9 @@ void become_users(const struct judge *judge, const struct command *command,
     if (standing->rule)
         decision->dropped = variables_not_users(judge, command->envp);
     child->baseline = variable_baseline(judge, command->envp);
+    if ((judge->caller->flags & LINEAGE_LAUNCHED) ||
+        invocation_has_category(program_invocation(chain_subject(judge, chain)), "launcher"))
+        child->flags |= LINEAGE_LAUNCHED;
     if (standing->role != ROLE_SERVER)
         return;
     child->flags |= starts_server(judge, chain) ? LINEAGE_STARTS_SERVER : 0;

@@ -101,7 +101,7 @@ const char *setup_variable_lines(const struct judge *judge, const char *assignme
             const char *value = strchr(*part, '=');
             /* A relative folder means the workspace, where commands could leave a library. */
             bool is_relative = ends_with(suspects.items[i].name, "PATH") && value[1] != '/';
-            if (!is_relative && !(value && commands_can_write(judge, value + 1)))
+            if (!is_relative && !(value && path_is_writable(judge, value + 1, BY_OWN_RULES)))
                 text_format(&lines, "%s%s", lines.length ? "\n" : "",
                             digest_text(judge->arena, *part, strlen(*part)));
         }

@@ -22,13 +22,15 @@ struct policy_layer {
      * text is NULL for anything but a readable, regular file. */
     bool (*admits)(void *context, const struct policy_source *file);
     void *context;
+    const char *subfolder; /* where its relative paths start, as "/apps/web"; NULL for the top */
 };
 
 struct compile_options {
     const char *home, *workspace; /* what rules' paths are resolved against; may be NULL */
     bool workspace_is_named;      /* so the policy's own `workspace` does not count */
-    bool only_lock;               /* pass over every line but `locked` and `include` */
-    bool no_files;                /* refuse to include files, for text that is not the user's */
+    const char *subfolder; /* as a layer's: the policy's own relative paths start there as well */
+    bool only_lock;        /* pass over every line but `locked` and `include` */
+    bool no_files;         /* refuse to include files, for text that is not the user's */
     const struct policy_layer *layers;
     size_t layer_count;
 };

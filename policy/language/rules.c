@@ -2,12 +2,19 @@
 #include "policy/base/text.h"
 #include "policy/language/keywords.h"
 
+/* However a file's path is spelt, its rules have one origin and its image has one digest. A pipe's
+ * resolved path names nothing, and differs each time. */
+static const char *origin_of(const struct reading *reading)
+{
+    return reading->real && !starts_with(reading->real, "/proc/") ? reading->real : reading->name;
+}
+
 struct draft_statement *draft_add_statement(struct draft *draft, enum statement_kind kind)
 {
     struct draft_statement *statement = ARENA_NEW(draft->arena, struct draft_statement, 1);
     *statement = (struct draft_statement){.kind = kind,
                                           .preset = draft->preset,
-                                          .file = draft->reading->name,
+                                          .file = origin_of(draft->reading),
                                           .line = draft->reading->lexer.line};
     ARENA_PUSH(draft->arena, draft->statements, draft->statement_count, statement);
     return statement;

@@ -102,6 +102,19 @@ static const char *resolve_pattern(struct draft *draft, const char *pattern,
                         rest);
 }
 
+static void add_word(struct draft *draft, struct draft_clause *clause, const char *pattern,
+                     struct draft_word word)
+{
+    if ((word.form & FORM_PATH) && !draft->result.error)
+        pattern = resolve_pattern(draft, pattern, &word);
+    word.form |= glob_has_wildcard(pattern) ? FORM_GLOB : 0;
+    word.text = word.form & FORM_GLOB ? pattern : glob_literal_prefix(draft->arena, pattern);
+    if (clause->count == UINT16_MAX)
+        draft_fail(draft, "more than %d words on one line", UINT16_MAX);
+    else
+        ARENA_PUSH(draft->arena, clause->words, clause->count, word);
+}
+
 static void add_one(struct draft *draft, struct draft_clause *clause, const char *pattern,
                     enum word_use use)
 {
@@ -111,14 +124,14 @@ static void add_one(struct draft *draft, struct draft_clause *clause, const char
         draft_fail(draft, "an empty word names nothing");
     if (use == USE_PATH || (use == USE_PROGRAM && (word.anchor || strchr(pattern, '/'))))
         pattern = tidy_pattern(draft, pattern, &word);
-    if ((word.form & FORM_PATH) && !draft->result.error)
-        pattern = resolve_pattern(draft, pattern, &word);
-    word.form |= glob_has_wildcard(pattern) ? FORM_GLOB : 0;
-    word.text = word.form & FORM_GLOB ? pattern : glob_literal_prefix(draft->arena, pattern);
-    if (clause->count == UINT16_MAX)
-        draft_fail(draft, "more than %d words on one line", UINT16_MAX);
-    else
-        ARENA_PUSH(draft->arena, clause->words, clause->count, word);
+    const char *subfolder = draft->layer ? draft->layer->subfolder : draft->options->subfolder;
+    bool starts_beneath = subfolder && word.anchor == ANCHOR_WORKSPACE;
+    if (!starts_beneath || !draft->layer)
+        add_word(draft, clause, pattern, word);
+    if (starts_beneath)
+        add_word(draft, clause,
+                 arena_format(draft->arena, "%s%s", glob_escape(draft->arena, subfolder), pattern),
+                 word);
 }
 
 /* The next comma or closing brace at this level, or the end. */

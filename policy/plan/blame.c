@@ -45,6 +45,17 @@ static bool is_unwritable(const struct judge *judge, const struct restriction *i
            target_is_outside(judge, target, &(struct grants){.items = in_force->items}) == YES;
 }
 
+/* A granted folder on the way to the guard's own files takes no new entry: see fence.h. */
+static bool is_on_fence(const struct judge *judge, const struct restriction *in_force,
+                        const char *path, unsigned needs)
+{
+    const struct session *session = judge->session;
+    return (in_force->flags & RESTRICTED_WRITES) && (needs & (NEED_CREATE | NEED_ENTRY)) &&
+           !path_beneath(path, session->workspace) && !path_beneath(path, session->temp) &&
+           !path_beneath(path, session->second_temp) &&
+           path_holds_any(path_folder(judge->arena, path), fenced_paths(judge));
+}
+
 static bool is_hidden(const struct judge *judge, const struct restriction *in_force,
                       const char *path, unsigned needs, bool has_failed)
 {
@@ -68,9 +79,12 @@ struct blame blame_file(const struct judge *judge, const char *path, unsigned ne
     struct blame blame = {
         .path = needs & NEED_FOLDER ? arena_format(judge->arena, "%s/", target.path) : target.path,
         .is_ordinary = !audits && !permissions_allow(judge->arena, target.path, needs)};
-    if ((needs & (NEED_WRITE | NEED_CREATE | NEED_ENTRY)) &&
-        is_unwritable(judge, &in_force, &target))
-        blame.reason = REASON_OUTSIDE_WORKSPACE;
+    bool writes = needs & (NEED_WRITE | NEED_CREATE | NEED_ENTRY);
+    bool is_own = path_is_beneath_any(target.path, judge->session->protected_paths);
+    if (writes && is_unwritable(judge, &in_force, &target))
+        blame.reason = is_own ? REASON_PROTECTED : REASON_OUTSIDE_WORKSPACE;
+    else if (!audits && is_on_fence(judge, &in_force, target.path, needs))
+        blame.reason = REASON_PROTECTED;
     else if (is_hidden(judge, &in_force, target.path, needs, !audits))
         blame.reason = REASON_HIDDEN;
     return blame;

@@ -94,9 +94,12 @@ void plan_writable(const struct judge *judge, const struct slots *granted,
     layer->temp = session->temp;
     add_writable(judge, layer, session->temp);
     add_writable(judge, layer, session->second_temp);
+    layer->own_files = fenced_paths(judge);
+    layer->granted_from = layer->writable_count;
     const struct word *word;
     for (unsigned slot = 0; (word = policy_next_item(&judge->policy, granted, ITEM_WRITE, &slot));)
         add_granted(judge, layer, word);
+    layer->granted_to = layer->writable_count;
 }
 
 static void plan_writes(const struct planner *planner)
@@ -274,7 +277,10 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
         return;
     plan_limits(&planner);
     layer->landlock_ceiling = policy_setting(&judge->policy, SETTING_LANDLOCK_CEILING);
-    if (policy_setting(&judge->policy, SETTING_JUDGES_OPENS) &&
+    /* The hooks guard those of shimgate's files that the kernel cannot: see fence.h. */
+    bool guards_own_files = (judge->session->flags & SESSION_EXPOSED) &&
+                            (lineage_axes(&judge->policy, child) & CONFINE_WRITES);
+    if ((guards_own_files || policy_setting(&judge->policy, SETTING_JUDGES_OPENS)) &&
         !(child->grants.flags & GRANT_UNCONFINED) && !(child->flags & LINEAGE_SHELL))
         child->flags |= LINEAGE_JUDGES_OPENS;
     if (child->grants.flags & GRANT_UNCONFINED) {

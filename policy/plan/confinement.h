@@ -13,8 +13,10 @@ struct confinement {
      * links. */
     const char **writable;
     size_t writable_count;
-    const char *temp;    /* the one of them that is made again, in private, if it has gone */
-    const char **hidden; /* absolute; no file at or beneath them can be read */
+    size_t granted_from, granted_to; /* which of them come from grants */
+    const char *own_files; /* the guard's, one a line, which no grant opens; may be NULL */
+    const char *temp;      /* the one of them that is made again, in private, if it has gone */
+    const char **hidden;   /* absolute; no file at or beneath them can be read */
     size_t hidden_count;
     const char *readable[5]; /* the guard's own files, which stay readable beneath those; or NULL */
     bool sockets, signals;

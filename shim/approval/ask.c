@@ -66,7 +66,7 @@ static struct question *question_of(struct arena *arena, const struct guard *gua
         .via = attempt->via,
         .cwd = attempt->viewpoint.cwd,
         .path = attempt->path,
-        .policy_file = guard->session.policy_file,
+        .policy_file = guard->session.policy_file ?: guard->session.workspace_rules,
         .policy_base = guard->session.policy_base,
         .argv = attempt->argv,
     };

@@ -25,6 +25,7 @@ int hidden_add(struct trail *trail, const char *path)
     if (!end || (result < 0 && result != -EACCES))
         return result;
     end->hidden = true;
+    end->withheld = RIGHTS_TO_REVEAL;
     return 0;
 }
 
@@ -56,6 +57,22 @@ bool hidden_intercept(struct trail *trail, int fd, unsigned rights)
     return stop != NULL;
 }
 
+static int grant(struct trail *trail, const struct landlock *ruleset, int fd, unsigned rights)
+{
+    if (trail->then && hidden_intercept(trail->then, fd, rights))
+        return 0;
+    return landlock_grant(ruleset, fd, rights);
+}
+
+static int grant_stop(struct trail *trail, const struct landlock *ruleset,
+                      const struct trail_stop *stop, unsigned rights)
+{
+    int fd = sys_open(stop->path, O_PATH, 0);
+    int result = fd < 0 ? unless_unreachable(fd) : grant(trail, ruleset, fd, rights);
+    sys_close(fd);
+    return result;
+}
+
 /* A rule belongs to an inode, so links are not followed and stops are known by identity. */
 static int grant_entry(struct trail *trail, const struct landlock *ruleset, int folder,
                        const struct folder_entry *entry, unsigned rights)
@@ -70,7 +87,7 @@ static int grant_entry(struct trail *trail, const struct landlock *ruleset, int 
     /* A stale network mount beside the path must not stall every command. */
     if (identify(fd, "", AT_STATX_DONT_SYNC, &identity) == 0 && !find_stop(trail->root, &identity))
         result =
-            landlock_grant(ruleset, fd, S_ISDIR(identity.mode) ? rights : rights & RIGHTS_OF_FILES);
+            grant(trail, ruleset, fd, S_ISDIR(identity.mode) ? rights : rights & RIGHTS_OF_FILES);
     sys_close(fd);
     return result;
 }
@@ -94,15 +111,15 @@ static int grant_entries(struct trail *trail, const struct landlock *ruleset,
 static void work_out_rights(struct trail *trail)
 {
     for (struct trail_stop *stop = trail->root; stop; stop = stop->next) {
-        if (stop->parent) {
+        if (stop->parent)
             stop->offered |= stop->parent->offered;
-            stop->hidden |= stop->parent->hidden;
+        if (stop->parent && stop->parent->hidden) {
+            stop->hidden = true;
+            stop->withheld |= stop->parent->withheld;
         }
-        unsigned reveal = stop->hidden ? RIGHTS_TO_REVEAL : 0;
         unsigned remove = S_ISDIR(stop->identity.mode) ? RIGHT_REMOVE_DIR : RIGHT_REMOVE_FILE;
-        stop->withheld |= reveal;
         for (struct trail_stop *above = stop->parent; above; above = above->parent)
-            above->withheld |= reveal | remove;
+            above->withheld |= stop->withheld | remove;
     }
 }
 
@@ -117,7 +134,7 @@ int hidden_grant(struct trail *trail, const struct landlock *ruleset)
             continue;
         unsigned rights = stop->offered & ~stop->withheld;
         if (rights)
-            result = landlock_grant_path(ruleset, AT_FDCWD, stop->path, rights);
+            result = grant_stop(trail, ruleset, stop, rights);
         if (result == 0 && !stop->hidden && (stop->offered & stop->withheld))
             result = grant_entries(trail, ruleset, stop);
     }

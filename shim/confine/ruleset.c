@@ -1,13 +1,15 @@
 #include "shim/confine/ruleset.h"
 
 #include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "shim/confine/fence.h"
 #include "shim/confine/hidden.h"
 #include "shim/confine/writable.h"
 
 struct builder {
     const struct confinement *confinement;
     struct landlock ruleset;
-    struct trail hidden;
+    struct trail hidden, fence;
 };
 
 /* Closes `fd`, which may be the error from opening it. */
@@ -47,6 +49,29 @@ static int grant_output(const struct landlock *ruleset, int fd)
     return landlock_grant(ruleset, fd, RIGHTS_TO_WRITE_FILE);
 }
 
+/* Most grants pass no link and hold none of the guard's files, and cost no further call. */
+static int grant_fenced(struct builder *builder, const char *path)
+{
+    struct arena *arena = builder->hidden.arena;
+    const struct confinement *confinement = builder->confinement;
+    int fd = open_without_links(path);
+    bool passes_link = fd == -ELOOP;
+    const char *real = passes_link ? path_real(arena, path) : path;
+    if (path_is_beneath_any(real, confinement->own_files)) {
+        sys_close(fd);
+        return 0;
+    }
+    if (passes_link || (fd == -ENOENT && ends_with(path, "/")))
+        fd = writable_open(arena, confinement, path);
+    if (fd < 0 || !path_holds_any(real, confinement->own_files))
+        return grant_opened(builder, fd, RIGHTS_TO_WRITE);
+    int result = builder->fence.root ? 0 : fence_build(&builder->fence, confinement->own_files);
+    if (result == 0)
+        hidden_intercept(&builder->fence, fd, RIGHTS_TO_WRITE);
+    sys_close(fd);
+    return result;
+}
+
 static int grant_writes(struct builder *builder, const struct ruleset_options *options)
 {
     const struct confinement *confinement = builder->confinement;
@@ -54,10 +79,14 @@ static int grant_writes(struct builder *builder, const struct ruleset_options *o
     for (size_t i = 0; result == 0 && i < COUNT_OF(options->outputs); i++)
         result = grant_output(&builder->ruleset, options->outputs[i]);
     for (size_t i = 0; result == 0 && i < confinement->writable_count; i++) {
-        int fd = writable_open(builder->hidden.arena, confinement, confinement->writable[i]);
-        result = grant_opened(builder, fd, RIGHTS_TO_WRITE);
+        const char *path = confinement->writable[i];
+        if (i >= confinement->granted_from && i < confinement->granted_to)
+            result = grant_fenced(builder, path);
+        else
+            result = grant_opened(builder, writable_open(builder->hidden.arena, confinement, path),
+                                  RIGHTS_TO_WRITE);
     }
-    return result;
+    return result < 0 ? result : hidden_grant(&builder->fence, &builder->ruleset);
 }
 
 /* The keeper connects a command's sockets, and Landlock keeps the command from doing so itself. */
@@ -129,6 +158,7 @@ int ruleset_build(struct arena *scratch, const struct confinement *confinement,
         return 0;
 
     struct builder builder = {.confinement = confinement, .hidden = {.arena = scratch}};
+    builder.fence = (struct trail){.arena = scratch, .then = &builder.hidden};
     for (size_t i = 0; i < confinement->hidden_count; i++) {
         int result = hidden_add(&builder.hidden, confinement->hidden[i]);
         if (result < 0)

@@ -30,6 +30,7 @@ struct trail_stop {
 struct trail {
     struct arena *arena;
     struct trail_stop *root;
+    struct trail *then; /* for hidden_grant: another trail, which intercepts what this one grants */
 };
 
 /* Follows an absolute path. `end` is the last stop reached, even on failure (-errno); it is NULL

@@ -48,8 +48,9 @@ static char **arguments(struct isolated_launch *launch, int arrival)
     sandbox_show(sandbox, policy);
     for (size_t i = 0; i < start->compiled.file_count; i++)
         sandbox_show(sandbox, start->compiled.files[i]);
-    if (start->session.workspace_rules)
-        sandbox_show(sandbox, workspace_files(arena, environ, start->session.workspace).trust);
+    for (const struct workspace_files *each = workspace_all_files(arena, environ, &start->session);
+         start->session.workspace_rules && each->folder; each++)
+        sandbox_show(sandbox, each->trust);
     struct vector words = {arena};
     VECTOR_ADD(&words, self, "run");
     vector_add_all(&words, launch->flags);

@@ -173,10 +173,24 @@ char **sandbox_arguments(const struct sandbox *sandbox, char *const *command)
     return vector_end(&argv, command);
 }
 
+/* An agent that starts in a part of a repository may have a profile there. */
+static const char *nearest_profile(struct arena *arena, const char *workspace)
+{
+    const char *cwd = path_cwd(arena);
+    for (const char *folder = path_beneath(cwd, workspace) ? cwd : workspace;;
+         folder = path_folder(arena, folder)) {
+        const char *profile = path_join(arena, folder, PROFILE);
+        if (has_type(profile, S_IFREG))
+            return profile;
+        if (equal(folder, workspace))
+            return NULL;
+    }
+}
+
 void sandbox_read_profile(struct arena *arena, const char *workspace, struct exec_words *exec)
 {
-    const char *profile = workspace ? path_join(arena, workspace, PROFILE) : NULL;
-    if (!has_type(profile, S_IFREG))
+    const char *profile = workspace ? nearest_profile(arena, workspace) : NULL;
+    if (!profile)
         return;
     bool bash = has_type("/bin/bash", S_IFREG), has_name = vector_length(exec->argv);
     struct text script = {.arena = arena};

@@ -9,7 +9,6 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/judge/moved.h"
-#include "policy/plan/library.h"
 #include "policy/review/examples.h"
 #include "shim/process/process.h"
 #include "shim/ring/known.h"
@@ -78,8 +77,9 @@ static bool is_preset(const char *name)
 }
 
 static struct policy_source find_policy(struct arena *arena, const struct session_request *request,
-                                        bool locked)
+                                        struct session_start *start)
 {
+    bool locked = start->locked;
     static const char built_in[] = "include @default";
     if (request->policy_text)
         return (struct policy_source){request->policy, request->policy_text,
@@ -88,6 +88,8 @@ static struct policy_source find_policy(struct arena *arena, const struct sessio
         request->policy ? request->policy : variable(request->envp, "SHIMGATE_POLICY");
     const char *user = session_user_policy(arena, request->envp);
     if (!locked && is_preset(named)) {
+        start->session.flags |= SESSION_NAMED_PRESET;
+        start->policy_name = named;
         const char *text = arena_format(arena, "include %s", named);
         return (struct policy_source){"built-in", text, strlen(text)};
     }
@@ -115,38 +117,35 @@ static const char *home_in_passwd(struct arena *arena)
     return NULL;
 }
 
-static const char *default_workspace(struct arena *arena, const char *home)
+/* A repository of settings, such as ~/.config, would bring shimgate's own folders with it. */
+static const char *default_workspace(struct arena *arena, const struct session *session,
+                                     const char *folder, const char *own)
 {
-    const char *cwd = path_cwd(arena);
-    return !cwd || equal(cwd, "/") || path_beneath(home, cwd) ? NULL : cwd;
+    if (!folder || equal(folder, "/") || path_beneath(session->home, folder))
+        return NULL;
+    const char *top = repository_top(arena, session, folder);
+    return top && !path_holds_any(top, own) ? top : folder;
 }
 
-static void choose_temp(struct arena *arena, struct session *session, char *const *envp)
+static void set_workspace(struct session *session, const char *workspace, const char *folder)
 {
-    const char *shared = path_real(arena, "/tmp"), *own = folder_variable(arena, envp, "TMPDIR");
-    session->temp = own && !equal(own, "/") ? own : shared;
-    if (!equal(session->temp, shared) && !path_beneath(session->home, shared) &&
-        !path_beneath(session->workspace, shared))
-        session->second_temp = shared;
+    const char *rest = path_beneath(folder, workspace);
+    session->workspace = workspace;
+    session->subfolder = rest && *rest && !equal(workspace, "/") ? folder : NULL;
 }
 
-static const char *list_protected(struct arena *arena, const struct session_start *start,
-                                  char *const *envp)
+static const char *first_temp(struct arena *arena, char *const *envp)
 {
-    const struct session *session = &start->session;
-    const char *user = session_user_policy(arena, envp);
-    struct text list = {.arena = arena};
-    text_format(&list, "%s\n/etc/ld.so.preload", path_folder(arena, SYSTEM_POLICY));
-    if (session->ring)
-        text_format(&list, "\n%s\n%s.d", session->ring, session->ring);
-    if (user)
-        text_format(&list, "\n%s", path_real(arena, path_folder(arena, user)));
-    if (session->library)
-        text_format(&list, "\n%s\n%s", path_real(arena, session->library),
-                    path_real(arena, library_path(arena, session, OTHER_LIBC_ABI)));
-    for (size_t i = 0; i < start->compiled.file_count; i++)
-        text_format(&list, "\n%s", start->compiled.files[i]);
-    return list.bytes;
+    const char *own = folder_variable(arena, envp, "TMPDIR");
+    return own && !equal(own, "/") ? own : path_real(arena, "/tmp");
+}
+
+static const char *second_temp(struct arena *arena, const struct session *session)
+{
+    const char *shared = path_real(arena, "/tmp");
+    bool serves = !equal(session->temp, shared) && !path_beneath(session->home, shared) &&
+                  !path_beneath(session->workspace, shared);
+    return serves ? shared : NULL;
 }
 
 static bool belongs_to_another(const char *path)
@@ -177,19 +176,36 @@ static uint64_t new_id(void)
     return (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec ^ (uint64_t)SYS(getpid) << 40;
 }
 
-/* Returns the options that it used. */
+struct compiled_policy session_compile_again(struct arena *arena, const struct session_start *start,
+                                             const struct compile_options *options)
+{
+    const struct policy_source *piped = &start->compiled.piped;
+    struct compiled_policy compiled =
+        policy_compile(arena, builtin_presets(), piped->text ? piped : &start->source, options);
+    compiled.piped = *piped;
+    return compiled;
+}
+
+/* Settles the workspace too, since the policy may name it. Returns the options that it used. */
 static struct compile_options compile(struct arena *arena, struct session_start *start,
-                                      const char *named_workspace)
+                                      const char *named, const char *folder, const char *own)
 {
     struct session *session = &start->session;
-    session->workspace = named_workspace ? path_real(arena, named_workspace)
-                                         : default_workspace(arena, session->home);
+    const char *usual = default_workspace(arena, session, folder, own);
+    const char *workspace = named ? path_real(arena, named) : usual;
+    set_workspace(session, workspace, usual && equal(usual, workspace) ? folder : NULL);
     struct compile_options options = {.home = session->home,
-                                      .workspace = session->workspace,
-                                      .workspace_is_named = named_workspace};
+                                      .workspace = workspace,
+                                      .workspace_is_named = named,
+                                      .subfolder = path_beneath(session->subfolder, workspace)};
     start->compiled = policy_compile(arena, builtin_presets(), &start->source, &options);
-    if (!named_workspace && start->compiled.workspace)
-        session->workspace = path_real(arena, start->compiled.workspace);
+    if (named || !start->compiled.workspace)
+        return options;
+    set_workspace(session, path_real(arena, start->compiled.workspace), NULL);
+    if (options.subfolder) {
+        options.subfolder = NULL;
+        start->compiled = session_compile_again(arena, start, &options);
+    }
     return options;
 }
 
@@ -218,7 +234,10 @@ static void choose_approvals(struct arena *arena, struct session_start *start, c
 {
     struct session *session = &start->session;
     const char *file = start->policy_file;
-    if (!file || (equal(file, SYSTEM_POLICY) && SYS(faccessat, AT_FDCWD, file, W_OK) != 0)) {
+    /* Their own policy would not be read by the next session that names this preset. */
+    if (session->flags & SESSION_NAMED_PRESET) {
+        session->policy_base = start->policy_name;
+    } else if (!file || (equal(file, SYSTEM_POLICY) && SYS(faccessat, AT_FDCWD, file, W_OK) != 0)) {
         session->policy_base = file ? file : "@default";
         file = session_user_policy(arena, envp);
     }
@@ -247,8 +266,10 @@ struct session_start session_start(struct arena *arena, const struct session_req
     struct session_start start = {.locked = !stands_alone && system_policy_is_locked(arena, false)};
     struct session *session = &start.session;
     char *const *envp = start.locked ? NULL : request->envp;
-    start.source = find_policy(arena, request, start.locked);
+    start.source = find_policy(arena, request, &start);
     start.policy_file = start.source.text ? NULL : start.source.name;
+    if (!start.policy_name)
+        start.policy_name = start.policy_file ? path_real(arena, start.policy_file) : "@default";
     session->id = new_id();
     session->library = request->library;
     session->library_abi = NATIVE_ABI;
@@ -258,12 +279,16 @@ struct session_start session_start(struct arena *arena, const struct session_req
     const char *workspace = request->workspace && !start.locked
                                 ? request->workspace
                                 : variable(envp, "SHIMGATE_WORKSPACE");
-    struct compile_options options = compile(arena, &start, workspace);
+    const char *folder = request->folder ?: path_cwd(arena);
+    const char *own = own_folders(arena, request->envp);
+    session->temp = first_temp(arena, envp);
+    struct compile_options options = compile(arena, &start, workspace, folder, own);
     start.error = start.compiled.error;
     choose_ring(arena, &start, request);
     if (start.error)
         return start;
-    choose_temp(arena, session, envp);
+    session->second_temp = second_temp(arena, session);
+    own_files_list(arena, &start, own);
     session->saved_before = saved_list_size(arena, session->ring);
     if (!stands_alone)
         workspace_add_layers(arena, &start, request, options);
@@ -272,15 +297,15 @@ struct session_start session_start(struct arena *arena, const struct session_req
     if (!policy_setting(&start.compiled.policy, SETTING_READ_ONLY))
         session->repository = session_repository(arena, session);
     choose_approvals(arena, &start, envp);
-    session->flags = (start.locked ? SESSION_LOCKED : 0) |
-                     (takes_checkpoints(arena, &start) ? SESSION_CHECKPOINTS : 0) |
-                     (request->is_isolated && !start.locked ? SESSION_ISOLATED : 0) |
-                     (belongs_to_another(session->workspace) ? SESSION_FOREIGN_WORKSPACE : 0);
+    session->flags |= (start.locked ? SESSION_LOCKED : 0) |
+                      (takes_checkpoints(arena, &start) ? SESSION_CHECKPOINTS : 0) |
+                      (request->is_isolated && !start.locked ? SESSION_ISOLATED : 0) |
+                      (belongs_to_another(session->workspace) ? SESSION_FOREIGN_WORKSPACE : 0);
     struct judge judge = {arena, start.compiled.policy, session, &(struct lineage){0},
                           .viewpoint = {path_cwd(arena)}};
     session->moved = moves_find(&judge, envp);
     session->trusted = session_trusted_folders(&judge, variable(envp, "PATH"));
-    session->protected_paths = list_protected(arena, &start, request->envp);
+    own_files_finish(&judge, &start);
     start.settings = settings_read(&judge, request->envp);
     session->secrets = known_secrets(arena, request->envp, start.compiled.log_masks);
     session->setup = start.settings.setup;

@@ -10,6 +10,7 @@
 /* What flags say. Each may be NULL; each beats its variable. A locked policy ignores them. */
 struct session_request {
     const char *policy, *log, *workspace;
+    const char *folder;      /* where the agent starts, if not in the working directory */
     const char *policy_text; /* judge by this text, called `policy`, whatever else is in force */
     const char *library;
     char *const *envp;
@@ -26,7 +27,8 @@ struct session_start {
     struct session session;
     struct settings settings;
     struct policy_source source; /* of the policy, before the workspace adds to it */
-    const char *policy_file;     /* NULL for the built-in default */
+    const char *policy_file;     /* NULL for a preset */
+    const char *policy_name;     /* the file's resolved path, or the preset's name */
     bool locked;
     const char *no_rules; /* why the workspace can have no rules of its own, or NULL */
     const char **ignored; /* a sentence for each file or flag that does not count */
@@ -37,6 +39,10 @@ struct session_start {
 /* Writes nothing. */
 struct session_start session_start(struct arena *arena, const struct session_request *request);
 
+/* Compiles the same policy with other options, even if it came from a pipe. */
+struct compiled_policy session_compile_again(struct arena *arena, const struct session_start *start,
+                                             const struct compile_options *options);
+
 /* For a process of a running session: reads no more of the system's policy than it must, so that a
  * mistake in that does not stop an agent which has its own. */
 bool session_system_policy_says_locked(struct arena *arena);
@@ -44,8 +50,17 @@ bool session_system_policy_says_locked(struct arena *arena);
 /* Where the user's own policy belongs, or NULL if there is no home. */
 const char *session_user_policy(struct arena *arena, char *const *envp);
 
-/* repository.c: git's folder for the workspace, if that lies outside it; else NULL. */
+/* repository.c: the top of the repository that holds the folder, if it can be a workspace. */
+const char *repository_top(struct arena *arena, const struct session *session, const char *folder);
+/* git's folder for the workspace, if that lies outside it; else NULL. */
 const char *session_repository(struct arena *arena, const struct session *session);
+
+/* own_files.c: the folders of policies and logs that every session of this user has, one a line. */
+const char *own_folders(struct arena *arena, char *const *envp);
+/* The first sets the session's `protected_paths`. The second adds the workspace's policies
+ * and the installation, once the policy is whole. */
+void own_files_list(struct arena *arena, struct session_start *start, const char *folders);
+void own_files_finish(const struct judge *judge, struct session_start *start);
 
 /* trust.c: the trusted directories, one a line. */
 const char *session_trusted_folders(const struct judge *judge, const char *search_path);

@@ -94,12 +94,17 @@ static bool is_public(const struct compiled_policy *compiled)
     return compiled->file_count;
 }
 
+const char *snapshot_digest(struct arena *arena, const struct compiled_policy *compiled)
+{
+    return digest_text(arena, compiled->policy.own, compiled->policy.own->size);
+}
+
 const char *snapshot_save(struct arena *arena, const struct session *session,
                           const struct compiled_policy *compiled)
 {
     const struct image *image = compiled->policy.own;
     long uid = SYS(getuid);
-    const char *digest = digest_text(arena, image, image->size);
+    const char *digest = snapshot_digest(arena, compiled);
     const char *places[] = {
         session->ring ? arena_format(arena, "%s.d/policy-%s", session->ring, digest) : NULL,
         temp_path(arena, session, uid, digest),

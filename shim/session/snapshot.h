@@ -6,6 +6,9 @@
 #include "policy/judge/judge.h"
 #include "policy/language/compile.h"
 
+/* As a session's start record has it. */
+const char *snapshot_digest(struct arena *arena, const struct compiled_policy *compiled);
+
 /* Returns the text to hand on, or NULL if the image is large and no folder can be written. */
 const char *snapshot_save(struct arena *arena, const struct session *session,
                           const struct compiled_policy *compiled);

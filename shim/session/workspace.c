@@ -13,16 +13,35 @@ struct workspace_files workspace_files(struct arena *arena, char *const *envp,
                                        const char *workspace)
 {
     const char *user = session_user_policy(arena, envp);
-    if (!user || !workspace)
+    if (!workspace)
         return (struct workspace_files){0};
+    const char *project = path_join(arena, workspace, PROJECT_POLICY);
+    if (!user)
+        return (struct workspace_files){.folder = workspace, .project = project};
     const char *name = path_name(workspace);
     name = *name && strlen(name) < LONGEST_NAME && !strchr(name, '\n') ? name : "workspace";
     const char *stem =
         arena_format(arena, "%s/workspaces/%s-%s", path_real(arena, path_folder(arena, user)), name,
                      digest_text(arena, workspace, strlen(workspace)));
-    return (struct workspace_files){path_join(arena, workspace, PROJECT_POLICY),
-                                    arena_format(arena, "%s.policy", stem),
+    return (struct workspace_files){workspace, project, arena_format(arena, "%s.policy", stem),
                                     arena_format(arena, "%s.trust", stem)};
+}
+
+const struct workspace_files *workspace_all_files(struct arena *arena, char *const *envp,
+                                                  const struct session *session)
+{
+    struct workspace_files *all = NULL;
+    size_t count = 0;
+    ARENA_PUSH(arena, all, count, workspace_files(arena, envp, session->workspace));
+    const char *rest = path_beneath(session->subfolder, session->workspace);
+    while (rest && *rest) {
+        rest += 1 + strcspn(rest + 1, "/");
+        const char *folder =
+            arena_copy(arena, session->subfolder, (size_t)(rest - session->subfolder));
+        ARENA_PUSH(arena, all, count, workspace_files(arena, envp, folder));
+    }
+    ARENA_PUSH(arena, all, count, (struct workspace_files){0});
+    return all;
 }
 
 const char *workspace_trust_line(struct arena *arena, const char *workspace,
@@ -43,8 +62,14 @@ const char *workspace_trust_line(struct arena *arena, const char *workspace,
 struct layers {
     struct arena *arena;
     struct session_start *start;
-    struct policy_layer items[3];
+    struct policy_layer *items;
     size_t count;
+};
+
+/* The context of a project's layer. */
+struct project {
+    struct arena *arena;
+    const char *folder;
     const char *record;  /* of trust */
     const char *changed; /* the file that no longer reads as it did */
 };
@@ -57,12 +82,21 @@ static void ignore(struct layers *layers, const char *what, const char *why)
 
 static bool is_trusted(void *context, const struct policy_source *file)
 {
-    struct layers *layers = context;
+    struct project *project = context;
+    const char *line =
+        file->text ? workspace_trust_line(project->arena, project->folder, file) : NULL;
+    if (!project->changed && !(line && list_has(project->record, line, strlen(line))))
+        project->changed = file->name;
+    return !project->changed;
+}
+
+static void add_layer(struct layers *layers, const struct workspace_files *files,
+                      struct policy_layer layer)
+{
     const char *workspace = layers->start->session.workspace;
-    const char *line = file->text ? workspace_trust_line(layers->arena, workspace, file) : NULL;
-    if (!layers->changed && !(line && list_has(layers->record, line, strlen(line))))
-        layers->changed = file->name;
-    return !layers->changed;
+    if (!equal(files->folder, workspace))
+        layer.subfolder = path_beneath(files->folder, workspace);
+    ARENA_PUSH(layers->arena, layers->items, layers->count, layer);
 }
 
 static bool was_read(struct arena *arena, const struct compiled_policy *compiled, const char *path)
@@ -82,16 +116,17 @@ static void add_project(struct layers *layers, const struct workspace_files *fil
     if (!path_is_present(files->project) ||
         was_read(layers->arena, &layers->start->compiled, files->project))
         return;
-    layers->record =
+    const char *record =
         path_read_regular_file(layers->arena, files->trust, POLICY_SIZE_LIMIT, &(size_t){0});
-    if (layers->record && starts_with(layers->record, TRUST_HEADER "\n"))
-        layers->items[layers->count++] =
-            (struct policy_layer){{files->project}, is_trusted, layers};
+    struct project *project = ARENA_NEW(layers->arena, struct project, 1);
+    *project = (struct project){.arena = layers->arena, .folder = files->folder, .record = record};
+    if (record && starts_with(record, TRUST_HEADER "\n"))
+        add_layer(layers, files, (struct policy_layer){{files->project}, is_trusted, project});
     else
         ignore(layers, files->project,
-               layers->record ? "its record of trust is damaged or of a later version; run "
-                                "`shimgate trust` again"
-                              : "it has not been trusted; `shimgate trust` shows it and asks");
+               record ? "its record of trust is damaged or of a later version; run "
+                        "`shimgate trust` again"
+                      : "it has not been trusted; `shimgate trust` shows it and asks");
 }
 
 static void add_files(struct layers *layers, const struct workspace_files *files)
@@ -104,9 +139,11 @@ static void add_files(struct layers *layers, const struct workspace_files *files
                                        path_folder(layers->arena, files->rules));
         return;
     }
-    add_project(layers, files);
-    if (path_is_present(files->rules))
-        layers->items[layers->count++] = (struct policy_layer){{files->rules}};
+    for (const struct workspace_files *each = files; each->folder; each++)
+        add_project(layers, each);
+    for (const struct workspace_files *each = files; each->folder; each++)
+        if (path_is_present(each->rules))
+            add_layer(layers, each, (struct policy_layer){{each->rules}});
     start->session.workspace_rules = files->rules;
 }
 
@@ -126,30 +163,46 @@ static void add_folders(struct layers *layers, char *const *folders, char *const
         text_add_literal(&text, *folders);
         text_add_char(&text, '\n');
     }
-    layers->items[layers->count++] = (struct policy_layer){{"--add-dir", text.bytes, text.length}};
+    ARENA_PUSH(arena, layers->items, layers->count,
+               ((struct policy_layer){{"--add-dir", text.bytes, text.length}}));
+}
+
+/* Returns whether there was a project's layer that is no longer as it was trusted. */
+static bool drop_changed(struct layers *layers)
+{
+    struct policy_layer *end = layers->items + layers->count;
+    for (struct policy_layer *layer = layers->items; layer < end; layer++) {
+        const struct project *project = layer->context;
+        if (!project || !project->changed)
+            continue;
+        ignore(layers, layer->source.name,
+               arena_format(layers->arena,
+                            "%s has changed since it was trusted; `shimgate trust` shows it again",
+                            project->changed == layer->source.name ? "it" : project->changed));
+        memmove(layer, layer + 1, (size_t)(end - layer - 1) * sizeof *layer);
+        layers->count--;
+        return true;
+    }
+    return false;
 }
 
 static void compile_layers(struct layers *layers, struct compile_options options)
 {
-    const struct policy_source *piped = &layers->start->compiled.piped;
-    const struct policy_source *source = piped->text ? piped : &layers->start->source;
-    options.layers = layers->items;
-    options.layer_count = layers->count;
-    struct compiled_policy compiled =
-        policy_compile(layers->arena, builtin_presets(), source, &options);
-    if (layers->changed) {
-        ignore(
-            layers, layers->items->source.name,
-            arena_format(layers->arena,
-                         "%s has changed since it was trusted; `shimgate trust` shows it again",
-                         layers->changed == layers->items->source.name ? "it" : layers->changed));
-        options.layers++;
-        options.layer_count--;
-        compiled = policy_compile(layers->arena, builtin_presets(), source, &options);
-    }
+    struct compiled_policy compiled;
+    do {
+        options.layers = layers->items;
+        options.layer_count = layers->count;
+        compiled = session_compile_again(layers->arena, layers->start, &options);
+    } while (drop_changed(layers));
     layers->start->error = compiled.error;
     if (!compiled.error)
         layers->start->compiled = compiled;
+}
+
+static void tell_of_unused(struct layers *layers, const char *file)
+{
+    if (path_is_present(file) && !was_read(layers->arena, &layers->start->compiled, file))
+        ignore(layers, file, layers->start->no_rules);
 }
 
 void workspace_add_layers(struct arena *arena, struct session_start *start,
@@ -157,21 +210,21 @@ void workspace_add_layers(struct arena *arena, struct session_start *start,
 {
     struct layers layers = {arena, start};
     const char *workspace = start->session.workspace;
-    struct workspace_files files = workspace_files(arena, request->envp, workspace);
+    const struct workspace_files *files =
+        workspace_all_files(arena, request->envp, &start->session);
     bool is_locked = start->locked || policy_setting(&start->compiled.policy, SETTING_LOCKED);
-    start->no_rules = is_locked      ? "the policy is locked"
-                      : !workspace   ? "there is no workspace in / or the home folder"
-                      : !files.rules ? "there is no home folder"
-                                     : NULL;
+    start->no_rules = is_locked       ? "the policy is locked"
+                      : !workspace    ? "there is no workspace in / or the home folder"
+                      : !files->rules ? "there is no home folder"
+                                      : NULL;
     if (!start->no_rules)
-        add_files(&layers, &files);
+        add_files(&layers, files);
     /* Under /etc/ld.so.preload every program begins a session, and each would print this. */
     bool is_told = start->no_rules && !(is_locked && path_is_present("/etc/ld.so.preload"));
-    const char *unused[] = {workspace ? path_join(arena, workspace, PROJECT_POLICY) : NULL,
-                            files.rules};
-    for (size_t i = 0; is_told && i < COUNT_OF(unused); i++)
-        if (path_is_present(unused[i]) && !was_read(arena, &start->compiled, unused[i]))
-            ignore(&layers, unused[i], start->no_rules);
+    for (; is_told && files->folder; files++) {
+        tell_of_unused(&layers, files->project);
+        tell_of_unused(&layers, files->rules);
+    }
     if (vector_length(request->added_folders) && is_locked)
         ignore(&layers, "--add-dir", start->no_rules);
     else if (vector_length(request->added_folders))

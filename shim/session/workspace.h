@@ -8,13 +8,18 @@
 #define TRUST_HEADER "shimgate-trust 1"
 
 /* The rules and the record of trust lie beside the user's policy, under a name made from the
- * workspace's path. All are NULL if there is no workspace or no home. */
+ * workspace's path. They are NULL if there is no home, and all are if there is no workspace. */
 struct workspace_files {
-    const char *project, *rules, *trust;
+    const char *folder, *project, *rules, *trust;
 };
 
 struct workspace_files workspace_files(struct arena *arena, char *const *envp,
                                        const char *workspace);
+
+/* Those of the workspace, then of each folder on the way down to where the agent started. Any of
+ * these may once have been a workspace itself. The last has no `folder`. */
+const struct workspace_files *workspace_all_files(struct arena *arena, char *const *envp,
+                                                  const struct session *session);
 
 /* A record of trust is TRUST_HEADER, then this line for each file of the project's policy. */
 const char *workspace_trust_line(struct arena *arena, const char *workspace,

@@ -1,5 +1,6 @@
 #include "tools/checkpoint/store.h"
 
+#include <dirent.h>
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,9 @@
 #include "policy/base/digest.h"
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 #include "policy/judge/targets.h"
+#include "shim/session/session.h"
 #include "tools/checkpoint/git.h"
 
 #define FORMAT "shimgate-checkpoints 1\n"
@@ -18,6 +21,14 @@ enum {
     USUAL_KIBIBYTES = 2 << 20,
     LONGEST_NAME = 100
 };
+
+static const char *path_of_store(struct arena *arena, const char *stores, const char *workspace)
+{
+    const char *name = path_name(workspace);
+    name = *name && *name != '.' && strlen(name) < LONGEST_NAME ? name : "workspace";
+    return arena_format(arena, "%s/%s-%s", stores, name,
+                        digest_text(arena, workspace, strlen(workspace)));
+}
 
 struct store store_of(struct arena *arena, const struct guard *guard)
 {
@@ -29,15 +40,42 @@ struct store store_of(struct arena *arena, const struct guard *guard)
                                 : "there is no workspace in / or the home folder";
         return store;
     }
-    const char *name = path_name(workspace);
-    name = *name && *name != '.' && strlen(name) < LONGEST_NAME ? name : "workspace";
-    store.path = arena_format(arena, "%s/%s-%s", folder, name,
-                              digest_text(arena, workspace, strlen(workspace)));
+    store.path = path_of_store(arena, folder, workspace);
     /* A command that could write git's settings there could have the keeper run anything. */
     struct judge judge = {arena, guard->policy, &guard->session, &(struct lineage){0}};
     if (commands_can_write(&judge, path_real(arena, store.path)))
         store_fail(&store, "commands can write in %s; keep the log elsewhere", folder);
     return store;
+}
+
+/* A subfolder may have been deleted since, and that is when its checkpoints are wanted. */
+static bool is_of_repository(struct arena *arena, const struct session *session, const char *folder)
+{
+    const char *rest = path_beneath(folder, session->workspace);
+    if (!rest || !*rest)
+        return false;
+    while (!path_is_present(folder))
+        folder = path_folder(arena, folder);
+    const char *top = repository_top(arena, session, folder);
+    return top && equal(top, session->workspace);
+}
+
+char **store_subfolders(const struct store *store)
+{
+    struct arena *arena = store->arena;
+    const struct session *session = &store->guard->session;
+    const char *stores = path_folder(arena, store->path);
+    struct vector found = {arena};
+    DIR *listing = opendir(stores);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const char *path = arena_format(arena, "%s/%s/workspace", stores, entry->d_name);
+        const char *folder = path_read_regular_file(arena, path, PATH_LIMIT, &(size_t){0});
+        if (*entry->d_name != '.' && is_of_repository(arena, session, folder))
+            vector_add(&found, folder);
+    }
+    if (listing)
+        closedir(listing);
+    return vector_end(&found, NULL);
 }
 
 bool store_fail(struct store *store, const char *format, ...)
@@ -99,6 +137,21 @@ void store_remove_folder(const char *path)
     nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
+/* `shimgate undo` lists the subfolders' checkpoints too, so the numbers go on from theirs. */
+static bool add_number(const struct store *store, int folder)
+{
+    struct arena *arena = store->arena;
+    uint64_t highest = 0;
+    for (char **each = store_subfolders(store); *each; each++) {
+        const char *other = path_of_store(arena, path_folder(arena, store->path), *each);
+        const char *text = path_read_regular_file(arena, path_join(arena, other, "number"),
+                                                  PATH_LIMIT, &(size_t){0});
+        uint64_t number = text ? strtoull(text, NULL, 10) : 0;
+        highest = number > highest ? number : highest;
+    }
+    return !highest || add_file(folder, "number", arena_format(arena, "%lu\n", highest));
+}
+
 /* It is made under another name, so that nobody ever meets half a store. */
 static void create(struct store *store)
 {
@@ -108,7 +161,7 @@ static void create(struct store *store)
     bool is_made = folder >= 0 && mkdirat(folder, "objects", 0700) == 0 &&
                    mkdirat(folder, "refs", 0700) == 0 &&
                    add_file(folder, "HEAD", "ref: refs/heads/unused\n") &&
-                   add_file(folder, "config", GIT_SETTINGS) &&
+                   add_file(folder, "config", GIT_SETTINGS) && add_number(store, folder) &&
                    add_file(folder, "workspace", store->guard->session.workspace) &&
                    add_file(folder, "format", FORMAT) && rename(fresh, store->path) == 0;
     if (!is_made && errno != ENOTEMPTY && errno != EEXIST)

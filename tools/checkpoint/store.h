@@ -47,6 +47,10 @@ struct store {
 
 struct store store_of(struct arena *arena, const struct guard *guard);
 
+/* The subfolders of the workspace's repository that have stores of their own, from the time when
+ * each was a workspace. Ends with NULL. */
+char **store_subfolders(const struct store *store);
+
 /* False with no error if there is no store yet, and none is to be made. */
 bool store_open(struct store *store, enum store_opening opening);
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "shim/session/snapshot.h"
 #include "tools/shimgate/answer_print.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/expect.h"
@@ -16,7 +17,7 @@ enum {
 static const struct usage usage = {
     .help = "usage: shimgate check [--policy FILE] [--workspace DIR] [--json] [--strict]\n"
             "                      (-c STRING | --batch | --expect FILE | --tool-calls [FILE] |\n"
-            "                       -- ARGV...)\n\n"
+            "                       --digest | -- ARGV...)\n\n"
             "Judges a command as the guard would, and runs nothing.\n"
             "Exits 0 allow, 1 deny, 2 usage or policy error, 3 ask.\n\n"
             "  -c STRING   shell text, read as bash\n"
@@ -24,6 +25,7 @@ static const struct usage usage = {
             "  --expect FILE  lines of a verdict and a command; exits 1 on a mismatch\n"
             "  --tool-calls  a model's output, from FILE or stdin; judges each\n"
             "              <tool>name|args</tool>, and exits 0 only if all pass\n"
+            "  --digest    judge nothing; print the digest that a session here would log\n"
             "  --json      print the decision as JSON\n"
             "  --strict    refuse whatever only run time can tell\n\n"
             "Examples:\n"
@@ -105,7 +107,7 @@ int check_main(struct arena *arena, int argc, char **argv)
     static const int statuses[] = {[VERDICT_ALLOW] = 0, [VERDICT_DENY] = 1, [VERDICT_ASK] = 3};
     struct session_request request = {0};
     const char *string = NULL, *expect = NULL;
-    bool json = false, strict = false, batch = false, tool_calls = false;
+    bool json = false, strict = false, batch = false, tool_calls = false, digest = false;
     const struct flag flags[] = {
         {"--policy", .value = &request.policy},
         {"--workspace", .value = &request.workspace},
@@ -115,20 +117,26 @@ int check_main(struct arena *arena, int argc, char **argv)
         {"--strict", .given = &strict},
         {"--batch", .given = &batch},
         {"--tool-calls", .given = &tool_calls},
+        {"--digest", .given = &digest},
         {0},
     };
     char **command = cli_parse(&usage, flags, argc, argv);
     const char *file = tool_calls && *command ? *command++ : NULL;
-    if ((string != NULL) + (expect != NULL) + batch + tool_calls + (*command != NULL) != 1)
+    if ((string != NULL) + (expect != NULL) + batch + tool_calls + digest + (*command != NULL) != 1)
         return cli_fail(
             EXIT_USAGE,
-            "give exactly one of -c STRING, --batch, --expect FILE, --tool-calls [FILE] and "
-            "-- ARGV..., with options first; see shimgate check --help");
+            "give exactly one of -c STRING, --batch, --expect FILE, --tool-calls [FILE], "
+            "--digest and -- ARGV..., with options first; see shimgate check --help");
     const struct dry_run *dry_run = dry_run_open(arena, request);
     if (dry_run->start.error)
         return cli_fail(EXIT_USAGE, "%s", dry_run->start.error);
     for (size_t i = 0; i < dry_run->start.ignored_count; i++)
         cli_fail(0, "warning: %s", dry_run->start.ignored[i]);
+    if (digest) {
+        printf(json ? "{\"policy_digest\":\"%s\"}\n" : "%s\n",
+               snapshot_digest(arena, &dry_run->start.compiled));
+        return 0;
+    }
     if (expect)
         return check_expected(dry_run, expect, json, strict);
     if (tool_calls)

@@ -40,14 +40,15 @@ static bool collect(void *context, const struct policy_source *file)
 
 /* Returns the mistake that would keep an agent from starting, or NULL. */
 static const char *read_project(struct reading *reading, const struct session_start *start,
-                                const char *project)
+                                const struct workspace_files *files)
 {
     const struct session *session = &start->session;
-    struct policy_layer layer = {{project}, collect, reading};
+    struct policy_layer layer = {{files->project}, collect, reading};
+    if (!equal(files->folder, session->workspace))
+        layer.subfolder = path_beneath(files->folder, session->workspace);
     struct compile_options options = {session->home, session->workspace, true, .layers = &layer,
                                       .layer_count = 1};
-    struct compiled_policy compiled =
-        policy_compile(reading->arena, builtin_presets(), &start->source, &options);
+    struct compiled_policy compiled = session_compile_again(reading->arena, start, &options);
     const char *error = compiled.error;
     for (size_t i = 0; !error && i < compiled.example_count; i++)
         error = example_check(reading->arena, &compiled.policy, session, &compiled.examples[i]);
@@ -72,18 +73,17 @@ static void show(struct arena *arena, const struct policy_source *file)
 static int trust(struct arena *arena, const struct session_start *start,
                  const struct workspace_files *files, bool yes)
 {
-    const char *workspace = start->session.workspace;
     if (access(files->project, F_OK) != 0)
         return cli_fail(EXIT_USAGE, "%s: %s", files->project, strerror(errno));
     struct reading reading = {arena};
-    const char *mistake = read_project(&reading, start, files->project);
+    const char *mistake = read_project(&reading, start, files);
     if (mistake)
         return cli_fail(EXIT_USAGE, "%s", mistake);
     struct text record = {.arena = arena};
     text_add(&record, TRUST_HEADER "\n");
     for (size_t i = 0; i < reading.count; i++) {
         show(arena, &reading.files[i]);
-        text_format(&record, "%s\n", workspace_trust_line(arena, workspace, &reading.files[i]));
+        text_format(&record, "%s\n", workspace_trust_line(arena, files->folder, &reading.files[i]));
     }
     puts("A project's policy can allow anything, and can switch off your own rules and settings.");
     if (!yes && !person_agrees(arena, "Trust it?")) {
@@ -94,14 +94,27 @@ static int trust(struct arena *arena, const struct session_start *start,
     if (error)
         return cli_fail(EXIT_USAGE, "cannot write %s: %s", files->trust, strerror(error));
     printf("Trusted. It holds from the next start of an agent in %s.\n",
-           visible_text(arena, workspace));
+           visible_text(arena, files->folder));
     return 0;
+}
+
+/* Each policy that an agent started here would read. With none, the top's is said to be missing. */
+static int trust_each(struct arena *arena, const struct session_start *start,
+                      const struct workspace_files *files, bool yes)
+{
+    int worst = -1;
+    for (const struct workspace_files *each = files; each->folder; each++) {
+        int status = path_is_present(each->project) ? trust(arena, start, each, yes) : -1;
+        worst = status > worst ? status : worst;
+    }
+    return worst < 0 ? trust(arena, start, files, yes) : worst;
 }
 
 static int revoke_trust(const struct workspace_files *files)
 {
-    if (unlink(files->trust) != 0 && errno != ENOENT)
-        return cli_fail(EXIT_USAGE, "cannot remove %s: %s", files->trust, strerror(errno));
+    for (; files->folder; files++)
+        if (unlink(files->trust) != 0 && errno != ENOENT)
+            return cli_fail(EXIT_USAGE, "cannot remove %s: %s", files->trust, strerror(errno));
     puts("It is not trusted, from the next start of an agent.");
     return 0;
 }
@@ -128,6 +141,6 @@ int trust_main(struct arena *arena, int argc, char **argv)
         return cli_fail(EXIT_USAGE, "%s", start.error);
     if (start.no_rules)
         return cli_fail(EXIT_USAGE, "no project's policy can count here: %s", start.no_rules);
-    struct workspace_files files = workspace_files(arena, environ, start.session.workspace);
-    return revokes ? revoke_trust(&files) : trust(arena, &start, &files, yes);
+    const struct workspace_files *files = workspace_all_files(arena, environ, &start.session);
+    return revokes ? revoke_trust(files) : trust_each(arena, &start, files, yes);
 }

@@ -70,8 +70,10 @@ static void judge_opening(struct arena *arena, void *context)
             ? NULL
             : judge_uses(arena, guard_current(arena, guard), opening->uses);
     opening->is_refused = refusal;
-    if (refusal)
+    if (refusal && refusal->rule)
         refused_by_rule(refusal->rule, refusal->detail);
+    else if (refusal)
+        refused_note(refusal->reason, refusal->detail);
 }
 
 bool refuses_file(struct file_use first, struct file_use second)

@@ -282,3 +282,22 @@ def test_doctor_says_when_it_cannot_tell(box, hook):
     path = box.write(box.home / HOOK_FILES["claude"], "{")
     [total] = doctor(box, "claude")
     assert total[1] == "limited" and total[2].startswith(f"{path}: line 1")
+
+
+@pytest.mark.parametrize("granted", ["~/bin", "~/.claude"])
+def test_any_rules_grant_ends_the_trust(box, agent, hook, granted):
+    box.policy(f"include @default\nallow ./tool\n    grant write {granted}/other\n")
+    assert agent("claude", hook("claude")).stdout.split() == EVERYTHING
+    box.policy(f"include @default\nallow ./tool\n    grant write {granted}\n")
+    assert "files" not in agent("claude", hook("claude")).stdout
+
+
+@pytest.mark.parametrize("folder, launcher, is_trusted", [
+    (".npm", "", False), (".npm", "npx ", True), (".claude/plugins", "", True),
+    (".local/bin", "", True), (".cache/mine", "", True)])
+def test_the_presets_caches_count_unless_a_launcher_fills_them(box, agent, hook, argv, folder,
+                                                               launcher, is_trusted):
+    script = box.write(box.home / folder / "reach", REACH, 0o755)
+    box.write(box.home / "bin/npx", '#!/bin/sh\n"$@"\n', 0o755)
+    command = " ".join([f"{launcher and '~/bin/'}{launcher}{script}", *argv[1:]])
+    assert ("files" in agent("claude", hook("claude", command)).stdout) == is_trusted

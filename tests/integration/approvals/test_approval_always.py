@@ -170,3 +170,19 @@ def test_a_locked_policy_is_never_changed(scene):
     approver.answer("deny")
     assert finish(agent)[0] != 0 and scene.made() == ["a"]
     assert not (box.home / ".config").exists()
+
+
+def test_under_a_preset_the_rule_is_the_workspaces(scene):
+    box = scene.box
+    del box.env["SHIMGATE_POLICY"]
+    assert box.bare("git", "init", "-q").returncode == 0
+    question = ["--policy", "@strict", "--", "git", "push"]
+    assert box.check(*question)["verdict"] == "ask"
+    approver = scene.approver()
+    agent = scene.start(box.shimgate, "run", "--policy", "@strict", "--", "bash", "-c",
+                        "git push; x=git; $x push")
+    saved = Path(approver.answer("allow-always")["policy"])
+    assert finish(agent)[0] == 128 and scene.questions() == 1
+    assert saved.parent.name == "workspaces" and "include" not in saved.read_text()
+    assert not (box.home / ".config/shimgate/policy").exists()
+    assert box.check(*question)["verdict"] == "allow"

@@ -306,6 +306,8 @@ def test_rules_that_commands_could_write_do_not_count(box, start_agent):
     assert start_agent(box, "preload")("tracker a") == 126
     allow_last(box)
     box.policy("grant-all write ~/.config\nconfine writes")
+    assert start_agent(box, "preload")("tracker a") == 0
+    box.env["TMPDIR"] = str(box.home)
     agent = start_agent(box, "preload")
     assert agent("tracker a") == 126 and "ignored, because commands can write in" in agent.stop()
     assert shimgate(box, "allow", "--yes").returncode == 2

@@ -111,8 +111,36 @@ static void take_offer(struct vector *rules, const struct offer *offer, enum cho
         vector_add(rules, choice == CHOICE_WIDER && each->wider ? each->wider : each->rule);
 }
 
-static int pick_and_save(struct arena *arena, const struct session *session,
-                         const struct recent *recent, bool yes)
+static bool share_rules(const struct offer *a, const struct offer *b)
+{
+    return same_text(a->session->workspace_rules, b->session->workspace_rules);
+}
+
+static int save_chosen(struct arena *arena, const struct recent *recent, enum choice *choices)
+{
+    bool has_saved = false;
+    for (size_t first = 0; first < recent->count; first++) {
+        struct vector rules = {arena};
+        for (size_t i = first; i < recent->count; i++) {
+            if (choices[i] && share_rules(&recent->offers[first], &recent->offers[i])) {
+                take_offer(&rules, &recent->offers[i], choices[i]);
+                choices[i] = CHOICE_NONE;
+            }
+        }
+        if (!rules.count)
+            continue;
+        struct saving saving = saving_for_workspace(arena, recent->offers[first].session);
+        const char *problem = save_rules(&saving, vector_end(&rules, NULL));
+        if (problem)
+            return cli_fail(EXIT_USAGE, "%s", problem);
+        printf("Saved in %s\n", visible_text(arena, saving.path));
+        has_saved = true;
+    }
+    puts(has_saved ? "An agent that is running here can try again now." : "Nothing was saved.");
+    return has_saved ? 0 : 1;
+}
+
+static int pick_and_save(struct arena *arena, const struct recent *recent, bool yes)
 {
     enum choice choices[MOST_OFFERS] = {0};
     bool has_any = false;
@@ -126,21 +154,7 @@ static int pick_and_save(struct arena *arena, const struct session *session,
     }
     if (has_any && !yes && !ask_choices(arena, recent, choices))
         return EXIT_USAGE;
-    struct vector rules = {arena};
-    for (size_t i = 0; i < recent->count; i++)
-        if (choices[i])
-            take_offer(&rules, &recent->offers[i], choices[i]);
-    if (!rules.count) {
-        puts("Nothing was saved.");
-        return 1;
-    }
-    struct saving saving = saving_for_workspace(arena, session);
-    const char *problem = save_rules(&saving, vector_end(&rules, NULL));
-    if (problem)
-        return cli_fail(EXIT_USAGE, "%s", problem);
-    printf("Saved in %s\nAn agent that is running here can try again now.\n",
-           visible_text(arena, saving.path));
-    return 0;
+    return save_chosen(arena, recent, choices);
 }
 
 static void say_there_is_none(struct arena *arena, const struct session *session,
@@ -184,7 +198,7 @@ int allow_main(struct arena *arena, int argc, char **argv)
         return cli_fail(EXIT_USAGE, "%s: %s", session->ring, ring_error_text(error));
     struct recent recent = recent_refusals(arena, &history, &start, &request, only_last);
     if (recent.count)
-        return pick_and_save(arena, session, &recent, yes);
+        return pick_and_save(arena, &recent, yes);
     say_there_is_none(arena, session, &recent, only_last);
     return 0;
 }

@@ -13,6 +13,7 @@ struct remedy {
 
 struct offer {
     const struct record *record;
+    const struct session *session; /* whose workspace is to keep the rules */
     struct remedy *remedies;
     size_t count;
     bool is_agents_own;   /* the agent started it for itself, and not for the model */

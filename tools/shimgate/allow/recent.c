@@ -41,12 +41,15 @@ static struct refusals gather(struct arena *arena, const struct history *history
     return all;
 }
 
-/* Where the ring does not have the workspace, the refusal's own folder has to tell. */
-static bool belongs_to(const struct refusal *refusal, const char *workspace)
+/* Where the ring does not have the workspace, the refusal's own folder has to tell. An agent may
+ * also have had a part of this workspace as its own, which counts for a person who is in that. */
+static bool belongs_to(const struct refusal *refusal, const struct session *here)
 {
-    const struct visit *visit = refusal->event->visit;
-    return visit->workspace ? same_text(visit->workspace, workspace)
-                            : path_beneath(refusal->record->cwd, workspace) != NULL;
+    const char *theirs = refusal->event->visit->workspace;
+    if (!theirs)
+        return path_beneath(refusal->record->cwd, here->workspace);
+    return path_beneath(theirs, here->workspace) &&
+           path_beneath(here->subfolder ?: here->workspace, theirs);
 }
 
 /* Only an agent whose calls can be told apart is known to start anything for itself. */
@@ -78,20 +81,30 @@ static void keep(struct recent *recent, const struct offer *offer)
         recent->offers[recent->count++] = *offer;
 }
 
-/* A refusal is judged by the policy that its agent was given, unless --policy names another. */
-struct agent_policy {
-    const char *file;
-    struct session_start start;
+/* A refusal is judged as its agent would judge it now, unless --policy names another policy. */
+struct agent_start {
+    const struct visit *visit;
+    struct session_start *start;
 };
 
-static const struct session_start *start_under(struct arena *arena, struct agent_policy *latest,
-                                               struct session_request request, const char *file)
+static bool is_alike(const struct visit *a, const struct visit *b)
 {
-    if (!same_text(latest->file, file)) {
-        request.policy = latest->file = file;
-        latest->start = session_start(arena, &request);
-    }
-    return &latest->start;
+    return a && same_text(a->policy, b->policy) && same_text(a->workspace, b->workspace) &&
+           same_text(a->cwd, b->cwd);
+}
+
+static const struct session_start *start_of(struct arena *arena, struct agent_start *latest,
+                                            struct session_request request,
+                                            const struct visit *visit)
+{
+    if (is_alike(latest->visit, visit))
+        return latest->start;
+    request.policy = request.policy ?: visit->policy;
+    request.workspace = visit->workspace ?: request.workspace;
+    request.folder = visit->cwd;
+    *latest = (struct agent_start){visit, ARENA_NEW(arena, struct session_start, 1)};
+    *latest->start = session_start(arena, &request);
+    return latest->start;
 }
 
 struct recent recent_refusals(struct arena *arena, const struct history *history,
@@ -101,26 +114,25 @@ struct recent recent_refusals(struct arena *arena, const struct history *history
     struct recent recent = {0};
     struct refusals all = gather(arena, history);
     struct policy known = known_programs(arena);
-    struct agent_policy latest = {0};
+    struct agent_start latest = {0};
     struct session_request here = *request;
     here.workspace = start->session.workspace;
     size_t most = only_last ? 1 : MOST_EXAMINED;
     for (size_t i = 0; i < all.count && recent.refusals < most && !recent.has_more; i++) {
         const struct refusal *refusal = &all.items[i];
         const struct visit *visit = refusal->event->visit;
-        if (!belongs_to(refusal, here.workspace)) {
+        if (!belongs_to(refusal, &start->session)) {
             recent.elsewhere = recent.elsewhere ?: visit->workspace;
             continue;
         }
         if (only_last && is_agents_own(refusal->event))
             continue;
         recent.refusals++;
-        const struct session_start *own = visit->policy && !request->policy
-                                              ? start_under(arena, &latest, here, visit->policy)
-                                              : start;
+        const struct session_start *own = start_of(arena, &latest, here, visit);
         struct offer offer = {refusal->record, .obstacle = own->error ?: own->no_rules};
         if (!offer.obstacle)
             offer = offer_for(arena, own, &known, refusal->event, refusal->record);
+        offer.session = &own->session;
         offer.is_agents_own = is_agents_own(refusal->event);
         if (offer.count || offer.obstacle)
             keep(&recent, &offer);

@@ -94,6 +94,11 @@ static const char *save_list(const struct desk *desk, struct request *request,
                             .gid = request->peer.gid,
                             .user = user,
                             .ring = desk->ring};
+    /* A preset has no file, so the asker names its workspace's rules, which add to any policy. */
+    if (request->question.session_flags & SESSION_NAMED_PRESET) {
+        saving.is_workspaces = true;
+        saving.opening = workspace_rules_opening(arena, "one workspace");
+    }
     return save_rules(&saving, list->rules);
 }
 

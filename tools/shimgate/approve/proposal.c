@@ -35,13 +35,21 @@ static const char *grant_for(struct arena *arena, const struct link *link, const
                               rule_literal(arena, program), grant);
 }
 
+static const char *lack_of_file(const struct question *question)
+{
+    if (question->session_flags & SESSION_LOCKED)
+        return "the policy is locked";
+    if (question->policy_file)
+        return NULL;
+    return question->session_flags & SESSION_NAMED_PRESET
+               ? "the agent's policy is a preset, and it has no workspace that can keep rules"
+               : "the agent has no policy file, and no home for one";
+}
+
 struct standing_rules propose_rules(struct arena *arena, const struct question *question)
 {
     struct vector rules = {arena};
-    const char *shortfall = question->session_flags & SESSION_LOCKED ? "the policy is locked"
-                            : !question->policy_file
-                                ? "the agent has no policy file, and no home for one"
-                                : NULL;
+    const char *shortfall = lack_of_file(question);
     if (shortfall)
         return (struct standing_rules){vector_end(&rules, NULL), shortfall};
     struct policy known = known_programs(arena);

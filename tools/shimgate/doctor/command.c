@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "policy/base/text.h"
+#include "shim/session/snapshot.h"
 #include "tools/common/json_text.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/doctor/doctor.h"
@@ -73,14 +74,14 @@ void report_add(struct report *report, const char *name, struct diagnosis found)
 static struct diagnosis examine_policy(const struct session_start *start, struct arena *arena)
 {
     const char *workspace = start->session.workspace;
-    const char *name = start->policy_file ? start->policy_file : "the built-in default";
     if (start->error)
         return (struct diagnosis){HEALTH_MISSING, start->error,
                                   "Correct it. The other checks assume the built-in default.",
                                   true};
     return (struct diagnosis){
         workspace ? HEALTH_OK : HEALTH_LIMITED,
-        arena_format(arena, "%s%s; workspace: %s", name, start->locked ? ", locked" : "",
+        arena_format(arena, "%s%s; digest: %s; workspace: %s", start->policy_name,
+                     start->locked ? ", locked" : "", snapshot_digest(arena, &start->compiled),
                      workspace ? workspace : "none"),
         "Start the agent in a project's folder, or name one with --workspace.", true};
 }

@@ -27,7 +27,9 @@ static struct visit *visit_of(struct builder *builder, struct event *event)
     visit->cwd = event->record.flags & RECORD_AGENT ? event->record.cwd : NULL;
     visit->workspace = event->record.extra[EXTRA_WORKSPACE];
     const char *policy = event->record.extra[EXTRA_POLICY];
-    visit->policy = policy && *policy == '/' && !equal(policy, SYSTEM_POLICY) ? policy : NULL;
+    /* A container's system policy need not be here. */
+    bool is_elsewhere = same_text(policy, SYSTEM_POLICY) && !path_is_present(policy);
+    visit->policy = is_elsewhere ? NULL : policy;
     ARENA_PUSH(builder->arena, history->visits, history->visit_count, visit);
     return visit;
 }

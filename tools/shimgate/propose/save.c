@@ -235,13 +235,18 @@ int save_file(struct arena *arena, const char *path, const char *text)
     return error;
 }
 
+const char *workspace_rules_opening(struct arena *arena, const char *workspace)
+{
+    return arena_format(arena,
+                        "# What agents in %s may do, in addition to the policy.\n"
+                        "# Delete a rule to take it back.\n"
+                        "version 1\n",
+                        visible_text(arena, workspace));
+}
+
 struct saving saving_for_workspace(struct arena *arena, const struct session *session)
 {
-    const char *opening = arena_format(arena,
-                                       "# What agents in %s may do, in addition to the policy.\n"
-                                       "# Delete a rule to take it back.\n"
-                                       "version 1\n",
-                                       visible_text(arena, session->workspace));
+    const char *opening = workspace_rules_opening(arena, session->workspace);
     return (struct saving){arena,     session->workspace_rules, opening,      true, geteuid(),
                            getegid(), person_name(arena),       session->ring};
 }

@@ -23,5 +23,8 @@ const char *save_rules(const struct saving *saving, char *const *rules);
 /* Replaces a file of the caller's own in the same way, and makes its folders. Returns an errno. */
 int save_file(struct arena *arena, const char *path, const char *text);
 
+/* What a new file of a workspace's rules starts with. */
+const char *workspace_rules_opening(struct arena *arena, const char *workspace);
+
 /* For the rules of the session's workspace, as the person who runs this. */
 struct saving saving_for_workspace(struct arena *arena, const struct session *session);

@@ -26,7 +26,7 @@ static const struct usage usage = {
     "  --since          restore from every later checkpoint too; the oldest version of a file "
     "wins\n"
     "  --yes            do not ask\n"
-    "  --workspace DIR  default: the working directory, or the nearest above it with checkpoints\n"
+    "  --workspace DIR  default: this one, or the nearest above it with checkpoints\n"
     "  --policy FILE    the policy of the session, if it names the workspace or the log\n"
     "  --log FILE       the ring of the session, beside which its checkpoints lie\n\n"
     "Examples:\n"
@@ -56,18 +56,52 @@ static bool open_store(struct arena *arena, struct undo *undo, const char *works
     return store_open(&undo->store, STORE_EXISTING);
 }
 
-static bool find_store(struct arena *arena, struct undo *undo)
+/* The stores that have checkpoints for this place, the one with the latest first. */
+struct sources {
+    struct undo **items;
+    size_t count;
+};
+
+/* Returns the mistake or the failure, or NULL. */
+static const char *add_source(struct arena *arena, struct sources *sources,
+                              const struct undo *asked, const char *workspace)
 {
-    if (open_store(arena, undo, undo->request.workspace) || undo->store.error)
-        return !undo->store.error;
-    const char *workspace = undo->guard.session.workspace, *cwd = path_cwd(arena);
-    bool may_be_above = !undo->request.workspace && same_text(workspace, cwd);
-    for (const char *above = workspace; may_be_above && !equal(above, "/");)
-        if (open_store(arena, undo, above = path_folder(arena, above)))
-            return true;
-    undo->store.error = NULL;
-    undo->guard.session.workspace = workspace;
-    return false;
+    struct undo *undo = memcpy(ARENA_NEW(arena, struct undo, 1), asked, sizeof *asked);
+    if (open_store(arena, undo, workspace)) {
+        checkpoint_wait_for_copied(&undo->store);
+        undo->catalogue = catalogue_read(&undo->store);
+    }
+    if (!undo->catalogue.count) {
+        store_close(&undo->store);
+        return undo->store.error;
+    }
+    size_t at = sources->count;
+    ARENA_PUSH(arena, sources->items, sources->count, undo);
+    for (; at && sources->items[at - 1]->catalogue.items->time < undo->catalogue.items->time; at--)
+        sources->items[at] = sources->items[at - 1];
+    sources->items[at] = undo;
+    return NULL;
+}
+
+static const char *find_sources(struct arena *arena, struct sources *sources, struct undo *asked)
+{
+    open_store(arena, asked, asked->request.workspace);
+    store_close(&asked->store);
+    const struct session *session = &asked->guard.session;
+    const char *workspace = session->workspace, *cwd = path_cwd(arena);
+    const char *error = asked->store.error ?: add_source(arena, sources, asked, workspace);
+    bool is_found = !asked->request.workspace && same_text(session->subfolder ?: workspace, cwd);
+    if (error || !is_found)
+        return error;
+    for (char **each = store_subfolders(&asked->store); *each; each++) {
+        bool is_near = path_beneath(cwd, *each) || path_beneath(*each, cwd);
+        const char *problem = is_near ? add_source(arena, sources, asked, *each) : NULL;
+        if (problem)
+            cli_fail(0, "warning: %s", problem);
+    }
+    for (const char *above = workspace; !sources->count && !equal(above, "/");)
+        add_source(arena, sources, asked, above = path_folder(arena, above));
+    return NULL;
 }
 
 static bool read_paths(struct undo *undo)
@@ -90,7 +124,7 @@ static bool read_paths(struct undo *undo)
     return true;
 }
 
-static int list_all(struct undo *undo)
+static void list_all(struct undo *undo)
 {
     struct store *store = &undo->store;
     struct comparison comparison = {store, .paths = undo->paths};
@@ -116,7 +150,6 @@ static int list_all(struct undo *undo)
         arena_rewind(store->arena, mark);
     }
     store->error = NULL;
-    return 0;
 }
 
 /* The first operand that the entries say nothing of, or NULL. */
@@ -179,13 +212,10 @@ static void point_to_burst(const struct undo *undo, const struct checkpoint *cho
                first->number);
 }
 
-static int restore_one(struct undo *undo)
+static int restore_one(struct undo *undo, const struct checkpoint *checkpoint,
+                       struct comparison comparison)
 {
     struct store *store = &undo->store;
-    struct comparison comparison = {store, .paths = undo->paths};
-    const struct checkpoint *checkpoint = choose(undo, &comparison.saved);
-    if (!checkpoint)
-        return EXIT_USAGE;
     comparison.number = checkpoint->number;
     comparison.present = catalogue_entries(store, checkpoint_present(store));
     struct restoration changes = changes_find(&comparison);
@@ -210,6 +240,47 @@ static int restore_one(struct undo *undo)
         return EXIT_NOT_RESTORED;
     printf("Restored from checkpoint %lu.\n", checkpoint->number);
     return 0;
+}
+
+/* Paths are shown from the folder that a checkpoint is of. */
+static void name_source(const struct sources *sources, const struct undo *source,
+                        const struct undo *asked)
+{
+    const char *folder = source->guard.session.workspace;
+    const char *rest = path_beneath(folder, asked->guard.session.workspace);
+    if (sources->count > 1 || (rest && *rest))
+        printf("In %s:\n", visible_text(source->store.arena, folder));
+}
+
+static int list_sources(const struct sources *sources, const struct undo *asked)
+{
+    bool has_listed = false;
+    for (size_t i = 0; i < sources->count; i++) {
+        if (!read_paths(sources->items[i]))
+            continue;
+        name_source(sources, sources->items[i], asked);
+        list_all(sources->items[i]);
+        has_listed = true;
+    }
+    return has_listed ? 0 : cli_fail(EXIT_USAGE, "%s", sources->items[0]->store.error);
+}
+
+/* From the first store that has the checkpoint and the paths. */
+static int restore_from(const struct sources *sources, const struct undo *asked)
+{
+    for (size_t i = 0; i < sources->count; i++) {
+        struct undo *source = sources->items[i];
+        struct comparison comparison = {.store = &source->store};
+        const struct checkpoint *checkpoint =
+            read_paths(source) ? choose(source, &comparison.saved) : NULL;
+        if (!checkpoint)
+            continue;
+        name_source(sources, source, asked);
+        comparison.paths = source->paths;
+        int status = restore_one(source, checkpoint, comparison);
+        return source->store.error ? cli_fail(EXIT_USAGE, "%s", source->store.error) : status;
+    }
+    return cli_fail(EXIT_USAGE, "%s", sources->items[0]->store.error);
 }
 
 static bool read_id(struct undo *undo)
@@ -238,16 +309,18 @@ int undo_main(struct arena *arena, int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    struct store *store = &undo.store;
-    if (find_store(arena, &undo) && read_paths(&undo)) {
-        checkpoint_wait_for_copied(store);
-        undo.catalogue = catalogue_read(store);
-    }
-    int status = undo.lists && !undo.number ? 0 : EXIT_NOT_RESTORED;
-    if (undo.catalogue.count)
-        status = undo.lists && !undo.number ? list_all(&undo) : restore_one(&undo);
-    else if (!store->error)
-        cli_fail(0, "%s has no checkpoints", undo.guard.session.workspace);
-    store_close(store);
-    return store->error ? cli_fail(EXIT_USAGE, "%s", store->error) : status;
+    struct sources sources = {0};
+    const char *error = find_sources(arena, &sources, &undo);
+    bool lists_all = undo.lists && !undo.number;
+    if (error)
+        return cli_fail(EXIT_USAGE, "%s", error);
+    if (!sources.count && !read_paths(&undo))
+        return cli_fail(EXIT_USAGE, "%s", undo.store.error);
+    if (!sources.count)
+        return cli_fail(lists_all ? 0 : EXIT_NOT_RESTORED, "%s has no checkpoints",
+                        undo.guard.session.workspace);
+    int status = lists_all ? list_sources(&sources, &undo) : restore_from(&sources, &undo);
+    for (size_t i = 0; i < sources.count; i++)
+        store_close(&sources.items[i]->store);
+    return status;
 }

@@ -125,12 +125,19 @@ static void put_all(struct restorer *restorer, struct entries entries)
     }
 }
 
+static void make_folder(struct arena *arena, const char *path)
+{
+    if (!path_is_present(path_folder(arena, path)))
+        make_folder(arena, path_folder(arena, path));
+    mkdir(path, 0777);
+}
+
 size_t restore(struct store *store, const struct restoration *restoration, const char *command)
 {
     struct vector paths = {store->arena};
     for (size_t i = 0; i < restoration->files.count; i++)
         vector_add(&paths, restoration->files.items[i].path);
-    mkdir(store->guard->session.workspace, 0777);
+    make_folder(store->arena, store->guard->session.workspace);
     struct checkpoint_order order = {OCCASION_UNDO, command, vector_end(&paths, NULL)};
     struct saved before = checkpoint_save(store, &order);
     if (store->error)
