@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "policy/base/text.h"
+#include "policy/pattern/glob.h"
 #include "shim/ring/path.h"
 #include "shim/session/saved.h"
 #include "shim/session/session.h"
@@ -115,13 +116,14 @@ static bool exists(const char *pattern)
     return any;
 }
 
-/* Looks in this folder, and in those directly beneath it. */
-static bool is_used(struct arena *arena, const struct toolchain *toolchain)
+/* Looks in the folder, and in those directly beneath it. */
+static bool is_used(struct arena *arena, const char *folder, const struct toolchain *toolchain)
 {
     bool used = false;
-    const char *marks = toolchain->marks;
+    const char *marks = toolchain->marks, *base = glob_escape(arena, folder);
     for (const char *mark; (mark = list_next(arena, &marks, ' '));)
-        used = used || exists(mark) || exists(path_join(arena, "*", mark));
+        used = used || exists(path_join(arena, base, mark)) ||
+               exists(arena_format(arena, "%s/*/%s", base, mark));
     return used;
 }
 
@@ -196,13 +198,14 @@ struct starter {
     bool has_base;
 };
 
-static struct starter compose(struct arena *arena, bool has_base)
+static struct starter compose(struct arena *arena, const struct session *session, bool has_base)
 {
     struct starter starter = {.policy.arena = arena, .found.arena = arena, .has_base = has_base};
     text_format(&starter.policy, "%s%s%s", opening, has_base ? default_base : "", suggestions);
     for (const struct toolchain *each = toolchains; each < toolchains + COUNT_OF(toolchains);
          each++) {
-        if (!is_used(arena, each))
+        if (!is_used(arena, ".", each) &&
+            !(session->subfolder && is_used(arena, session->workspace, each)))
             continue;
         text_format(&starter.policy, "\n# --- %s ---\n%s", each->name, each->text);
         text_format(&starter.found, "%s%s", starter.found.length ? ", " : "found ", each->name);
@@ -243,14 +246,15 @@ int init_main(struct arena *arena, int argc, char **argv)
     const struct flag flags[] = {{"--output", .value = &output}, {"--force", .given = &force}, {0}};
     if (*cli_parse(&usage, flags, argc, argv))
         return cli_fail(EXIT_USAGE, "init takes no operands; name the file with --output");
+    struct session_start start = session_start(arena, &(struct session_request){.envp = environ});
     if (same_text(output, "-")) {
-        fputs(compose(arena, true).policy.bytes, stdout);
+        fputs(compose(arena, &start.session, true).policy.bytes, stdout);
         return 0;
     }
-    struct session_start start = session_start(arena, &(struct session_request){.envp = environ});
     const char *obstacle = output ? "it was written with --output" : find_obstacle(arena, &start);
     /* Added to a narrower policy, @default would widen it. */
-    struct starter starter = compose(arena, obstacle || builds_on_default(arena, &start));
+    struct starter starter =
+        compose(arena, &start.session, obstacle || builds_on_default(arena, &start));
     if (!output) {
         output = default_output(arena, start.session.workspace_rules);
         if (!output)

@@ -66,6 +66,15 @@ def test_doctor_agrees(box, web):
     assert checks[0]["detail"].endswith(f"workspace: {box.workspace}")
 
 
+def test_init_writes_for_the_repository(box, web):
+    box.write("Cargo.toml", "")
+    box.write(web / "package.json", "{}")
+    assert shimgate(box, "init", cwd=web).returncode == 0
+    for text in ("cargo publish", "npm publish"):
+        refusal = box.check("-c", text, cwd=web.parent / "api")
+        assert "shimgate/workspace.policy" in refusal["rule"]
+
+
 @pytest.mark.parametrize("top", ["home", "above home", "temp", "shared", "settings"])
 def test_a_top_that_is_too_wide_is_not_taken(box, top):
     folder = {"temp": box.temp, "settings": box.home / ".config"}.get(top, box.outside)
