@@ -131,9 +131,10 @@ enum {
     WRITES_CWD = 64,
     WRITES_MISSING = 128,
 };
-#define CHECKPOINT_NAMES WRITES_NAMES " workspace"
+#define CHECKPOINT_NAMES WRITES_NAMES " workspace in-place"
 enum {
-    CHECKPOINT_WORKSPACE = 256
+    CHECKPOINT_WORKSPACE = 256,
+    CHECKPOINT_IN_PLACE = 512
 };
 #define READS_NAMES "none rest"
 enum {

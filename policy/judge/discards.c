@@ -24,6 +24,7 @@ void discard_target(const struct judge *judge, const struct target *target,
 {
     const char *workspace = judge->session->workspace;
     const char *rest = path_beneath(target->path, workspace);
+    decision->names_discards = true;
     if (path_beneath(workspace, target->path))
         add(judge, ".", decision);
     else if (rest && (target->inexact || !judge->from_text ||
@@ -50,7 +51,9 @@ void apply_checkpoint(const struct judge *judge, const struct invocation *invoca
     if (!(judge->session->flags & SESSION_CHECKPOINTS))
         return;
     bool is_whole = clause->value & CHECKPOINT_WORKSPACE, described = true;
-    struct targets targets = is_whole || !(clause->value || clause->count)
+    bool says_which = (clause->value & ~CHECKPOINT_IN_PLACE) || clause->count;
+    decision->discards_in_place |= clause->value & CHECKPOINT_IN_PLACE;
+    struct targets targets = is_whole || !says_which
                                  ? invocation_writes(judge, invocation, &described)
                                  : invocation_files(judge, invocation, clause, from);
     if (is_whole || !described)

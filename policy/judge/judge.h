@@ -219,6 +219,8 @@ struct decision {
     char *const *given;    /* assignments that an agent gets from `settings`; may be NULL */
     const char **discards; /* what it could destroy, relative to the workspace; "." is all of it */
     size_t discard_count;
+    bool names_discards;    /* its words say so, and it is no mere possibility */
+    bool discards_in_place; /* it writes over them, so that another link would not keep them */
     struct model_command model;
     struct invocation *invocation; /* how its arguments were read */
     struct invocation *subject;    /* for a script, the script's; else the same */

@@ -17,6 +17,7 @@ enum record_type {
     RECORD_CHECKPOINT, /* `detail` is its number, or with REASON_CHECKPOINT why it failed */
     RECORD_END,        /* of a call, or of the agent */
     RECORD_CHANGE,     /* a guarded file, which `detail` names, differs as the session ends */
+    RECORD_FILE,       /* `detail` is a file in the workspace; `argv` is made, changed or removed */
 };
 
 enum record_flag {

@@ -13,6 +13,7 @@
 #include "shim/admission/admit.h"
 #include "shim/ring/file.h"
 #include "tools/keeper/confine_tracee.h"
+#include "tools/keeper/edits.h"
 #include "tools/keeper/ends.h"
 #include "tools/keeper/ids.h"
 #include "tools/keeper/loaded.h"
@@ -266,6 +267,7 @@ static bool judge_exec(struct supervision *supervision, struct tracee *tracee)
     if (!error && !find_caller(&exec))
         error = EPERM;
     if (!error) {
+        edits_flush(exec.arena);
         exec.admission = admit(exec.arena, &exec.guard, attempt);
         carry_out(&exec);
     } else if (error == EPERM && trap_is_waiting(&tracee->call)) {

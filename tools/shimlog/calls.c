@@ -11,9 +11,9 @@
 #include "tools/shimlog/output/words.h"
 
 enum {
-    ID_WIDTH = 8,
     COMMAND_WIDTH = 100,
-    MOST_EVENTS = 5
+    MOST_EVENTS = 5,
+    MOST_FILES = 10
 };
 
 static void add_events(struct text *text, const struct call *call, const char *name,
@@ -41,6 +41,18 @@ static void add_events(struct text *text, const struct call *call, const char *n
     text_add_char(text, ']');
 }
 
+static void add_files(struct text *text, const struct call *call)
+{
+    text_add(text, ",\"files\":[");
+    for (size_t i = 0; i < call->file_count; i++) {
+        text_add(text, i ? ",{\"path\":" : "{\"path\":");
+        json_add_string(text, call->files[i].detail);
+        json_add_member(text, "change", call->files[i].argv[0]);
+        text_add_char(text, '}');
+    }
+    text_add_char(text, ']');
+}
+
 static void add_json(struct text *text, const struct call *call)
 {
     text_add(text, "{\"call\":");
@@ -61,15 +73,8 @@ static void add_json(struct text *text, const struct call *call)
     add_events(text, call, "refusals", RECORD_DECISION);
     add_events(text, call, "destinations", RECORD_CONNECTION);
     add_events(text, call, "checkpoints", RECORD_CHECKPOINT);
+    add_files(text, call);
     text_add(text, "}\n");
-}
-
-/* Fills up to `width` whatever was added since `start`, which came from the log. */
-static void end_column(struct text *text, size_t start, size_t width)
-{
-    while (text->length < start + width)
-        text_add_char(text, ' ');
-    text_add(text, "  ");
 }
 
 static void add_columns(struct text *text, const struct call *call, bool color)
@@ -77,8 +82,8 @@ static void add_columns(struct text *text, const struct call *call, bool color)
     add_local_time(text, call->time_ns);
     text_add(text, "  ");
     size_t start = text->length;
-    text_add_visible(text, arena_copy(text->arena, call->id, strnlen(call->id, ID_WIDTH)));
-    end_column(text, start, ID_WIDTH);
+    add_call_id(text, call->id);
+    end_column(text, start, CALL_ID_WIDTH);
     struct log_entry summary = {
         .record = {.verdict = call->verdict, .flags = call->is_enforced ? RECORD_ENFORCED : 0}};
     text_add(text, table_color(&summary, color));
@@ -94,9 +99,30 @@ static void add_columns(struct text *text, const struct call *call, bool color)
     end_column(text, start, strlen("DURATION"));
 }
 
+static const char indent[] = "                       ";
+
+static void add_file_rows(struct text *text, const struct call *call, bool is_whole)
+{
+    size_t shown = is_whole || call->file_count < MOST_FILES ? call->file_count : MOST_FILES;
+    for (size_t i = 0; i < shown; i++) {
+        text_add(text, indent);
+        add_file_change(text, &call->files[i], call->files[i].cwd);
+        text_add_char(text, '\n');
+    }
+    if (shown < call->file_count)
+        text_format(text, "%sand %zu more files\n", indent, call->file_count - shown);
+}
+
+static void add_edits(struct text *text, const struct call *edits, const struct options *options)
+{
+    add_local_time(text, edits->time_ns);
+    text_add(text, edits->files->flags & RECORD_AGENT ? "  (the agent's own tools)\n"
+                                                      : "  (between calls)\n");
+    add_file_rows(text, edits, options->all);
+}
+
 static void add_row(struct text *text, const struct call *call, const struct options *options)
 {
-    static const char indent[] = "                       ";
     /* The bar keeps a line of the model's from passing for a row of ours. */
     static const char further_lines[] =
         "                                                           | ";
@@ -119,9 +145,11 @@ static void add_row(struct text *text, const struct call *call, const struct opt
     }
     if (count > MOST_EVENTS && !is_whole)
         text_format(text, "%sand %zu more\n", indent, count - MOST_EVENTS);
+    add_file_rows(text, call, is_whole);
 }
 
-static void print_calls(const struct call *calls, const struct options *options)
+static void print_calls(const struct call *calls, const struct call *edits,
+                        const struct options *options)
 {
     struct text text = {.arena = options->arena};
     uint64_t left = 0;
@@ -134,7 +162,11 @@ static void print_calls(const struct call *calls, const struct options *options)
                          : "No calls. A call is a command that an agent gives to a shell; "
                            "plain shimlog lists all records.\n");
     for (const struct call *call = calls; call; call = call->hh.next) {
-        if (!call->matches || (options->has_last && left-- > options->last))
+        bool is_shown = call->matches && (!options->has_last || left-- <= options->last);
+        for (; edits && edits->time_ns <= call->time_ns; edits = edits->hh.next)
+            if (!options->has_last || left + is_shown <= options->last)
+                add_edits(&text, edits, options);
+        if (!is_shown)
             continue;
         if (options->json)
             add_json(&text, call);
@@ -142,13 +174,33 @@ static void print_calls(const struct call *calls, const struct options *options)
             add_row(&text, call, options);
         print_text(&text);
     }
+    for (; edits; edits = edits->hh.next)
+        add_edits(&text, edits, options);
     print_text(&text);
+}
+
+/* Changes outside any call are gathered as if they were one, until a call or another author comes.
+ * Returns the latest of these, to which more may be added. */
+static struct call *gather_edits(struct arena *arena, struct call **all, struct call *latest,
+                                 const struct record *record)
+{
+    if (record->origin == ORIGIN_CALL)
+        return NULL;
+    if (record->type != RECORD_FILE || record->extra[EXTRA_CALL])
+        return latest;
+    if (!latest || latest->session != record->session || latest->files->flags != record->flags) {
+        latest = ARENA_NEW(arena, struct call, 1);
+        *latest = (struct call){.time_ns = record->time_ns, .session = record->session};
+        HASH_ADD(hh, *all, time_ns, sizeof latest->time_ns, latest);
+    }
+    ARENA_PUSH(arena, latest->files, latest->file_count, record_copy(arena, *record));
+    return latest;
 }
 
 static int run(const struct options *options)
 {
     struct logs *logs = logs_open(options);
-    struct call *calls = NULL;
+    struct call *calls = NULL, *edits = NULL, *latest_edits = NULL;
     struct text opened = {.arena = options->arena};
     uint64_t lost = 0;
     bool has_match = false;
@@ -159,6 +211,8 @@ static int run(const struct options *options)
             continue;
         has_match |= matches && entry->record.extra[EXTRA_CALL];
         calls_add(options->arena, &calls, &entry->record, matches);
+        if (matches && !options->json)
+            latest_edits = gather_edits(options->arena, &edits, latest_edits, &entry->record);
         if (matches && options->filter.calls && !options->json) {
             if (!opened.length) {
                 text_add_char(&opened, '\n');
@@ -167,7 +221,7 @@ static int run(const struct options *options)
             table_add_line(&opened, entry, options);
         }
     }
-    print_calls(calls, options);
+    print_calls(calls, edits, options);
     print_text(&opened);
     if (lost)
         complain("%lu records are lost, so calls may be missing or incomplete", lost);
@@ -182,8 +236,9 @@ const struct subcommand calls_command = {
     .help =
         "Usage: shimlog calls [--log PATH]... [--json] [-n COUNT] [FILTER]...\n"
         "Shows each command that the model asked for, with its verdict, status and duration, and\n"
-        "the refusals, destinations and checkpoints beneath it. A call is shown if any of its\n"
-        "records passes the filters. With --call, all its records follow.\n"
+        "the refusals, destinations, checkpoints and changed files beneath it. The agent's own\n"
+        "edits come in between. A call is shown if any of its records passes the filters. With\n"
+        "--call, all its records follow.\n"
         "\nExamples:\n"
         "  shimlog calls --since 1h\n"
         "  shimlog calls --call 3f9a\n"

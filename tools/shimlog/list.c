@@ -25,9 +25,9 @@ static bool is_listed(const struct options *options, const struct log_entry *ent
     if (!filter_passes(&options->filter, entry))
         return false;
     bool is_table = !options->json && !options->csv && !entry->gap;
-    /* `shimlog calls` shows what an end says, beside its command. */
-    if (is_table && entry->record.type == RECORD_END && !options->all && !options->filter.calls &&
-        !options->filter.types)
+    /* `shimlog calls` shows ends and files beside their commands. */
+    bool is_outcome = entry->record.type == RECORD_END || entry->record.type == RECORD_FILE;
+    if (is_table && is_outcome && !options->all && !options->filter.calls && !options->filter.types)
         return false;
     bool folds = is_table && table_folds(&entry->record, options);
     listing.has_match |= !entry->gap;
@@ -118,6 +118,7 @@ const struct subcommand list_command = {
             "  shimlog --json --program git | jq .argv\n"
             "\nCommands:\n"
             "  calls    each command that the model asked for, and how it went\n"
+            "  files    each file that changed, with its call\n"
             "  tree     who started what, with refusals marked\n"
             "  stats    top programs, top refusals and the rules that fired\n"
             "  report   one self-contained HTML page\n"

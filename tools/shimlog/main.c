@@ -11,8 +11,8 @@
 static const struct subcommand *take_command(int *argc, char **argv)
 {
     static const struct subcommand *const commands[] = {
-        &list_command,    &calls_command,  &tree_command,    &stats_command, &report_command,
-        &archive_command, &verify_command, &forward_command, NULL,
+        &list_command,   &calls_command,   &files_command,  &tree_command,    &stats_command,
+        &report_command, &archive_command, &verify_command, &forward_command, NULL,
     };
     int at = 1;
     while (at < *argc && starts_with(argv[at], "--log"))

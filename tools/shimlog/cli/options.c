@@ -30,7 +30,7 @@ static const char filter_help[] =
     "  --since TIME       10m, '2 hours ago', yesterday, 14:30, 2026-03-01, 'Mar 1 9am'\n"
     "  --until TIME       the same forms; a day, minute or second is included whole\n"
     "  --type TYPE        decision, connection, checkpoint, question, answer, timeout, start,\n"
-    "                     end or change\n"
+    "                     end, change or file\n"
     "  --verdict VERDICT  allow, ask or deny\n"
     "  --reason REASON    not-allowed, denied, network-redirect, ...\n"
     "  --program GLOB     a name, or with a slash a path\n"

@@ -25,8 +25,8 @@ struct subcommand {
     int (*run)(const struct options *options);
 };
 
-extern const struct subcommand list_command, calls_command, tree_command, stats_command,
-    report_command, archive_command, verify_command, forward_command;
+extern const struct subcommand list_command, calls_command, files_command, tree_command,
+    stats_command, report_command, archive_command, verify_command, forward_command;
 
 /* `status`, or if that is 0, what --fail-on-match asks for. */
 int exit_status(const struct options *options, int status, bool has_match);

@@ -63,6 +63,8 @@ void calls_add(struct arena *arena, struct call **calls, const struct record *re
         call->status = kept(arena, record->extra[EXTRA_STATUS]);
         call->duration = kept(arena, record->extra[EXTRA_DURATION]);
     }
+    if (record->type == RECORD_FILE)
+        ARENA_PUSH(arena, call->files, call->file_count, record_copy(arena, *record));
     if (is_refusal(record) && !record_is_kernels(record) && record->verdict > call->verdict)
         call->verdict = record->verdict;
     if (is_refusal(record) || record->type == RECORD_CHECKPOINT || record->type == RECORD_TIMEOUT ||

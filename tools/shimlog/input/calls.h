@@ -23,6 +23,8 @@ struct call {
     enum verdict verdict;      /* the harshest, less the kernel's, which programs often get past */
     struct call_event *events; /* refusals first; then checkpoints, and each destination once */
     struct call_event **after_refusals, **after_events;
+    struct record *files;
+    size_t file_count;
     UT_hash_handle hh;
 };
 

@@ -49,6 +49,27 @@ void cut_to_width(struct text *text, size_t start, size_t width)
     text_add(text, "...");
 }
 
+void end_column(struct text *text, size_t start, size_t width)
+{
+    while (text->length < start + width)
+        text_add_char(text, ' ');
+    text_add(text, "  ");
+}
+
+void add_call_id(struct text *text, const char *id)
+{
+    text_add_visible(text, arena_copy(text->arena, id, strnlen(id, CALL_ID_WIDTH)));
+}
+
+void add_file_change(struct text *text, const struct record *record, const char *folder)
+{
+    size_t start = text->length;
+    text_add_visible(text, record->argv[0] ?: "");
+    end_column(text, start, strlen("changed"));
+    const char *path = record->detail ?: "", *rest = path_beneath(path, folder);
+    text_add_visible(text, rest && *rest == '/' ? rest + 1 : path);
+}
+
 /* A record of the shell reader has the model's command too, but may be about one link of it. */
 static bool is_about_models_command(const struct record *record)
 {

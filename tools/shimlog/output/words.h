@@ -34,3 +34,15 @@ void add_remarks(struct text *text, const struct record *record, bool is_short);
 
 /* "12 records lost: overwritten before they were read" */
 void add_gap_account(struct text *text, const struct log_entry *gap);
+
+enum {
+    CALL_ID_WIDTH = 8
+};
+
+/* Fills up to `width` whatever was added since `start`, which came from the log. */
+void end_column(struct text *text, size_t start, size_t width);
+
+void add_call_id(struct text *text, const char *id);
+
+/* "changed  PATH", with the path from `folder`, which may be NULL. */
+void add_file_change(struct text *text, const struct record *record, const char *folder);
