@@ -6,7 +6,7 @@
 #include <utlist.h>
 
 enum {
-    STACK_SIZE = 1 << 20,
+    STACK_SIZE = 2 << 20,
     USUAL_MEMORY = 256 << 10,
     MOST_IDLE = 2
 };
