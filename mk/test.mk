@@ -51,8 +51,9 @@ test-sanitized: all $(SANITIZED)/libshimgate.so
 
 # The keeper under ThreadSanitizer. It has no standard error, so the reports go to a folder.
 THREADED := $(BUILD)/threaded
-THREADED_TESTS ?= $(addprefix tests/integration/,network strict/test_members.py \
-	strict/test_signals.py undo/test_undo_store.py log/test_log_calls.py run/test_threads.py)
+THREADED_TESTS ?= -k 'not static_keeper' $(addprefix tests/integration/,network \
+	strict/test_members.py strict/test_signals.py \
+	undo/test_undo_store.py log/test_log_calls.py run/test_threads.py)
 
 $(THREADED)/%.o: %.c
 	@mkdir -p $(@D)

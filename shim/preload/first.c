@@ -11,15 +11,21 @@
 #include "shim/keeper/program.h"
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/objects.h"
-#include "shim/process/process.h"
 
 #define OWN_PROGRAM "/proc/self/exe"
 
-static char **words_in_proc(struct arena *arena, const char *file)
+enum {
+    LARGEST_WORDS = 8 << 20 /* more than the kernel takes for one exec */
+};
+
+/* The words of a file in /proc/self, or `otherwise` if it cannot be read. */
+static char *const *own_words(struct arena *arena, const char *file, char *const *otherwise)
 {
     size_t size;
     struct vector words = {arena};
-    const char *all = process_file(arena, (uint32_t)SYS(getpid), file, &size);
+    const char *all = path_read_file(arena, file, LARGEST_WORDS, &size, &(int){0});
+    if (!all)
+        return otherwise;
     for (const char *at = all; at < all + size; at += strlen(at) + 1)
         vector_add(&words, at);
     return vector_end(&words, NULL);
@@ -30,7 +36,7 @@ struct exec_words first_exec(struct arena *arena, const char *exec_path)
     const char *program = path_read_link(arena, OWN_PROGRAM, &(int){0});
     struct exec_words own = {.path = exec_path, .argv = initial_argv()};
     /* Another library's constructor may have changed `environ`, and will run again. */
-    own.envp = program ? words_in_proc(arena, "environ") : environ;
+    own.envp = own_words(arena, "/proc/self/environ", environ);
     struct viewpoint here = {.cwd = path_cwd(arena)};
     enum executable_kind kind = executable_inspect(arena, &here, exec_path).kind;
     if (kind == EXECUTABLE_SCRIPT) {
@@ -40,7 +46,7 @@ struct exec_words first_exec(struct arena *arena, const char *exec_path)
     } else if (program && executable_inspect(arena, &here, OWN_PROGRAM).kind == EXECUTABLE_STATIC) {
         /* A loader that was started by hand has taken its own words out of argv. */
         own.path = program;
-        own.argv = words_in_proc(arena, "cmdline");
+        own.argv = own_words(arena, "/proc/self/cmdline", own.argv);
     }
     return own;
 }

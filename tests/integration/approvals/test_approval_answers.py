@@ -51,9 +51,9 @@ def test_a_request_says_what_would_run(scene):
     assert request["path"] == "/usr/bin/touch" and request["cwd"] == str(scene.box.workspace)
     assert request["because"] == "It leaves a mark." and request["timeout"] == 60
     assert request["rule"] == f"{scene.policy_file}:2"
-    assert [each["pid"]
-            for each in request["ancestry"][:3]] == [request["pid"], agent.pid,
-                                                     os.getpid()]
+    asker, parent, _keeper, launcher = (each["pid"] for each in request["ancestry"][:4])
+    assert (asker, launcher) == (request["pid"], agent.pid)
+    assert parent == scene.records("start")[0]["pid"]
 
 
 @pytest.mark.parametrize("policy, because",

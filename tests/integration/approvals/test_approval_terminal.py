@@ -43,7 +43,8 @@ def terminal(scene):
 def test_a_person_answers(scene, terminal, typed, outcome):
     agent = scene.bash("mkdir first && touch marker")
     terminal.wait_for(PROMPT)
-    for text in ["| mkdir first && touch marker", str(scene.box.workspace), f"{agent.pid} bash -c",
+    for text in ["| mkdir first && touch marker", str(scene.box.workspace),
+                 f"{scene.records('start')[0]['pid']} bash -c",
                  f"It leaves a mark. ({scene.policy_file}:2)", "allow touch marker"]:
         assert text in terminal.screen()
     terminal.type("allow", "Enter")

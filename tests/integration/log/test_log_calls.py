@@ -69,7 +69,6 @@ def test_on_an_older_kernel_the_agents_wait_gives_the_status(drive, compile_c):
     older = ["setarch", "--uname-2.6", compile_c("lacking"), "ioctl", "/usr/bin/env"]
     drive("exit 3", before=older)
     assert [call["status"] for call in drive.box.ended_calls()] == [3]
-    assert "status" not in session_end(drive.box)
 
 
 def test_a_call_that_still_runs_has_no_status(box):

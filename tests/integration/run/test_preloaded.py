@@ -135,10 +135,10 @@ def test_alone_it_judges_confines_and_logs_and_says_once_what_is_missing(each_us
     needs_landlock(1)
     box = each_user
     done = box.bare(*box.launcher("alone"), "bash", "-c", f"""
-        touch marker; sudo=sudo; $sudo true; python3 -c 'open("{box.outside}/file", "w")'
+        touch marker; name=chsh; $name --help; python3 -c 'open("{box.outside}/file", "w")'
         curl -sS -m 9 localhost:{listener.port}; rm -f other""")
     assert box.marker.exists() and not (box.outside / "file").exists()
-    assert not listener.was_reached() and "outside-workspace" in box.reasons()
+    assert not listener.was_reached() and {"denied", "outside-workspace"} <= set(box.reasons())
     assert done.stderr.count("warning: the library works alone") == 1
     assert not {"keeper", "supervisor"} & set(layers(box))
 
