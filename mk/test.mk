@@ -53,7 +53,7 @@ test-sanitized: all $(SANITIZED)/libshimgate.so
 THREADED := $(BUILD)/threaded
 THREADED_TESTS ?= -k 'not static_keeper' $(addprefix tests/integration/,network \
 	strict/test_members.py strict/test_signals.py \
-	undo/test_undo_store.py log/test_log_calls.py run/test_threads.py)
+	undo/test_undo_store.py log/test_log_calls.py run/test_threads.py run/test_run_unbroken.py)
 
 $(THREADED)/%.o: %.c
 	@mkdir -p $(@D)
