@@ -72,6 +72,7 @@ static void keep(struct keeper *keeper)
         _exit(1);
     shutdown(keeper->reports, SHUT_WR);
     loop_run(HOLD_BRIEFLY);
+    loop_run(HOLD_UNTIL_SENT);
     _exit(0);
 }
 

@@ -4,7 +4,8 @@
 #include <stdatomic.h>
 
 enum {
-    BRIEF_MILLISECONDS = 5000
+    BRIEF_MILLISECONDS = 5000,
+    SENDING_MILLISECONDS = 600000
 };
 
 static struct {
@@ -12,7 +13,7 @@ static struct {
     struct event *wake_up;
     atomic_int held[HOLD_KINDS];
     atomic_bool is_finished;
-    bool has_given_up;
+    bool has_given_up[HOLD_KINDS];
 } loop;
 
 static void do_nothing(int fd, short what, void *context)
@@ -68,16 +69,17 @@ void loop_finish(void)
     event_active(loop.wake_up, 0, 0);
 }
 
-static void give_up(int fd, short what, void *context)
+static void give_up(int fd, short what, void *has_given_up)
 {
-    (void)fd, (void)what, (void)context;
-    loop.has_given_up = true;
+    (void)fd, (void)what;
+    *(bool *)has_given_up = true;
 }
 
 void loop_run(enum hold kind)
 {
-    if (kind == HOLD_BRIEFLY)
-        loop_wait(NO_DESCRIPTOR, BRIEF_MILLISECONDS, give_up, NULL);
-    while (!loop.is_finished || (loop.held[kind] && !loop.has_given_up))
+    if (kind != HOLD_UNTIL_DONE)
+        loop_wait(NO_DESCRIPTOR, kind == HOLD_BRIEFLY ? BRIEF_MILLISECONDS : SENDING_MILLISECONDS,
+                  give_up, &loop.has_given_up[kind]);
+    while (!loop.is_finished || (loop.held[kind] && !loop.has_given_up[kind]))
         event_base_loop(loop.base, EVLOOP_ONCE | EVLOOP_NO_EXIT_ON_EMPTY);
 }

@@ -22,7 +22,8 @@ struct event *loop_watch(int fd, event_callback_fn callback);
 /* Work that has to outlast the session's last process. */
 enum hold {
     HOLD_UNTIL_DONE, /* a record or a checkpoint, however long it takes */
-    HOLD_BRIEFLY,    /* a relay's last bytes, or tidying */
+    HOLD_BRIEFLY,    /* a connection that is being set up, or tidying */
+    HOLD_UNTIL_SENT, /* what a command sent to a relay before it ended */
     HOLD_KINDS
 };
 
@@ -33,5 +34,5 @@ void loop_release(enum hold kind);
 void loop_finish(void);
 
 /* Returns after loop_finish, once no work of that kind is held. It gives up on HOLD_BRIEFLY after a
- * few seconds. */
+ * few seconds, and on HOLD_UNTIL_SENT after ten minutes. */
 void loop_run(enum hold kind);

@@ -19,7 +19,7 @@
 #include "tools/keeper/network/names.h"
 #include "tools/keeper/network/servers.h"
 #include "tools/keeper/network/unix.h"
-#include "tools/keeper/network/upstream.h"
+#include "tools/keeper/network/users_proxy.h"
 #include "tools/keeper/pool.h"
 #include "tools/keeper/signals.h"
 #include "tools/keeper/withheld.h"
@@ -161,7 +161,7 @@ int service_start(const struct guard *guard, int socket)
     service.socket = socket;
     fcntl(socket, F_SETFL, O_NONBLOCK);
     client_prepare(socket);
-    upstream_prepare(environ);
+    users_proxy_prepare(environ);
     checkpoints_start(guard);
     pool_run(remove_dead_sockets, NULL);
     return loop_wait(socket, NO_DEADLINE, on_caller, NULL) ? 0 : ENOMEM;

@@ -1,6 +1,7 @@
 #include "tools/keeper/network/connect.h"
 
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <string.h>
 
 #include "policy/base/sys.h"
@@ -8,7 +9,9 @@
 #include "tools/keeper/network/bridge.h"
 #include "tools/keeper/network/names.h"
 #include "tools/keeper/network/permit.h"
-#include "tools/keeper/network/upstream.h"
+#include "tools/keeper/network/proxy.h"
+#include "tools/keeper/network/sockets.h"
+#include "tools/keeper/network/users_proxy.h"
 
 int network_socket(struct client *client, int family)
 {
@@ -48,7 +51,7 @@ static bool is_proxy(const struct destination *wanted)
 {
     struct destination own;
     destination_read(KEEPER_PROXY ":" KEEPER_PROXY_PORT, &own);
-    return wanted->port && (destination_covers(&own, wanted) || upstream_is_users_proxy(wanted));
+    return wanted->port && (destination_covers(&own, wanted) || users_proxy_is_at(wanted));
 }
 
 /* The kernel reads the unspecified address by the socket's own, so it is settled here. */
@@ -58,6 +61,12 @@ static void settle_loopback(struct destination *wanted)
         memcpy(wanted->address + 12, (uint8_t[]){127, 0, 0, 1}, 4);
     else if (!destination_is_ipv4(wanted))
         wanted->address[15] = 1;
+}
+
+static void serve_proxy(struct client *client, const struct destination *destination, int fd)
+{
+    (void)destination;
+    proxy_serve(client, fd);
 }
 
 void network_connect(struct client *client, int fd, const union socket_address *address)
@@ -73,7 +82,14 @@ void network_connect(struct client *client, int fd, const union socket_address *
     if ((!wants_proxy && !permit_connection(client, &wanted)) || !acts)
         return;
     if (wants_proxy || wanted.kind != HOST_LOOPBACK) {
-        bridge_connect(client, fd, wants_proxy ? NULL : &wanted);
+        if (wants_proxy)
+            bridge_to_service(client, fd, &wanted, serve_proxy);
+        else
+            bridge_to_host(client, fd, &wanted);
+        if (client->reply.error == EINPROGRESS && socket_blocks(fd)) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+            client->reply.error = socket_outcome(fd);
+        }
         client->reply.is_proxy = wants_proxy;
         return;
     }

@@ -11,9 +11,10 @@
 #include "policy/base/text.h"
 #include "tools/keeper/network/address.h"
 #include "tools/keeper/network/permit.h"
-#include "tools/keeper/network/upstream.h"
+#include "tools/keeper/network/users_proxy.h"
 
 #define FIRST_STAND_IN 0xc6120002U /* after KEEPER_PROXY */
+#define FIRST_ALIAS 0x7fc60002U    /* 127.198.0.2 */
 
 enum {
     MOST_NAMES = 16384 /* then the oldest address is used again */
@@ -28,8 +29,8 @@ struct known_name {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct known_name *by_text, *by_number[MOST_NAMES];
 
-/* Returns 0 if memory has run out. */
-static uint32_t stand_in_for(const char *name)
+/* Returns the address that is that far from `first`, or 0 if memory has run out. */
+static uint32_t address_for(uint32_t first, const char *name)
 {
     static uint32_t added;
     struct known_name *known;
@@ -45,7 +46,7 @@ static uint32_t stand_in_for(const char *name)
         by_number[known->number] = known;
         HASH_ADD_STR(by_text, text, known);
     }
-    uint32_t address = known ? FIRST_STAND_IN + known->number : 0;
+    uint32_t address = known ? first + known->number : 0;
     pthread_mutex_unlock(&lock);
     return address;
 }
@@ -53,14 +54,24 @@ static uint32_t stand_in_for(const char *name)
 struct destination names_meaning(const union socket_address *address)
 {
     struct destination meant = address_destination(address);
-    uint32_t number = ntohl(address_of(&meant, AF_INET).v4.sin_addr.s_addr) - FIRST_STAND_IN;
+    uint32_t number = ntohl(address_of(&meant, AF_INET).v4.sin_addr.s_addr);
+    number -= meant.kind == HOST_LOOPBACK ? FIRST_ALIAS : FIRST_STAND_IN;
+    uint16_t port = meant.port;
     pthread_mutex_lock(&lock);
-    if (destination_is_ipv4(&meant) && number < MOST_NAMES && by_number[number]) {
-        meant = (struct destination){HOST_NAME, meant.port};
-        snprintf(meant.name, sizeof meant.name, "%s", by_number[number]->text);
-    }
+    if (destination_is_ipv4(&meant) && number < MOST_NAMES && by_number[number])
+        destination_read(by_number[number]->text, &meant);
     pthread_mutex_unlock(&lock);
+    meant.port = port;
     return meant;
+}
+
+struct destination names_alias(struct arena *arena, const struct destination *destination)
+{
+    struct destination host = *destination;
+    host.port = 0;
+    uint32_t address = address_for(FIRST_ALIAS, destination_text(arena, &host));
+    address = htonl(address ?: INADDR_LOOPBACK);
+    return destination_of_address(&address, sizeof address, 0);
 }
 
 void names_look_up(struct client *client, const char *name, const union socket_address *hints)
@@ -73,10 +84,10 @@ void names_look_up(struct client *client, const char *name, const union socket_a
     host.port = ntohs(hints->v4.sin_port);
     /* Servers look their machine's names up as they start. */
     const char *address = reach_local_address(client->arena, host.name);
-    if (!address && !upstream_is_users_proxy(&host) && !permit_look_up(client, &host))
+    if (!address && !users_proxy_is_at(&host) && !permit_look_up(client, &host))
         return;
     char stand_in[INET_ADDRSTRLEN];
-    uint32_t number = address ? 0 : htonl(stand_in_for(host.name));
+    uint32_t number = address ? 0 : htonl(address_for(FIRST_STAND_IN, host.name));
     client->reply.error = address || number ? 0 : ENOMEM;
     address = address ?: inet_ntop(AF_INET, &number, stand_in, sizeof stand_in);
     bool is_mapped = hints->any.sa_family == AF_INET6 && !strchr(address, ':');

@@ -1,124 +1,148 @@
+/* A relay holds no bytes. It looks at what has come, sends what there is room for, and takes only
+ * that much away. So it costs two descriptors, and the kernel's windows hold the sender back. */
 #include "tools/keeper/network/relay.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
 #include "tools/keeper/loop.h"
+#include "tools/keeper/network/sockets.h"
 
 enum {
-    CHUNK = 256 << 10
+    CHUNK = 256 << 10,
+    CHUNKS_IN_TURN = 8,
+    IDLE_SECONDS = 60,
+    CHECK_SECONDS = 10 /* whether the receiver has gone while the sender is silent */
 };
 
-/* One direction. Its bytes wait in a pipe, so the kernel moves them without a copy. */
+enum flow_state {
+    FLOW_MOVING,
+    FLOW_EMPTY,
+    FLOW_FULL,
+    FLOW_ENDED,
+    FLOW_FAILED,
+};
+
+/* One direction. */
 struct flow {
     int from, to;
     uint64_t allowance;
-    int pipe[2];
-    size_t waiting;
-    bool has_ended, has_failed;
+    enum flow_state state;
     struct event *event;
+    struct relay *relay;
 };
 
 struct relay {
-    struct flow flows[2];
+    struct flow upload, download;
 };
 
-/* Moves what can be moved now. */
-static void advance(struct flow *flow)
+/* Until a stream is whole, closing resets it. So not even the keeper's death can pass a part off as
+ * the whole. */
+static void set_resetting(int fd, bool resets)
 {
-    if (!flow->waiting && flow->allowance && !flow->has_ended) {
-        ssize_t got = splice(flow->from, NULL, flow->pipe[1], NULL,
-                             flow->allowance < CHUNK ? flow->allowance : CHUNK, SPLICE_F_NONBLOCK);
-        flow->has_failed = got < 0 && errno != EAGAIN;
-        flow->has_ended = got == 0 || flow->has_failed;
-        flow->waiting = got > 0 ? (size_t)got : 0;
-        flow->allowance -= flow->waiting;
-        if (got == 0)
-            shutdown(flow->to, SHUT_WR);
-        /* Larger pipes count against the user's quota, so only a busy flow gets one. */
-        if (got >= CHUNK / 8 && fcntl(flow->pipe[1], F_GETPIPE_SZ) < CHUNK)
-            fcntl(flow->pipe[1], F_SETPIPE_SZ, CHUNK);
-    }
-    ssize_t sent = flow->waiting ? splice(flow->pipe[0], NULL, flow->to, NULL, flow->waiting,
-                                          SPLICE_F_NONBLOCK)
-                                 : 0;
-    flow->waiting -= sent > 0 ? (size_t)sent : 0;
-    /* The other direction may still hold what the receiver said before it closed. */
-    if (sent < 0 && errno != EAGAIN) {
-        flow->waiting = 0;
-        flow->has_ended = true;
-    }
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets},
+               sizeof(struct linger));
 }
 
-static void prepare(int fd)
+static enum flow_state move_chunk(struct flow *flow)
 {
-    fcntl(fd, F_SETFL, O_NONBLOCK);
-    /* The sender has already chosen when to send. Probes find a peer that has gone in silence. */
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){60}, sizeof(int));
+    static char chunk[CHUNK]; /* only the event loop gets here */
+    if (!flow->allowance)
+        return FLOW_ENDED;
+    ssize_t seen = recv(flow->from, chunk, flow->allowance < CHUNK ? flow->allowance : CHUNK,
+                        MSG_PEEK | MSG_DONTWAIT);
+    if (seen < 0)
+        return errno == EAGAIN ? FLOW_EMPTY : FLOW_FAILED;
+    if (seen == 0) {
+        shutdown(flow->to, SHUT_WR);
+        return FLOW_ENDED;
+    }
+    bool is_urgent = sockatmark(flow->from) == 1;
+    ssize_t sent = send(flow->to, chunk, is_urgent ? 1 : (size_t)seen,
+                        MSG_DONTWAIT | MSG_NOSIGNAL | (is_urgent ? MSG_OOB : 0));
+    /* The other direction may still hold what the receiver said before it closed. */
+    if (sent < 0)
+        return errno == EAGAIN ? FLOW_FULL : FLOW_ENDED;
+    recv(flow->from, chunk, (size_t)sent, MSG_TRUNC | MSG_DONTWAIT);
+    flow->allowance -= (uint64_t)sent;
+    return FLOW_MOVING;
 }
 
 static void end_relay(struct relay *relay, bool has_failed)
 {
-    for (size_t i = 0; i < COUNT_OF(relay->flows); i++)
-        if (relay->flows[i].event)
-            event_free(relay->flows[i].event);
-    for (size_t i = 0; i < COUNT_OF(relay->flows); i++) {
-        const struct flow *flow = &relay->flows[i];
+    struct flow *flows[] = {&relay->upload, &relay->download};
+    for (size_t i = 0; i < COUNT_OF(flows); i++)
+        if (flows[i]->event)
+            event_free(flows[i]->event);
+    for (size_t i = 0; i < COUNT_OF(flows); i++) {
         if (has_failed)
-            setsockopt(flow->to, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                       sizeof(struct linger));
-        sys_close(flow->to);
-        sys_close(flow->pipe[0]);
-        sys_close(flow->pipe[1]);
+            set_resetting(flows[i]->to, true);
+        sys_close(flows[i]->to);
     }
+    if (relay->upload.state != FLOW_ENDED)
+        loop_release(HOLD_UNTIL_SENT);
     free(relay);
-    loop_release(HOLD_BRIEFLY);
 }
 
 static void on_ready(int fd, short what, void *context);
 
-/* Returns false if the flow has nothing more to wait for. */
-static bool go_on(struct relay *relay, struct flow *flow)
+static bool wait_for_turn(struct flow *flow)
 {
-    if (event_pending(flow->event, EV_READ | EV_WRITE, NULL))
-        return true;
-    advance(flow);
-    if (flow->waiting)
-        event_assign(flow->event, loop_base(), flow->to, EV_WRITE, on_ready, relay);
-    else if (!flow->has_ended && flow->allowance)
-        event_assign(flow->event, loop_base(), flow->from, EV_READ, on_ready, relay);
+    if (flow->state == FLOW_FULL)
+        event_assign(flow->event, loop_base(), flow->to, EV_WRITE, on_ready, flow);
     else
-        return false;
-    flow->has_failed |= event_add(flow->event, NULL) != 0;
-    return true;
+        event_assign(flow->event, loop_base(), flow->from, EV_READ, on_ready, flow);
+    return event_add(flow->event, &(struct timeval){.tv_sec = CHECK_SECONDS}) == 0;
 }
 
 static void on_ready(int fd, short what, void *context)
 {
-    (void)fd, (void)what;
-    struct relay *relay = context;
-    bool goes_on = false, has_failed = false;
-    for (size_t i = 0; i < COUNT_OF(relay->flows); i++) {
-        goes_on |= go_on(relay, &relay->flows[i]);
-        has_failed |= relay->flows[i].has_failed;
+    (void)fd;
+    struct flow *flow = context;
+    struct relay *relay = flow->relay;
+    flow->state = FLOW_MOVING;
+    for (int turn = 0; turn < CHUNKS_IN_TURN && flow->state == FLOW_MOVING; turn++)
+        flow->state = move_chunk(flow);
+    if ((what & EV_TIMEOUT) && flow->state == FLOW_EMPTY && socket_state(flow->to) == TCP_CLOSE)
+        flow->state = FLOW_ENDED;
+    if (flow->state == FLOW_FAILED || (flow->state != FLOW_ENDED && !wait_for_turn(flow))) {
+        end_relay(relay, true);
+        return;
     }
-    if (has_failed || !goes_on)
-        end_relay(relay, has_failed);
+    if (flow->state != FLOW_ENDED)
+        return;
+    set_resetting(flow->to, false);
+    if (flow == &relay->upload)
+        loop_release(HOLD_UNTIL_SENT);
+    if (relay->upload.state == FLOW_ENDED && relay->download.state == FLOW_ENDED)
+        end_relay(relay, false);
 }
 
-static bool open_flow(struct flow *flow, int from, int to, uint64_t allowance)
+static void on_start(int fd, short what, void *context)
 {
-    *flow = (struct flow){.from = from, .to = to, .allowance = allowance, .pipe = {-1, -1}};
-    flow->event = event_new(loop_base(), NO_DESCRIPTOR, 0, on_ready, NULL);
-    prepare(from);
-    return from >= 0 && flow->event && pipe2(flow->pipe, O_CLOEXEC) == 0;
+    (void)fd, (void)what;
+    struct relay *relay = context;
+    if (!wait_for_turn(&relay->upload) || !wait_for_turn(&relay->download))
+        end_relay(relay, true);
+}
+
+static struct flow open_flow(struct relay *relay, int from, int to, uint64_t allowance)
+{
+    /* The sender has already chosen when to send. Probes find a peer that has gone in silence. */
+    socket_set(from, IPPROTO_TCP, TCP_NODELAY, 1);
+    socket_set(from, SOL_SOCKET, SO_KEEPALIVE, 1);
+    socket_set(from, IPPROTO_TCP, TCP_KEEPIDLE, IDLE_SECONDS);
+    socket_set(from, SOL_SOCKET, SO_OOBINLINE, 1);
+    set_resetting(from, true);
+    return (struct flow){.from = from,
+                         .to = to,
+                         .allowance = allowance,
+                         .event = event_new(loop_base(), NO_DESCRIPTOR, 0, on_ready, NULL),
+                         .relay = relay};
 }
 
 void relay_start(int inner, int outer, uint64_t most_sent)
@@ -126,11 +150,12 @@ void relay_start(int inner, int outer, uint64_t most_sent)
     struct relay *relay = malloc(sizeof *relay);
     if (!relay)
         return;
-    loop_hold(HOLD_BRIEFLY);
+    loop_hold(HOLD_UNTIL_SENT);
     inner = fcntl(inner, F_DUPFD_CLOEXEC, 0);
     outer = fcntl(outer, F_DUPFD_CLOEXEC, 0);
-    bool is_open = open_flow(&relay->flows[0], inner, outer, most_sent);
-    is_open &= open_flow(&relay->flows[1], outer, inner, UINT64_MAX);
-    if (!is_open || !loop_wait(NO_DESCRIPTOR, 0, on_ready, relay))
+    relay->upload = open_flow(relay, inner, outer, most_sent);
+    relay->download = open_flow(relay, outer, inner, UINT64_MAX);
+    bool is_open = inner >= 0 && outer >= 0 && relay->upload.event && relay->download.event;
+    if (!is_open || !loop_wait(NO_DESCRIPTOR, 0, on_start, relay))
         end_relay(relay, true);
 }

@@ -3,12 +3,6 @@
 
 #include "tools/keeper/client.h"
 
-/* Reads the proxy variables that the agent started with. */
-void upstream_prepare(char *const *envp);
-
-/* Whether a command that connects there means to use the user's proxy. The port may be 0. */
-bool upstream_is_users_proxy(const struct destination *destination);
-
 enum upstream_use {
     UPSTREAM_DIRECT_CLIENT, /* unguarded, it would have gone past the proxy */
     UPSTREAM_TUNNEL,
