@@ -55,7 +55,7 @@ HOT_ORDER := shim/preload/load.c shim/preload/current.c shim/preload/runtime/str
 	shim/preload/exec.c shim/preload/refused/unseen.c shim/isolation/clause.c shim/session/saved.c \
 	shim/admission/% shim/guard/% policy/plan/% policy/judge/% policy/image/% policy/files/% \
 	policy/pattern/glob.c shim/ring/% shim/session/snapshot.c $(PRESET_IMAGE) shim/confine/%
-COLD_SOURCES := $(addprefix %/,advice.c begin.c blame.c deadline.c explain.c narrowest.c shell_text.c)
+COLD_SOURCES := $(addprefix %/,advice.c begin.c blame.c explain.c narrowest.c shell_text.c)
 HOT_SOURCES := $(filter-out $(COLD_SOURCES),\
 	$(foreach pattern,$(HOT_ORDER),$(filter $(pattern),$(LIBRARY_SOURCES))))
 

@@ -303,6 +303,5 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
     }
     plan->confines = layer->writes || layer->network || layer->forbids_listening ||
                      layer->hidden_count || layer->privileges || layer->cpu_seconds ||
-                     layer->memory_bytes || layer->processes || plan->time_limit ||
-                     layer->sockets || layer->signals;
+                     layer->memory_bytes || layer->processes || layer->sockets || layer->signals;
 }

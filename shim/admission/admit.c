@@ -10,13 +10,13 @@
 #include "policy/image/key.h"
 #include "policy/judge/explain.h"
 #include "policy/judge/invocation.h"
-#include "shim/admission/deadline.h"
 #include "shim/admission/job.h"
 #include "shim/admission/shell_text.h"
 #include "shim/approval/ask.h"
 #include "shim/confine/confine.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/facts.h"
+#include "shim/guard/report.h"
 #include "shim/keeper/checkpoint.h"
 #include "shim/keeper/client.h"
 #include "shim/session/snapshot.h"
@@ -166,51 +166,55 @@ static void take_checkpoint(struct job *job)
                          failure);
 }
 
-/* Returns NULL, or the cause. */
-static const char *start_timer(const struct job *job)
+/* What the record of a time-out will say. */
+static void pack_command(const struct job *job, struct keeper_request *request)
 {
-    struct admission *admission = job->admission;
-    uint32_t seconds = admission->plan->time_limit;
-    if (!seconds)
-        return NULL;
-    struct record command =
-        guard_record_of(job->arena, job->guard, job->attempt, admission->decision);
-    command.detail = arena_format(job->arena, "limit time %u", seconds);
-    admission->watchdog.deadline = tree_clock() + seconds * UINT64_C(1000);
-    int result = deadline_start(job->arena, job->guard, &command, &admission->watchdog);
-    return result < 0
-               ? arena_format(job->arena, "cannot start its timer: %s", sys_error_text(-result))
-               : NULL;
+    const struct decision *decision = job->admission->decision;
+    struct text parcel = {.arena = job->arena};
+    const char *rule = statement_origin(job->arena, decision->rule) ?: "";
+    text_add_bytes(&parcel, rule, strlen(rule) + 1);
+    text_add_bytes(&parcel, decision->path, strlen(decision->path) + 1);
+    for (char *const *word = job->attempt->argv; word && *word; word++)
+        text_add_bytes(&parcel, *word, strlen(*word) + 1);
+    request->parcel = parcel.bytes;
+    request->parcel_size = parcel.length < PIECE_OF_PARCEL ? parcel.length : PIECE_OF_PARCEL;
 }
 
-/* What was declared for a process holds until it is replaced, whatever the process runs. */
-static void declare(const struct job *job)
+/* What was declared for a process holds until it is replaced, whatever the process runs. Returns
+ * NULL, or why the command cannot have its timer. */
+static const char *declare(const struct job *job)
 {
     const struct guard *guard = job->guard;
     const struct process_state *child = &job->admission->child;
+    uint32_t seconds = job->admission->plan->time_limit;
     bool begins_call = child->lineage.flags & LINEAGE_CALL;
     bool replaces = (guard->process.lineage.flags & LINEAGE_DECLARED) &&
                     guard->process.stamp.pid == job->attempt->pid;
-    if (!(guard->session.flags & SESSION_SUPERVISED) &&
-        (begins_call || replaces || (child->lineage.flags & LINEAGE_DECLARED)))
-        keeper_declare(job->arena, guard, child,
-                       (struct declaration){.has_arrived = job->attempt->caller == CALLER_LOAD,
-                                            .begins_call = begins_call});
+    bool matters = seconds || begins_call || replaces || (child->lineage.flags & LINEAGE_DECLARED);
+    if (!matters || (guard->session.flags & SESSION_SUPERVISED))
+        return NULL;
+    struct keeper_request request = {
+        .declaration = {.time_limit = seconds,
+                        .has_arrived = job->attempt->caller == CALLER_LOAD,
+                        .begins_call = begins_call}};
+    if (seconds)
+        pack_command(job, &request);
+    struct keeper_reply reply = keeper_declare(job->arena, guard, child, request);
+    if (!seconds || !reply.error)
+        return NULL;
+    return arena_format(job->arena, "its time limit needs the keeper: %s",
+                        reply.reason ? reply.text : sys_error_text(reply.error));
 }
 
 static void confine(struct job *job)
 {
     struct admission *admission = job->admission;
-    bool is_supervisor = job->attempt->caller == CALLER_SUPERVISOR;
-    if (!admission->plan->confines || (is_supervisor && !admission->owed))
-        return;
-    const char *failure = start_timer(job);
-    if (!failure && !is_supervisor)
+    const char *failure = declare(job);
+    if (!failure && admission->plan->confines && job->attempt->caller != CALLER_SUPERVISOR)
         failure = confine_apply(job->arena, &admission->plan->confinement);
-    if (!failure)
-        return;
-    watchdog_cancel(&admission->watchdog);
-    admission_revoke(job->arena, job->guard, job->attempt, admission, REASON_CONFINEMENT, failure);
+    if (failure)
+        admission_revoke(job->arena, job->guard, job->attempt, admission, REASON_CONFINEMENT,
+                         failure);
 }
 
 /* Beneath make or Python, many programs have a grant that they never use, and a line for each would
@@ -311,7 +315,6 @@ struct admission *admit(struct arena *arena, const struct guard *guard,
     if (admission->outcome == REFUSED)
         return admission;
     tell_of_lost_network(&job);
-    declare(&job);
     confine(&job);
     if (attempt->caller == CALLER_EXEC)
         guard_sign(guard, admission->envp, attempt->via);

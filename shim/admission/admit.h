@@ -4,7 +4,7 @@
  *   3. record the verdict, and refuse if a required record cannot be written;
  *   4. read the text of a shell that the library cannot enter;
  *   5. have the keeper save what the program could destroy;
- *   6. with no supervisor, declare it to the keeper; then start the timer and confine the process;
+ *   6. with no supervisor, declare it to the keeper; then confine the process;
  *   7. hand back the environment, with the library and the state in it.
  * A step can refuse. None but a person's answer can allow. Safe after vfork. */
 #pragma once
@@ -12,7 +12,6 @@
 #include "policy/plan/plan.h"
 #include "shim/guard/guard.h"
 #include "shim/isolation/clause.h"
-#include "shim/timer/watchdog.h"
 
 enum admission_outcome {
     ADMITTED,  /* start it with `envp` */
@@ -32,7 +31,6 @@ struct admission {
     struct process_state child;
     char **envp;
     struct exec_words sandbox;
-    struct watchdog watchdog;       /* to be cancelled if the exec fails */
     const struct confinement *owed; /* what the supervisor has yet to apply, or NULL */
 };
 

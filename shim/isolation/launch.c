@@ -75,7 +75,6 @@ const char *isolation_launch(struct isolated_launch *launch, int *status)
     struct stand_in stand_in = {.is_for_launcher = true};
     int child = stand_in_fork(&stand_in);
     if (child == 0) {
-        launch->before_exec(launch->context);
         fcntl(arrival[1], F_SETFD, 0);
         execv(program, argv);
         dprintf(STDERR_FILENO, "shimgate: %s: %s\n", program, strerror(errno));

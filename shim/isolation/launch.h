@@ -11,8 +11,6 @@ struct isolated_launch {
     struct sandbox sandbox;
     const struct session_start *start;
     char *const *flags, *const *command; /* `flags` are the words between "run" and the command */
-    void (*before_exec)(void *context);  /* runs in the process that becomes bubblewrap */
-    void *context;
 };
 
 /* Sets `*status` to the one to exit with. Returns NULL, or why the command never started. */

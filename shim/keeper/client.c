@@ -6,10 +6,6 @@
 #include "shim/process/message.h"
 #include "shim/session/keeper_socket.h"
 
-enum {
-    PIECE_OF_PARCEL = 32 << 10
-};
-
 /* A peer with no pid is outside this PID namespace. */
 static bool is_sessions_own(int fd, const struct session *session)
 {
@@ -73,16 +69,14 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
     return result < 0 ? failure(result) : reply;
 }
 
-void keeper_declare(struct arena *arena, const struct guard *guard,
-                    const struct process_state *state, struct declaration declaration)
+struct keeper_reply keeper_declare(struct arena *arena, const struct guard *guard,
+                                   const struct process_state *state, struct keeper_request request)
 {
-    struct keeper_request *request = ARENA_NEW(arena, struct keeper_request, 1);
-    declaration.role = state->lineage.role;
-    declaration.flags = state->lineage.flags;
-    declaration.restriction = state->lineage.restriction;
-    request->service = KEEPER_DECLARE;
-    request->declaration = declaration;
+    request.service = KEEPER_DECLARE;
+    request.declaration.role = state->lineage.role;
+    request.declaration.flags = state->lineage.flags;
+    request.declaration.restriction = state->lineage.restriction;
     if (state->call)
-        memcpy(request->call, state->call, strnlen(state->call, CALL_ID_SIZE - 1));
-    keeper_call(arena, guard, request, -1, NULL);
+        memcpy(request.call, state->call, strnlen(state->call, CALL_ID_SIZE - 1));
+    return keeper_call(arena, guard, &request, -1, NULL);
 }

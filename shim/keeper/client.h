@@ -11,5 +11,6 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
 
 /* Says that this process has, or is about to have, `state`. It fills in the rest of the declaration
  * from that. If the keeper does not hear it, the process gets only what every command has. */
-void keeper_declare(struct arena *arena, const struct guard *guard,
-                    const struct process_state *state, struct declaration declaration);
+struct keeper_reply keeper_declare(struct arena *arena, const struct guard *guard,
+                                   const struct process_state *state,
+                                   struct keeper_request request);

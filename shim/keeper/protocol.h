@@ -10,7 +10,8 @@
 #define KEEPER_HAS_ENDED "it has ended"
 
 enum {
-    CALL_ID_SIZE = 16
+    CALL_ID_SIZE = 16,
+    PIECE_OF_PARCEL = 32 << 10
 };
 
 enum keeper_service {
@@ -33,6 +34,7 @@ enum keeper_service {
 struct declaration {
     uint32_t role, flags; /* as in its lineage */
     struct restriction restriction;
+    uint32_t time_limit; /* in seconds; if not 0, the parcel has its rule, its path and its words */
     uint8_t has_arrived; /* the program is loaded, so its forks can be known by its image */
     uint8_t begins_call; /* its end is to be recorded */
 };

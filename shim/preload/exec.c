@@ -146,7 +146,6 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
     while (is_supervised && SYS(prctl, SUPERVISOR_RECORD, NULL) == -EINTR)
         continue;
     unseen_not_started();
-    watchdog_cancel(&admission->watchdog);
     if (error == EACCES && !is_readable) {
         guard_tell_in_time(arena, STDERR_FILENO,
                            "shimgate: refused a command: its real and effective ids differ, so the "

@@ -275,7 +275,7 @@ static void load_slowly(struct arena *arena, void *context)
         judge_self(arena, load);
     else if (current_guard(arena)->process.lineage.flags & LINEAGE_DECLARED)
         keeper_declare(arena, current_guard(arena), &current_guard(arena)->process,
-                       (struct declaration){.has_arrived = true});
+                       (struct keeper_request){.declaration.has_arrived = true});
     const struct guard *guard = current_guard(arena);
     if ((guard->process.lineage.flags & LINEAGE_BUBBLEWRAP) && !isolation_start_bubblewrap(arena))
         refuse_unmade_sandbox(arena, guard);

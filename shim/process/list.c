@@ -4,23 +4,10 @@
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/files/listing.h"
-
-enum {
-    TICKS_PER_SECOND = 100
-};
-
-uint64_t process_clock(void)
-{
-    struct timespec now = {0};
-    SYS(clock_gettime, CLOCK_BOOTTIME, &now);
-    return (uint64_t)(now.tv_sec * TICKS_PER_SECOND +
-                      now.tv_nsec / (1000000000 / TICKS_PER_SECOND));
-}
 
 struct processes processes_list(struct arena *arena)
 {
@@ -42,7 +29,8 @@ struct processes processes_list(struct arena *arena)
     return all;
 }
 
-int process_open(struct arena *scratch, const struct process *process)
+/* A pidfd, or -errno: -ESRCH if it has ended. */
+static int process_open(struct arena *scratch, const struct process *process)
 {
     int fd = (int)SYS(pidfd_open, process->pid, 0);
     struct process now = process_find(scratch, process->pid);

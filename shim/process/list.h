@@ -8,14 +8,8 @@ struct processes {
     size_t count;
 };
 
-/* Now, on the clock of a process's start. */
-uint64_t process_clock(void);
-
 /* All but the caller; none if /proc is missing or belongs to another PID namespace. */
 struct processes processes_list(struct arena *arena);
-
-/* A pidfd, or -errno: -ESRCH if it has ended. */
-int process_open(struct arena *scratch, const struct process *process);
 
 void process_signal(struct arena *scratch, const struct process *process, int signal);
 

@@ -108,6 +108,7 @@ static struct field process_fields[] = {
     PROCESS_FIELD("time", lineage.restriction.time_limit),
     PROCESS_FIELD("left", lineage.restriction.items),
     PROCESS_FIELD("call", call),
+    PROCESS_FIELD("timer", timer),
     PROCESS_FIELD("approval", approval),
 };
 

@@ -21,6 +21,7 @@ struct process_state {
     struct stamp stamp;
     struct lineage lineage;
     const char *call;  /* the id of the call that it is part of, or NULL */
+    uint64_t timer;    /* known only to the keeper: see tools/keeper/timers.h */
     uint64_t approval; /* names the approved shell text that it comes from, or is 0 */
 };
 

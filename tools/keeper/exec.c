@@ -20,6 +20,7 @@
 #include "tools/keeper/refusal.h"
 #include "tools/keeper/registry.h"
 #include "tools/keeper/request.h"
+#include "tools/keeper/timers.h"
 
 enum {
     FIRST_PAUSE_MICROSECONDS = 50,
@@ -34,7 +35,6 @@ struct supervised_exec {
     struct digest caller_image, image;
     struct guard guard;
     struct admission *admission;
-    bool has_started;
     bool is_overtaken; /* by a debugger, since it was read */
     int ruleset;
 };
@@ -60,11 +60,30 @@ static bool find_caller(struct supervised_exec *exec)
     return true;
 }
 
+/* An exec that is put off has its caller's state, and is judged again. */
+static void set_timer(struct supervised_exec *exec)
+{
+    struct admission *admission = exec->admission;
+    uint32_t seconds = admission->plan ? admission->plan->time_limit : 0;
+    admission->child.timer = exec->guard.process.timer;
+    if (!seconds || seconds != admission->child.lineage.restriction.time_limit)
+        return;
+    struct time_limit limit = {.guard = exec->supervision->guard,
+                               .milliseconds = seconds * UINT64_C(1000),
+                               .command =
+                                   guard_record_of(exec->arena, &exec->guard,
+                                                   &exec->request.attempt, admission->decision)};
+    limit.command.detail = arena_format(exec->arena, "limit time %u", seconds);
+    admission->child.timer = timers_start(exec->arena, &limit, admission->child.timer);
+    if (!admission->child.timer)
+        tracee_kill(exec->tracee);
+}
+
 static void remember(struct supervised_exec *exec)
 {
     ids_return_all();
+    set_timer(exec);
     registry_add(exec->arena, &exec->image, &exec->admission->child);
-    exec->has_started = true;
     const struct process_state *child = &exec->admission->child;
     if ((child->lineage.flags & LINEAGE_CALL) && child->call) {
         struct watched watched = {exec->supervision->guard, exec->request.task.pid, ring_now()};
@@ -241,10 +260,6 @@ static void carry_out(struct supervised_exec *exec)
         run_unwatched(exec);
     else
         run_watched(exec);
-    if (exec->has_started || !admission->watchdog.pid)
-        return;
-    ids_borrow(exec->request.task.pid);
-    watchdog_cancel(&admission->watchdog);
 }
 
 static bool is_waiting(const void *call)

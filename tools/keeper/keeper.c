@@ -29,7 +29,18 @@ static void leave_terminal(const struct keeper *keeper, int listener)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-/* Returns an errno. */
+/* Both return an errno. */
+static int start_timeout(const struct keeper *keeper)
+{
+    struct arena arena = {0};
+    struct time_limit timeout = keeper->timeout;
+    timeout.command.pid = (uint32_t)keeper->agent;
+    timeout.command.ppid = (uint32_t)getpid();
+    bool has_started = timers_start(&arena, &timeout, 0);
+    arena_release(&arena);
+    return has_started ? 0 : ENOMEM;
+}
+
 static int start(const struct keeper *keeper, int listener)
 {
     const struct guard *guard = keeper->guard;
@@ -38,6 +49,8 @@ static int start(const struct keeper *keeper, int listener)
     members_start(listener < 0, keeper->agent);
     int error =
         reaper_start(keeper->is_only_outside ? NULL : guard, keeper->agent, keeper->reports);
+    if (!error && keeper->timeout.milliseconds)
+        error = start_timeout(keeper);
     if (!error && keeper->socket >= 0)
         error = service_start(guard, keeper->socket);
     if (!error && listener >= 0)

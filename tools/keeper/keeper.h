@@ -8,12 +8,13 @@
  * supervised session, judges their execs (supervisor.h). */
 #pragma once
 
-#include "shim/guard/guard.h"
+#include "tools/keeper/timers.h"
 
 struct keeper {
     const struct guard *guard;
     int socket;           /* listening, and taken over; may be negative */
     bool is_only_outside; /* it takes the checkpoints of a sandbox that has a session of its own */
+    struct time_limit timeout; /* of the session, if it has any milliseconds */
 
     /* Set by keeper_fork. */
     int pid, agent;

@@ -38,9 +38,9 @@ struct event_base *loop_base(void)
     return loop.base;
 }
 
-bool loop_wait(int fd, int milliseconds, event_callback_fn callback, void *context)
+bool loop_wait(int fd, int64_t milliseconds, event_callback_fn callback, void *context)
 {
-    struct timeval time = {.tv_sec = milliseconds / 1000, .tv_usec = milliseconds % 1000 * 1000L};
+    struct timeval time = {.tv_sec = milliseconds / 1000, .tv_usec = milliseconds % 1000 * 1000};
     short what = fd == NO_DESCRIPTOR ? EV_TIMEOUT : EV_READ;
     return event_base_once(loop.base, fd, what, callback, context,
                            milliseconds == NO_DEADLINE ? NULL : &time) == 0;

@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum {
     NO_DESCRIPTOR = -1,
@@ -14,7 +15,7 @@ bool loop_prepare(void);
 struct event_base *loop_base(void);
 
 /* Calls back once, when `fd` can be read or the time has passed. False if memory has run out. */
-bool loop_wait(int fd, int milliseconds, event_callback_fn callback, void *context);
+bool loop_wait(int fd, int64_t milliseconds, event_callback_fn callback, void *context);
 
 /* Calls back whenever `fd` can be read. NULL if memory has run out. */
 struct event *loop_watch(int fd, event_callback_fn callback);

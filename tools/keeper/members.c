@@ -88,6 +88,7 @@ static struct member find_by_descent(struct arena *arena, int pid)
             return known_as(&state);
         member.is_ours = true;
         member.party = party_of(&state.lineage);
+        member.state.timer = state.timer;
     }
     return member;
 }
@@ -119,11 +120,12 @@ static void keep_within(const struct member *caller, struct lineage *declared)
 }
 
 void member_declare(struct arena *arena, int pid, const struct member *caller,
-                    const struct declaration *declaration)
+                    const struct declaration *declaration, uint64_t timer)
 {
     if (!members.takes_declarations || !members.has_proc)
         return;
     struct process_state state = {.stamp.pid = (uint32_t)pid,
+                                  .timer = timer,
                                   .lineage = {.role = declaration->role,
                                               .flags = declaration->flags,
                                               .restriction = declaration->restriction}};

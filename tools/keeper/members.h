@@ -31,4 +31,4 @@ struct member member_find(struct arena *arena, int pid);
 
 /* `caller` is what member_find says of `pid`. */
 void member_declare(struct arena *arena, int pid, const struct member *caller,
-                    const struct declaration *declaration);
+                    const struct declaration *declaration, uint64_t timer);

@@ -58,6 +58,13 @@ void reaper_note_end(int pid, int status)
     event_active(reaper.check, 0, 0);
 }
 
+void reaper_note_time_out(void)
+{
+    pthread_mutex_lock(&lock);
+    reaper.end.has_timed_out = true;
+    pthread_mutex_unlock(&lock);
+}
+
 void reaper_abort(const char *line)
 {
     pthread_mutex_lock(&lock);

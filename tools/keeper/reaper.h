@@ -6,8 +6,9 @@
 
 /* What the keeper sends the launcher. */
 struct keeper_report {
-    int number;    /* first the agent's pid or -errno, and then each of its wait statuses */
-    bool is_last;  /* no other process is left, so the keeper is about to finish */
+    int number;   /* first the agent's pid or -errno, and then each of its wait statuses */
+    bool is_last; /* no other process is left, so the keeper is about to finish */
+    bool has_timed_out;
     char why[512]; /* if the keeper has ended the agent */
 };
 
@@ -17,6 +18,9 @@ int reaper_start(const struct guard *guard, int agent, int reports);
 
 /* For a thread that has waited for a process which it traced. */
 void reaper_note_end(int pid, int status);
+
+/* For the report of the agent's end, if that is still to come. */
+void reaper_note_time_out(void);
 
 /* Ends the agent, and has the launcher print the line and exit as for an agent that it cannot
  * guard. */

@@ -2,12 +2,14 @@
 
 #include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/guard/guard.h"
 #include "shim/guard/report.h"
 #include "tools/keeper/remote.h"
+#include "tools/keeper/task.h"
 
 enum {
     STANDARD_ERROR = 2
@@ -23,6 +25,18 @@ static bool tell_directly(struct arena *arena, int pid, const char *line)
     sys_close(fd);
     sys_close(process);
     return fd >= 0;
+}
+
+/* Only a pipe or a terminal is opened anew, so no file of the command's choosing is written. */
+void tell_process(struct arena *arena, int pid, const char *line)
+{
+    if (tell_directly(arena, pid, line))
+        return;
+    int fd = task_open(pid, "fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY);
+    struct statx file;
+    if (sys_stat(fd, "", 0, &file) == 0 && (S_ISFIFO(file.stx_mode) || isatty(fd)))
+        guard_tell_in_time(arena, fd, line);
+    sys_close(fd);
 }
 
 /* As guard_tell_in_time would find. A 32-bit program reads the same time from these bytes. */

@@ -77,18 +77,14 @@ int request_take_record(struct arena *arena, const struct trapped *call, const s
     /* Any process can send one, so none may say that something ran, or that a person agreed. */
     bool is_refusal = record.verdict == VERDICT_ASK || record.verdict == VERDICT_DENY;
     if (record.type != RECORD_CHECKPOINT &&
-        (!is_refusal || (record.type != RECORD_DECISION && record.type != RECORD_QUESTION &&
-                         record.type != RECORD_TIMEOUT)))
+        (!is_refusal || (record.type != RECORD_DECISION && record.type != RECORD_QUESTION)))
         return EPERM;
     record.answer = record.user = NULL;
     record.origin = record.origin == ORIGIN_PROJECT ? ORIGIN_PROJECT : ORIGIN_NONE;
     record.flags = guard_enforces(guard) ? RECORD_ENFORCED : 0;
     record.session = guard->session.id;
-    /* A timer speaks of the command that it watched. */
-    if (record.type != RECORD_TIMEOUT || task.own_pid != task.pid) {
-        record.pid = (uint32_t)task.pid;
-        record.ppid = (uint32_t)task.ppid;
-    }
+    record.pid = (uint32_t)task.pid;
+    record.ppid = (uint32_t)task.ppid;
     record.uid = task.uid;
     return -guard_append(arena, guard, &record);
 }

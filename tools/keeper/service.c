@@ -8,6 +8,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
 #include "policy/pattern/glob.h"
 #include "shim/process/message.h"
 #include "shim/ring/file.h"
@@ -22,6 +23,7 @@
 #include "tools/keeper/network/users_proxy.h"
 #include "tools/keeper/pool.h"
 #include "tools/keeper/signals.h"
+#include "tools/keeper/timers.h"
 #include "tools/keeper/withheld.h"
 
 enum {
@@ -41,9 +43,43 @@ struct visit {
     int connection, given, returned;
 };
 
-static void take_declaration(const struct client *client, const struct declaration *declaration)
+/* Returns 0 if it cannot. */
+static uint64_t start_timer(struct visit *visit)
 {
-    member_declare(client->arena, client->pid, &client->member, declaration);
+    struct client *client = &visit->client;
+    const struct declaration *declaration = &visit->request.declaration;
+    char *parcel = arena_alloc(client->arena, PIECE_OF_PARCEL + 1);
+    ssize_t size = recv(visit->connection, parcel, PIECE_OF_PARCEL, 0);
+    struct vector words = {client->arena};
+    for (const char *at = parcel; at < parcel + size; at += strlen(at) + 1)
+        vector_add(&words, at);
+    if (words.count < 2)
+        return 0;
+    struct attempt attempt = client_attempt(client, "keeper");
+    attempt.path = words.items[1];
+    attempt.argv = vector_end(&words, NULL) + 2;
+    const char *detail = arena_format(client->arena, "limit time %u", declaration->time_limit);
+    struct time_limit limit = {
+        .guard = service.guard,
+        .milliseconds = declaration->time_limit * UINT64_C(1000),
+        .command = guard_record_of(client->arena, client->guard, &attempt,
+                                   decision_refusing(client->arena, REASON_LIMIT, detail)),
+        .may_not_start = !declaration->has_arrived};
+    limit.command.rule = *parcel ? parcel : NULL;
+    limit.command.extra[EXTRA_CALL] = *client->call ? client->call : NULL;
+    return timers_start(client->arena, &limit, client->member.state.timer);
+}
+
+static void take_declaration(struct visit *visit)
+{
+    struct client *client = &visit->client;
+    const struct declaration *declaration = &visit->request.declaration;
+    uint64_t timer = client->member.state.timer;
+    if (declaration->time_limit && !(timer = start_timer(visit))) {
+        client->reply.error = ENOMEM;
+        return;
+    }
+    member_declare(client->arena, client->pid, &client->member, declaration, timer);
     if (!declaration->begins_call)
         return;
     struct watched watched = {.guard = service.guard, .pid = client->pid, .began = ring_now()};
@@ -60,7 +96,7 @@ static void answer(void *context)
         return;
     switch (request->service) {
     case KEEPER_DECLARE:
-        take_declaration(client, &request->declaration);
+        take_declaration(visit);
         break;
     case KEEPER_ENDED:
         ends_hear((int)(request->number >> 32), (int)request->number);

@@ -58,6 +58,18 @@ static bool prepare_folders(struct vector *folders)
     return true;
 }
 
+/* 0 if the text is no time. */
+static uint64_t read_milliseconds(const char *text)
+{
+    char *unit;
+    double seconds = strtod(text, &unit);
+    if (equal(unit, "m") || equal(unit, "h"))
+        seconds *= *unit == 'm' ? 60 : 3600;
+    else if (*unit && !equal(unit, "s"))
+        return 0;
+    return seconds > 0 && seconds <= UINT32_MAX ? (uint64_t)(seconds * 1000) : 0;
+}
+
 int run_main(struct arena *arena, int argc, char **argv)
 {
     struct launch launch = {0};
@@ -71,7 +83,7 @@ int run_main(struct arena *arena, int argc, char **argv)
         {"--workspace", .value = &launch.request.workspace},
         {"--add-dir", .value = &(const char *){NULL}, .values = &folders},
         {"--no-supervisor", .given = &launch.no_supervisor},
-        {"--timeout", .value = &launch.timeout.text},
+        {"--timeout", .value = &launch.timeout},
         {"--log-fd", .value = &launch.log_fd},
         {"--labels", .value = &labels},
         {"--user", .value = &user},
@@ -92,8 +104,9 @@ int run_main(struct arena *arena, int argc, char **argv)
         setenv("LD_PRELOAD", preloads, true);
     if (labels)
         setenv(LABELS_VARIABLE, labels, true);
-    if (!timeout_prepare(&launch.timeout))
-        return EXIT_RUN_ERROR;
+    if (launch.timeout && !(launch.timeout_milliseconds = read_milliseconds(launch.timeout)))
+        return cli_fail(EXIT_RUN_ERROR,
+                        "--timeout needs a time above 0, such as 30, 0.5, 5m or 2h");
     const char *failure = user && !inside ? user_become(arena, user, &launch.request) : NULL;
     if (failure)
         return cli_fail(EXIT_RUN_ERROR, "--user %s: %s", user, failure);

@@ -17,19 +17,6 @@ FOREVER = "import time; time.sleep(60)"
 TERMINATED, KILLED = 128 + signal.SIGTERM, 128 + signal.SIGKILL
 
 
-def timers(box):
-    """The watchdogs that carry this box's environment."""
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if ((process / "comm").read_text() == "shimgate-timer\n"
-                    and bytes(box.ring) in (process / "environ").read_bytes()):
-                found.append(process)
-        except OSError:
-            pass
-    return found
-
-
 def test_a_command_past_its_time_is_stopped_told_and_logged(each_user):
     box = each_user
     box.policy(ONE_SECOND)
@@ -41,11 +28,10 @@ def test_a_command_past_its_time_is_stopped_told_and_logged(each_user):
     assert record["rule"].endswith("policy:3") and record["pid"] == box.decisions()[0]["pid"]
 
 
-def test_a_command_in_time_is_left_alone_and_its_timer_goes(each_user):
+def test_a_command_in_time_is_left_alone(each_user):
     box = each_user
     box.policy(FULL + "limit-all time 1h")
     assert agent_runs(box, *python("raise SystemExit(7)")).returncode == 7
-    assert wait_until(lambda: not timers(box))
     assert not timeouts(box)
 
 
@@ -84,23 +70,18 @@ def test_a_static_program_is_timed(each_user, compile_c):
     assert agent_runs(each_user, compile_c("attempt", "-static"), "sleep").returncode == TERMINATED
 
 
-def test_the_host_has_no_extra_child_and_the_timer_none_of_its_descriptors(box):
-    box.policy(FULL + "limit-all time 1h")
-    host = box.start(*python("""
-import os, sys
-child = os.posix_spawn('/bin/cat', ['cat'], os.environ)
-print(flush=True)
-assert os.wait()[0] == child
-try:
-    os.waitpid(-1, os.WNOHANG | 0x40000000)
-except ChildProcessError:
-    print('alone')
-"""), env={"LD_PRELOAD": box.library}, stdin=-1)
-    host.stdout.readline()
-    [timer] = timers(box)
-    assert wait_until(lambda: len(os.listdir(timer / "fd")) == 1)
-    assert ["pidfd" in os.readlink(fd) for fd in (timer / "fd").iterdir()] == [True]
-    assert host.communicate(timeout=60)[0] == "alone\n"
+def test_a_command_cannot_shed_its_timer(each_user):
+    each_user.policy(FULL + "allow python3\nlimit time 1")
+    shed = "import os, resource; resource.setrlimit(10, (0, 0)); os.environ.clear()"
+    agent_runs(each_user, *python(shed + DAEMON))
+    wait_until(lambda: not daemon_lives(each_user))
+
+
+def test_with_the_library_alone_a_timed_command_is_refused(box):
+    for policy, runs in (FULL + "limit-all time 1h", False), (FULL, True):
+        box.policy(policy)
+        done = box.bare(*box.launcher("alone"), "bash", "-c", "touch marker")
+        assert box.marker.exists() == runs != ("time limit needs the keeper" in done.stderr)
 
 
 def test_a_failed_exec_leaves_no_timer_on_the_caller(box):

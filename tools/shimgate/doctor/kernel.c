@@ -10,7 +10,7 @@
 #include "shim/confine/landlock.h"
 #include "shim/confine/trail.h"
 #include "shim/isolation/self_test.h"
-#include "shim/timer/tree.h"
+#include "shim/process/process.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/shimgate/doctor/doctor.h"
 
@@ -174,15 +174,12 @@ struct diagnosis examine_namespaces(struct examination *examination)
 struct diagnosis examine_timers(struct examination *examination)
 {
     const struct judge *judge = &examination->judge;
-    struct tree tree = tree_plant(examination->arena, getpid(), tree_clock());
-    sys_close(tree.root_fd);
     bool needed = policy_setting(&judge->policy, SETTING_LIMITS + LIMIT_TIME) ||
                   some_rule_has(judge, CLAUSE_LIMIT_TIME, 0);
-    if (tree.root_start)
+    if (proc_is_ours(examination->arena))
         return (struct diagnosis){HEALTH_OK, "a time limit can find a command's descendants", NULL,
                                   needed};
-    return (struct diagnosis){tree.root_fd < 0 ? HEALTH_MISSING : HEALTH_LIMITED,
-                              "a time limit cannot find a command's descendants",
+    return (struct diagnosis){HEALTH_LIMITED, "a time limit cannot find a command's descendants",
                               "Mount this PID namespace's own /proc.", needed};
 }
 

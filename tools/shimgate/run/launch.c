@@ -26,6 +26,10 @@
 #include "tools/shimgate/run/stream.h"
 #include "tools/shimgate/run/summary.h"
 
+enum {
+    BACKSTOP_MILLISECONDS = 3000
+};
+
 /* A new session would get a command out from under its policy. An agent is not held to the policy
  * in any case, but a supervisor would put it back into its own session. */
 static bool is_guarded_command(struct arena *arena)
@@ -114,11 +118,27 @@ static const char *begin(struct arena *arena, struct launch *launch, struct keep
     return NULL;
 }
 
+static void set_timeout(struct arena *arena, const struct launch *launch, struct keeper *keeper,
+                        uint64_t delay)
+{
+    if (!launch->timeout)
+        return;
+    struct attempt attempt = attempt_here(arena, "run");
+    attempt.argv = launch->command;
+    attempt.path = *launch->command;
+    const char *detail = arena_format(arena, "--timeout %s", launch->timeout);
+    keeper->timeout = (struct time_limit){
+        .guard = keeper->guard,
+        .milliseconds = launch->timeout_milliseconds + delay,
+        .command = guard_record_of(arena, keeper->guard, &attempt,
+                                   decision_refusing(arena, REASON_LIMIT, detail)),
+        .is_for_session = true};
+}
+
 __attribute__((noreturn)) static void become_agent(struct arena *arena, const struct launch *launch,
                                                    const struct relay *relay)
 {
     struct guard guard = *relay->keeper.guard;
-    timeout_start(arena, &launch->timeout, &guard, launch->command);
     guard.keeps_log = false;
     relay_restore(relay);
     _exit(agent_become(arena, &guard, launch->preloaded, launch->command));
@@ -137,6 +157,7 @@ int launch_agent(struct arena *arena, struct launch *launch)
     if (launch->log_fd && !stream)
         return failure;
     watch_begin(guard);
+    set_timeout(arena, launch, &relay.keeper, 0);
     int agent = relay_fork(&relay);
     if (agent == 0)
         become_agent(arena, launch, &relay);
@@ -145,7 +166,7 @@ int launch_agent(struct arena *arena, struct launch *launch)
     int kept[] = {STDERR_FILENO, stream_descriptor(stream)};
     descriptors_close(CLOSE_INHERITED, kept, COUNT_OF(kept));
     stream_start(stream);
-    int status = timeout_finish(arena, &launch->timeout, relay_wait(&relay));
+    int status = relay_wait(&relay);
     bool is_over = relay_leave(&relay);
     stream_finish(stream);
     if (*relay.end.why)
@@ -187,42 +208,20 @@ static struct keeper prepare_outer_keeper(struct arena *arena, struct session_st
     return keeper;
 }
 
-struct backstop {
-    struct arena *arena;
-    struct launch *launch;
-    struct guard guard;
-};
-
-/* The timer inside does the work. One outside, which no command can reach, backs it up. */
-static void start_backstop(void *context)
-{
-    enum {
-        DELAY_MS = TREE_GRACE_MS + 3000
-    };
-    struct backstop *backstop = context;
-    struct launch *launch = backstop->launch;
-    launch->timeout.milliseconds += DELAY_MS;
-    timeout_start(backstop->arena, &launch->timeout, &backstop->guard, launch->command);
-}
-
 static int run_sandbox(struct arena *arena, struct launch *launch,
                        const struct session_start *start, char *const *flags, bool network)
 {
-    struct backstop backstop = {
-        arena, launch, {.session = start->session, .policy = start->compiled.policy}};
+    struct guard guard = {.session = start->session, .policy = start->compiled.policy};
     struct attempt here = attempt_here(arena, "run");
-    struct judge judge = guard_judge(arena, &backstop.guard, &here);
+    struct judge judge = guard_judge(arena, &guard, &here);
     struct isolated_launch isolated = {
         .sandbox = {.judge = &judge, .network = network, .writable = start->added_folders},
         .start = start,
         .flags = flags,
-        .command = launch->command,
-        .before_exec = start_backstop,
-        .context = &backstop};
+        .command = launch->command};
     int status;
     const char *failure = isolation_launch(&isolated, &status);
-    return failure ? cli_fail(EXIT_RUN_ERROR, "%s", failure)
-                   : timeout_finish(arena, &launch->timeout, status);
+    return failure ? cli_fail(EXIT_RUN_ERROR, "%s", failure) : status;
 }
 
 int launch_isolated(struct arena *arena, struct launch *launch, char *const *flags, bool network)
@@ -240,6 +239,8 @@ int launch_isolated(struct arena *arena, struct launch *launch, char *const *fla
     relay.keeper = prepare_outer_keeper(arena, start);
     if (relay.keeper.guard->error)
         return cli_fail(EXIT_RUN_ERROR, "%s", relay.keeper.guard->error);
+    /* The keeper inside does the work. This one, which no command can reach, backs it up. */
+    set_timeout(arena, launch, &relay.keeper, GRACE_MILLISECONDS + BACKSTOP_MILLISECONDS);
     int sandbox = relay_fork(&relay);
     if (sandbox < 0)
         return cli_fail(EXIT_RUN_ERROR, "cannot start the sandbox: %s", strerror(errno));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "shim/session/session.h"
-#include "tools/shimgate/run/timeout.h"
 
 struct launch {
     struct session_request request;
@@ -10,7 +9,8 @@ struct launch {
         *preloaded;     /* the file of a first process that the library has handed over; or NULL */
     const char *log_fd; /* or NULL */
     bool no_supervisor;
-    struct timeout timeout;
+    const char *timeout; /* as the user gave it, or NULL */
+    uint64_t timeout_milliseconds;
 };
 
 /* Starts the session, runs the command as its agent and waits. Returns the status to exit with. */

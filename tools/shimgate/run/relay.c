@@ -11,7 +11,9 @@
 #include "tools/common/tool.h"
 
 enum {
+    EXIT_TIMED_OUT = 124,
     EXIT_SIGNALLED = 128,
+    KILLING_MILLISECONDS = GRACE_MILLISECONDS + 6000,
     LEAVING_MILLISECONDS = 20 /* for processes that end because the agent has */
 };
 
@@ -136,6 +138,8 @@ int relay_wait(struct relay *relay)
             forward_signals(relay);
         reap(relay);
     }
+    if (relay->end.has_timed_out)
+        return EXIT_TIMED_OUT;
     int status = relay->end.number;
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -151,7 +155,9 @@ static bool is_interrupted(const struct relay *relay)
 
 bool relay_leave(struct relay *relay)
 {
-    int patience = relay->end.is_last ? -1 : LEAVING_MILLISECONDS;
+    int patience = relay->end.has_timed_out ? KILLING_MILLISECONDS : LEAVING_MILLISECONDS;
+    if (relay->end.is_last)
+        patience = -1;
     /* What has come so far was meant for the agent. */
     is_interrupted(relay);
     do
@@ -168,7 +174,7 @@ bool relay_leave(struct relay *relay)
 
 void relay_die_too(const struct relay *relay)
 {
-    if (!WIFSIGNALED(relay->end.number))
+    if (!WIFSIGNALED(relay->end.number) || relay->end.has_timed_out)
         return;
     signal(WTERMSIG(relay->end.number), SIG_DFL);
     signal_self(WTERMSIG(relay->end.number));

@@ -24,7 +24,8 @@ int relay_fork(struct relay *relay);
 /* In the agent: leaves signals as our caller set them. */
 void relay_restore(const struct relay *relay);
 
-/* Reaps children until the agent ends. Returns its exit status, or 128 plus its signal. */
+/* Reaps children until the agent ends. Returns its exit status, 128 plus its signal, or 124
+ * on a time-out. */
 int relay_wait(struct relay *relay);
 
 /* Waits for the keeper to record and store the rest, unless it stays for background processes.
