@@ -323,6 +323,7 @@ enum setting {
     SETTING_DENIES_PATHS, /* derived: there is a deny-read, deny-write or hide */
     SETTING_JUDGES_OPENS, /* derived: some rule says `when-opened` */
     SETTING_WITHHOLDS,    /* derived */
+    SETTING_LIMITS_TIME,  /* derived: some command has a time limit */
     SETTING_LIMITS,
     SETTING_COUNT = SETTING_LIMITS + LIMIT_COUNT,
 };

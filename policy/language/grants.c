@@ -53,6 +53,8 @@ void read_limits(struct draft *draft, uint32_t *limits)
             draft_fail(draft, "processes needs a whole number above 0");
         else if (limit <= LIMIT_CPU && !parse_seconds(value, &limits[limit]))
             draft_fail(draft, "%s needs a time such as 30, 5m or 2h", line->words[i].plain);
+        else if (limit == LIMIT_TIME)
+            draft_derive(draft, SETTING_LIMITS_TIME);
     }
 }
 

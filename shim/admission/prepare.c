@@ -168,7 +168,7 @@ static bool keeper_must_know(const struct guard *guard, const struct lineage *ch
     unsigned axes = policy_axes(policy);
     if (!guard->session.keeper || (guard->session.flags & SESSION_SUPERVISED))
         return false;
-    if ((axes & CONFINE_SIGNALS) || child->restriction.time_limit)
+    if ((axes & CONFINE_SIGNALS) || policy_setting(policy, SETTING_LIMITS_TIME))
         return true;
     if (child->restriction.network == NETWORK_OPEN)
         return (axes & CONFINE_NETWORK) || policy_setting(policy, SETTING_WITHHOLDS);
