@@ -32,8 +32,10 @@ in_example {
     # The first two rows are the heading and the rule beneath it.
     if (++row > 2) {
         gsub(/\\\|/, "\001")
-        split($0, cells, / *\| */)
+        count = split($0, cells, / *\| */)
         entry = inline(cells[2]) "\n\t" inline(cells[3])
+        for (column = 4; column < count; column++)
+            entry = entry "; " inline(cells[column])
         gsub(/\001/, "|", entry)
         put(entry)
         blank()

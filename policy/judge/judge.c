@@ -262,10 +262,12 @@ struct decision *judge_command(const struct judge *judge, const struct command *
         become_users(judge, command, &chain, &standing, decision);
         return decision;
     }
+    bool is_allowed =
+        permissions->allowed == YES || policy_setting(&judge->policy, SETTING_MODE) == MODE_FULL;
     /* The workspace's settings could name the agent's own interpreter, or its sandbox. */
     if (!standing.is_projects &&
         (launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain)) ||
-         starts_own_copy(judge, &chain, permissions->allowed == YES))) {
+         starts_own_copy(judge, &chain, is_allowed))) {
         describe_child(judge, &chain, false, decision);
         become_agent(judge, command, &chain, launching, decision);
         apply_denials(judge, command, &chain, decision);

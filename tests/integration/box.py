@@ -67,8 +67,9 @@ class Box:
             folder.mkdir()
             self.own(folder)
         self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home), "TMPDIR": str(self.temp),
-                    "LANG": "C.UTF-8", "SHIMGATE_LOG": str(self.ring),
-                    "TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS")}
+                    "LANG": "C.UTF-8", "SHIMGATE_LOG": str(self.ring)}
+        if "TSAN_OPTIONS" in os.environ:
+            self.env["TSAN_OPTIONS"] = os.environ["TSAN_OPTIONS"]
 
     def own(self, path):
         if self.uid is not None:

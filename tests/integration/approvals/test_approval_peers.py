@@ -42,7 +42,6 @@ def test_a_guarded_listener_is_not_believed(user_scene, guarded):
 def test_a_listener_that_descends_from_the_agent_is_not_believed(user_scene):
     scene = user_scene
     script = scene.box.write(scene.box.outside / "yes.py", YES_MAN)
-    scene.policy(POLICY + f"    confine writes\n    grant-all write {scene.box.ring.parent}")
     agent = scene.bash(f"python3 {script} {scene.box.ring}.d hidden |"
                        "{ read ready; python3 -c 'import os; os.system(\"touch marker\")'; }")
     assert "is itself guarded" in finish(agent)[1] and scene.made() == []

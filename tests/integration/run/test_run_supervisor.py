@@ -319,7 +319,7 @@ def test_only_the_supervisor_can_write_the_ring(each_user, flags, alterable):
     command = f"{PYTHON} -c 'open(\"{each_user.ring}\", \"r+\")'; exit $?"
     result = run(each_user, BASH, "-c", command, flags=flags)
     assert (result.returncode == 0, each_user.reasons()) == (
-        alterable, [] if alterable else ["outside-workspace"])
+        alterable, [] if alterable else ["protected"])
     assert names(each_user.decisions())[0] == "python3"
 
 
