@@ -114,36 +114,49 @@ bool interprets_other_code(const struct judge *judge, const struct invocation *i
            (path_is_writable(judge, path, BY_EVERY_COMMAND) && !lies_in_package(judge, path));
 }
 
-/* Whether the exec comes down to a program of which nothing is known, and to no other code. */
-static bool runs_only_unknown_program(const struct judge *judge, const struct chain *chain)
+/* A tool that the package only brings along, such as rg, is given the model's arguments. */
+static bool is_known_tool(struct program *program)
+{
+    return program->is_shell || program_invocation(program)->block_count;
+}
+
+/* Whether no code that the model could have written comes with the script or program. */
+static bool runs_only_subject(const struct judge *judge, const struct chain *chain)
 {
     struct program *subject = chain_subject(judge, chain), *last = chain_last(chain);
     if (subject != last && chain->count == 1 && may_load_more(program_invocation(last)))
         return false;
-    /* A tool that the package only brings along, such as rg, is given the model's arguments. */
-    bool is_known_tool = subject->is_shell || program_invocation(subject)->block_count;
-    return !is_known_tool && !path_is_writable(judge, last->file.place.path, BY_EVERY_COMMAND);
+    return !path_is_writable(judge, last->file.place.path, BY_EVERY_COMMAND);
 }
 
 bool is_relaunch(const struct judge *judge, const struct chain *chain)
 {
-    return judge->caller->package && runs_only_unknown_program(judge, chain) &&
-           is_in_own_package(judge, chain_subject(judge, chain)->invocations->path);
+    if (!judge->caller->package)
+        return false;
+    struct program *subject = chain_subject(judge, chain);
+    return !is_known_tool(subject) && runs_only_subject(judge, chain) &&
+           is_in_own_package(judge, subject->invocations->path);
 }
 
-bool starts_own_copy(const struct judge *judge, const struct chain *chain, bool is_allowed)
+bool starts_own_copy(const struct judge *judge, const struct chain *chain)
 {
     const struct lineage *caller = judge->caller;
     /* What a shell starts may be the model's choice. */
     if (caller->role != ROLE_AGENT || (caller->flags & LINEAGE_SHELL))
         return false;
-    const struct program *subject = chain_subject(judge, chain);
+    struct program *subject = chain_subject(judge, chain);
     const char *path = subject->invocations->path, *own = lineage_agent_file(caller);
-    if (!path || !own || (is_allowed && subject == chain->programs[0]))
-        return false;
-    return runs_only_unknown_program(judge, chain) &&
-           !path_is_writable(judge, path, BY_EVERY_COMMAND) &&
+    return path && own && !is_known_tool(subject) &&
            files_are_alike(judge->arena, path_locate(judge->arena, &judge->viewpoint, path), own);
+}
+
+bool copy_may_be_agent(const struct judge *judge, const struct chain *chain, bool is_allowed)
+{
+    const struct program *subject = chain_subject(judge, chain);
+    if (is_allowed && subject == chain->programs[0])
+        return false;
+    return runs_only_subject(judge, chain) &&
+           !path_is_writable(judge, subject->invocations->path, BY_ANY_RULE);
 }
 
 /* The assignments among the `settings` of this agent, less those that it has a value for. */

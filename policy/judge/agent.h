@@ -22,9 +22,11 @@ bool interprets_other_code(const struct judge *judge, const struct invocation *i
 /* Whether the caller is starting itself again, as another script or binary of its package. */
 bool is_relaunch(const struct judge *judge, const struct chain *chain);
 
-/* Whether the agent is starting its own file, or a copy of it, where commands cannot write. A
- * program that a rule allows stays a command. */
-bool starts_own_copy(const struct judge *judge, const struct chain *chain, bool is_allowed);
+/* Whether the agent is starting its own file, or one with the same bytes. */
+bool starts_own_copy(const struct judge *judge, const struct chain *chain);
+
+/* Such a copy stays a command if commands can write it, or if a rule allows it as one. */
+bool copy_may_be_agent(const struct judge *judge, const struct chain *chain, bool is_allowed);
 
 /* With `launching`, the caller was a script or wrapper on its way to becoming the agent. */
 void become_agent(const struct judge *judge, const struct command *command,

@@ -264,16 +264,20 @@ struct decision *judge_command(const struct judge *judge, const struct command *
     }
     bool is_allowed =
         permissions->allowed == YES || policy_setting(&judge->policy, SETTING_MODE) == MODE_FULL;
+    bool is_own = launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain));
+    bool is_copy = !is_own && starts_own_copy(judge, &chain);
+    is_own |= is_copy && copy_may_be_agent(judge, &chain, is_allowed);
     /* The workspace's settings could name the agent's own interpreter, or its sandbox. */
-    if (!standing.is_projects &&
-        (launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain)) ||
-         starts_own_copy(judge, &chain, is_allowed))) {
+    if (!standing.is_projects && is_own) {
         describe_child(judge, &chain, false, decision);
         become_agent(judge, command, &chain, launching, decision);
         apply_denials(judge, command, &chain, decision);
     } else {
         decision->child.flags |= (standing.is_projects ? LINEAGE_PROJECT : 0) |
                                  (standing.is_serving ? LINEAGE_SERVING : 0);
+        /* After "#!/usr/bin/env", the copy itself is a later exec. */
+        is_copy |= judge->in_place && (judge->caller->flags & LINEAGE_AGENTS_COPY);
+        decision->child.flags |= is_copy ? LINEAGE_AGENTS_COPY : 0;
         for (size_t link = 0; standing.needs_no_rule && link < chain.count; link++)
             permissions[link].allowed = YES;
         judge_as_command(judge, command, &chain, permissions, decision);

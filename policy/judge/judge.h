@@ -74,6 +74,7 @@ enum lineage_flag {
     LINEAGE_CALL = 32,           /* a shell that the agent started for the model */
     LINEAGE_STARTS_SERVER = 64,  /* a launcher such as npx: its children are still the server */
     LINEAGE_PROJECT = 128,       /* part of a hook or server that the workspace names or supplies */
+    LINEAGE_AGENTS_COPY = 256,   /* a copy of the agent that the agent started as a command */
     LINEAGE_AUDITED = 1024,      /* only audit mode keeps its files from being confined */
     LINEAGE_HOUSEKEEPING = 2048, /* a known agent started it, or an ancestor, outside any call */
     LINEAGE_UNLISTED = 1 << 12,  /* it, or an ancestor, runs only by `on-miss confine` */
@@ -128,6 +129,12 @@ struct lineage {
     const char *package;  /* its name beneath `agent_root`, if that folder holds packages */
     const char *baseline; /* digests of the suspect variables that the agent started with */
 };
+
+/* Whether it could be, or turn to, the agent's daemon. */
+static inline bool lineage_runs_agents_code(const struct lineage *lineage)
+{
+    return role_is_agent(lineage->role) || (lineage->flags & LINEAGE_AGENTS_COPY);
+}
 
 /* The file that says which agent it is. */
 static inline const char *lineage_agent_file(const struct lineage *lineage)

@@ -170,6 +170,8 @@ static bool keeper_must_know(const struct guard *guard, const struct lineage *ch
         return false;
     if ((axes & CONFINE_SIGNALS) || policy_setting(policy, SETTING_LIMITS_TIME))
         return true;
+    if (lineage_runs_agents_code(child))
+        return true;
     if (child->restriction.network == NETWORK_OPEN)
         return (axes & CONFINE_NETWORK) || policy_setting(policy, SETTING_WITHHOLDS);
     struct grants reach = reach_in_force(policy, &child->restriction);

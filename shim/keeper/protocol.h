@@ -20,12 +20,14 @@ enum keeper_service {
     KEEPER_CHECKPOINT, /* the parcel has paths, an empty string, and the command's words */
     KEEPER_WITHHELD,   /* a file of the withheld variables; see tools/keeper/withheld.h */
     KEEPER_SIGNAL,     /* `number`, to the process of the pidfd */
-    KEEPER_SOCKET,     /* a TCP socket of `address`'s family, which cannot leave the machine */
-    KEEPER_LISTENING,  /* the socket is a server of this session */
-    KEEPER_CONNECT,    /* the socket to `address` */
-    KEEPER_LOOK_UP,    /* `name`, for `address`'s family and port */
-    KEEPER_LAST_REFUSAL, /* of what the caller asked of the proxy */
-    KEEPER_CONNECT_UNIX, /* the socket to `name`, which has `number` bytes */
+    KEEPER_AGENT_CONNECTS, /* to the address in `name`, which has `number` bytes */
+    KEEPER_AGENT_ACCEPTED, /* the connection, at the listener whose inode is `number` */
+    KEEPER_SOCKET,         /* a TCP socket of `address`'s family, which cannot leave the machine */
+    KEEPER_LISTENING,      /* the socket is a server of this session */
+    KEEPER_CONNECT,        /* the socket to `address` */
+    KEEPER_LOOK_UP,        /* `name`, for `address`'s family and port */
+    KEEPER_LAST_REFUSAL,   /* of what the caller asked of the proxy */
+    KEEPER_CONNECT_UNIX,   /* the socket to `name`, which has `number` bytes */
     KEEPER_FIRST_FOR_SOCKETS = KEEPER_SOCKET
 };
 

@@ -42,13 +42,12 @@ class Terminal:
 class Conversation(Terminal):
     """The world's agent, ready for a prompt."""
 
-    def __init__(self, world, route, *arguments):
+    def __init__(self, world, route, name=None):
         agent = AGENTS[world.agent]
         self.steps = []
         world.script([])
         world.answer_first_questions()
-        super().__init__(world, route, *ROUTES[route], world.agent, *agent.at_terminal,
-                         *arguments)
+        super().__init__(world, name or route, *ROUTES[route], world.agent, *agent.at_terminal)
         self.wait_until(lambda: agent.ready in self.screen() or "Exit status" in self.screen())
         assert "Exit status" not in self.screen(), self.screen()
 

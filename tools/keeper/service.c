@@ -14,6 +14,7 @@
 #include "shim/ring/file.h"
 #include "shim/session/keeper_socket.h"
 #include "tools/keeper/checkpoints.h"
+#include "tools/keeper/daemons.h"
 #include "tools/keeper/ends.h"
 #include "tools/keeper/loop.h"
 #include "tools/keeper/network/connect.h"
@@ -103,6 +104,10 @@ static void answer(void *context)
         break;
     case KEEPER_CHECKPOINT:
         checkpoints_answer(client, visit->connection, request);
+        break;
+    case KEEPER_AGENT_CONNECTS:
+    case KEEPER_AGENT_ACCEPTED:
+        daemons_answer(client, request, visit->given);
         break;
     case KEEPER_SOCKET:
         visit->returned = network_socket(client, request->address.any.sa_family);

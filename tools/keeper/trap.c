@@ -25,7 +25,7 @@ enum {
 /* Where each block of the program starts. */
 enum {
     NATIVE = 2,
-    SET_IDS = NATIVE + 11,
+    SET_IDS = NATIVE + 13,
     COMPAT = SET_IDS + 6,
     PTRACE = COMPAT + 6,
     CONNECT = PTRACE + 3,
@@ -61,10 +61,12 @@ int trap_install(bool traps_sockets)
         IF_EQUAL(NATIVE + 4, X32_EXECVE, NOTIFY),
         IF_EQUAL(NATIVE + 5, X32_EXECVEAT, NOTIFY),
         IF_EQUAL(NATIVE + 6, SYS_prctl, PRCTL),
-        IF_EQUAL(NATIVE + 7, SYS_connect, traps_sockets ? CONNECT : ALLOW),
+        IF_EQUAL(NATIVE + 7, SYS_connect, CONNECT),
         IF_EQUAL(NATIVE + 8, SYS_listen, traps_sockets ? NOTIFY : ALLOW),
         IF_EQUAL(NATIVE + 9, SYS_ptrace, PTRACE),
-        IF_EQUAL_ELSE(NATIVE + 10, SYS_seccomp, SECCOMP, ids_need_borrowing() ? SET_IDS : ALLOW),
+        IF_EQUAL(NATIVE + 10, SYS_accept, NOTIFY),
+        IF_EQUAL(NATIVE + 11, SYS_accept4, NOTIFY),
+        IF_EQUAL_ELSE(NATIVE + 12, SYS_seccomp, SECCOMP, ids_need_borrowing() ? SET_IDS : ALLOW),
 
         IF_EQUAL(SET_IDS, SYS_setuid, NOTIFY),
         IF_EQUAL(SET_IDS + 1, SYS_setgid, NOTIFY),
@@ -160,6 +162,8 @@ static enum trapped_kind kind_of(const struct seccomp_data *data)
         return TRAPPED_SET_IDS;
     if (number == SYS_prctl)
         return TRAPPED_RECORD;
+    if (number == SYS_accept || number == SYS_accept4)
+        return TRAPPED_ACCEPT;
     if (number == SYS_connect || number == SYS_listen)
         return number == SYS_connect ? TRAPPED_CONNECT : TRAPPED_LISTEN;
     if (number == SYS_execve || number == X32_EXECVE)

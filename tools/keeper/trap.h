@@ -14,6 +14,7 @@ enum trapped_kind {
     TRAPPED_SOCKET,  /* from here on, the network's */
     TRAPPED_CONNECT,
     TRAPPED_LISTEN,
+    TRAPPED_ACCEPT,
     TRAPPED_FORBIDDEN, /* to a command whose network the keeper serves: see shim/confine/filter.h */
 };
 

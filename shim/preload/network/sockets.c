@@ -9,6 +9,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "shim/preload/current.h"
+#include "shim/preload/network/daemons.h"
 #include "shim/preload/network/names.h"
 #include "shim/preload/network/standing.h"
 #include "shim/preload/refused/refused.h"
@@ -186,6 +187,8 @@ EXPORT int connect(int fd, ADDRESS address, socklen_t size)
 {
     struct network_standing standing = network_standing();
     const struct sockaddr *plain = PLAIN(address);
+    if (!agent_may_connect(plain, size))
+        return fail(EACCES);
     bool is_judged = standing.is_enforced ? standing.network == NETWORK_KEEPER
                                           : standing.network != NETWORK_OPEN;
     if (is_judged && option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP && plain &&

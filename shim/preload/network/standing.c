@@ -19,7 +19,8 @@ static void find_standing(struct arena *arena, void *context)
             .is_known = true,
             .network = (uint8_t)own->restriction.network,
             .is_enforced = guard_enforces(guard),
-            .is_supervised = is_kept && (guard->session.flags & SESSION_SUPERVISED),
+            .is_supervised = (guard->session.flags & SESSION_SUPERVISED) != 0,
+            .may_be_agent = guard->session.keeper && lineage_runs_agents_code(own),
             .serves = is_kept && own->role == ROLE_COMMAND,
             .serves_unix = policy_axes(&guard->policy) & CONFINE_SOCKETS,
             .confines_unix = own->restriction.flags & RESTRICTED_SOCKETS,
@@ -66,7 +67,9 @@ struct keeper_reply network_ask(struct keeper_request *request, int given, int *
     struct errand errand = {request, given, received, {ENOMEM}};
     scratch_run(run_errand, &errand);
     /* A server, or an audited program, has lost nothing by the keeper's absence. */
-    bool matters = request->service != KEEPER_LISTENING &&
+    bool is_agents = request->service == KEEPER_AGENT_CONNECTS ||
+                     request->service == KEEPER_AGENT_ACCEPTED; /* the keeper records those */
+    bool matters = request->service != KEEPER_LISTENING && !is_agents &&
                    (errand.reply.reason != REASON_KEEPER || network_standing().is_enforced);
     if (errand.reply.reason && matters)
         refused_note((enum reason)errand.reply.reason, errand.reply.text);

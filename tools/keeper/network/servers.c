@@ -83,9 +83,13 @@ bool servers_have(uint32_t inode)
     return is_ours;
 }
 
-/* Asks the kernel which socket it would give such a connection to. Returns an inode, or -errno. */
-static int64_t listener_at(int diagnosis, const struct destination *destination)
+/* Asks the kernel which socket it would give a packet from `source` to, or a new connection if that
+ * is NULL. Returns an inode, or -errno. The caller has the lock. */
+static int64_t socket_at(const struct destination *destination, const struct destination *source)
 {
+    static int diagnosis = -1;
+    if (diagnosis < 0)
+        diagnosis = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
     bool is_ipv4 = destination_is_ipv4(destination);
     struct {
         struct nlmsghdr header;
@@ -95,7 +99,12 @@ static int64_t listener_at(int diagnosis, const struct destination *destination)
                    .id = {.idiag_sport = htons(destination->port),
                           .idiag_if = LOOPBACK_INDEX,
                           .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
-    memcpy(question.body.id.idiag_src, destination->address + (is_ipv4 ? 12 : 0), is_ipv4 ? 4 : 16);
+    size_t size = is_ipv4 ? 4 : 16, skipped = sizeof destination->address - size;
+    memcpy(question.body.id.idiag_src, destination->address + skipped, size);
+    if (source) {
+        memcpy(question.body.id.idiag_dst, source->address + skipped, size);
+        question.body.id.idiag_dport = htons(source->port);
+    }
     struct {
         struct nlmsghdr header;
         union {
@@ -112,12 +121,22 @@ static int64_t listener_at(int diagnosis, const struct destination *destination)
 
 enum server_owner servers_find(const struct destination *destination)
 {
-    static int diagnosis = -1;
     pthread_mutex_lock(&lock);
-    if (diagnosis < 0)
-        diagnosis = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    int64_t inode = listener_at(diagnosis, destination);
+    int64_t inode = socket_at(destination, NULL);
     bool is_ours = inode > 0 && find((uint32_t)inode);
     pthread_mutex_unlock(&lock);
     return is_ours ? SERVER_OURS : inode == -ENOENT ? SERVER_NONE : SERVER_OUTSIDE;
+}
+
+uint32_t servers_socket_between(const struct destination *near, const struct destination *far)
+{
+    pthread_mutex_lock(&lock);
+    int64_t inode = socket_at(near, far);
+    pthread_mutex_unlock(&lock);
+    return inode > 0 ? (uint32_t)inode : 0;
+}
+
+uint32_t servers_listener_at(const struct destination *destination)
+{
+    return servers_socket_between(destination, NULL);
 }

@@ -17,3 +17,9 @@ bool servers_have(uint32_t inode);
 
 /* Whose socket a connection to this loopback address would reach. */
 enum server_owner servers_find(const struct destination *destination);
+
+/* That socket's inode, or 0. */
+uint32_t servers_listener_at(const struct destination *destination);
+
+/* The inode of the socket at `near` in a connection on this machine. 0 once it is closed. */
+uint32_t servers_socket_between(const struct destination *near, const struct destination *far);

@@ -5,7 +5,9 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "tools/keeper/daemons.h"
 #include "tools/keeper/memory.h"
+#include "tools/keeper/network/accept.h"
 #include "tools/keeper/network/connect.h"
 #include "tools/keeper/network/servers.h"
 #include "tools/keeper/task.h"
@@ -81,25 +83,54 @@ static void note_server(struct arena *arena, const struct trapped *call)
     sys_close(socket);
 }
 
-static bool read_address(struct arena *arena, const struct trapped *call,
-                         union socket_address *address)
+union any_address {
+    union socket_address ip;
+    struct sockaddr_storage whole;
+};
+
+/* Returns its size, or 0. */
+static size_t read_address(struct arena *arena, const struct trapped *call,
+                           union any_address *address)
 {
     struct memory memory = {arena, call->tid, call->word_size};
-    uint32_t size = (uint32_t)call->arguments[2];
-    memory_read(&memory, call->arguments[1], address,
-                size < sizeof *address ? size : sizeof *address);
-    return !memory.error && size >= sizeof address->v4 &&
-           (address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6);
+    size_t size = (uint32_t)call->arguments[2];
+    size = size < sizeof *address ? size : sizeof *address;
+    memory_read(&memory, call->arguments[1], address, size);
+    return memory.error ? 0 : size;
+}
+
+static void handle_connect(struct client *client, const struct trapped *call)
+{
+    union any_address address = {.whole = {0}};
+    size_t size = read_address(client->arena, call, &address);
+    int family = address.ip.any.sa_family;
+    bool is_ip = size >= sizeof address.ip.v4 && (family == AF_INET || family == AF_INET6);
+    const struct lineage *lineage = &client->member.state.lineage;
+    bool is_kept = client->member.is_known && guard_enforces(client->first_guard) &&
+                   lineage->restriction.network == NETWORK_KEEPER;
+    struct agent_process agent;
+    if (agent_process_find(client, &agent) && !daemons_allow_connect(&agent, &address.ip.any, size))
+        trap_answer(call, EACCES);
+    else if (is_ip && is_kept && !(lineage->flags & LINEAGE_SHELL) && shares_network(call->tid))
+        serve_connect(client, call, &address.ip);
+    else
+        trap_let_through(call);
+}
+
+static void handle_accept(struct client *client, const struct trapped *call)
+{
+    struct agent_process agent;
+    if (agent_process_find(client, &agent))
+        accept_for_agent(&agent, call);
+    else
+        trap_let_through(call);
 }
 
 void network_serve_trapped(struct arena *arena, const struct guard *guard,
                            const struct trapped *call)
 {
     struct client client = {arena, guard};
-    union socket_address address = {0};
-    bool matters = call->kind != TRAPPED_CONNECT || read_address(arena, call, &address);
-    if (matters)
-        client_identify(&client, call->tid);
+    client_identify(&client, call->tid);
     bool is_known = client.member.is_known;
     struct lineage lineage = is_known ? client.member.state.lineage : (struct lineage){0};
     bool is_kept = guard_enforces(guard) && lineage.restriction.network == NETWORK_KEEPER;
@@ -111,9 +142,10 @@ void network_serve_trapped(struct arena *arena, const struct guard *guard,
         trap_answer(call, EACCES);
     else if (call->kind == TRAPPED_SOCKET && is_kept)
         serve_socket(&client, call, &lineage);
-    else if (call->kind == TRAPPED_CONNECT && is_kept && !(lineage.flags & LINEAGE_SHELL) &&
-             shares_network(call->tid))
-        serve_connect(&client, call, &address);
+    else if (call->kind == TRAPPED_CONNECT)
+        handle_connect(&client, call);
+    else if (call->kind == TRAPPED_ACCEPT)
+        handle_accept(&client, call);
     else
         trap_let_through(call);
 }

@@ -46,12 +46,15 @@ static struct bound read_entry(struct arena *arena, const struct nlmsghdr *heade
 
 static bool is_wanted(const struct bound *each, const struct bound *wanted)
 {
-    return each->type == wanted->type && !memcmp(&each->file, &wanted->file, sizeof each->file) &&
+    if (wanted->inode)
+        return each->inode == wanted->inode;
+    bool has_type = !wanted->type || each->type == wanted->type;
+    return has_type && !memcmp(&each->file, &wanted->file, sizeof each->file) &&
            (!wanted->name_size || (each->name_size == wanted->name_size &&
                                    !memcmp(each->name, wanted->name, each->name_size)));
 }
 
-/* The inode is 0 if nothing is bound there. */
+/* With no type, any listener will do. The inode is 0 if nothing is bound there. */
 static struct bound find_bound(struct arena *arena, const struct bound *wanted)
 {
     struct {
@@ -89,6 +92,26 @@ static struct unix_diag_vfs identify_file(struct arena *arena, int file)
     unsigned long major = at ? strtoul(at, &at, 10) : 0, minor = at ? strtoul(at + 1, NULL, 10) : 0;
     return (struct unix_diag_vfs){(uint32_t)status.stx_ino,
                                   (uint32_t)(major << MINOR_BITS | minor)};
+}
+
+uint32_t unix_listener_at(struct arena *arena, const char *path)
+{
+    int file = sys_open(path, O_PATH, 0);
+    if (file < 0)
+        return 0;
+    struct bound wanted = {.file = identify_file(arena, file)};
+    sys_close(file);
+    return find_bound(arena, &wanted).inode;
+}
+
+uint32_t unix_abstract_listener(struct arena *arena, const char *name, size_t size)
+{
+    return find_bound(arena, &(struct bound){.name = name, .name_size = size}).inode;
+}
+
+bool unix_is_listening(struct arena *arena, uint32_t inode)
+{
+    return find_bound(arena, &(struct bound){.inode = inode}).inode != 0;
 }
 
 /* A command could move another's socket into the workspace, but not change what it was bound as. */

@@ -10,3 +10,9 @@
 
 /* `name` is an absolute path, or `size` bytes of an abstract name with its leading NUL. */
 void unix_connect(struct client *client, int fd, const char *name, size_t size);
+
+/* The inode of the socket that listens there, or 0. */
+uint32_t unix_listener_at(struct arena *arena, const char *path);
+uint32_t unix_abstract_listener(struct arena *arena, const char *name, size_t size);
+
+bool unix_is_listening(struct arena *arena, uint32_t inode);

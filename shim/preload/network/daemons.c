@@ -1,0 +1,78 @@
+#include "shim/preload/network/daemons.h"
+
+#include <string.h>
+
+#include "policy/base/sys.h"
+#include "shim/preload/current.h"
+#include "shim/preload/network/standing.h"
+#include "shim/preload/runtime/symbols.h"
+
+#ifdef __GLIBC__
+#define ADDRESS __SOCKADDR_ARG
+#else
+#define ADDRESS struct sockaddr *
+#endif
+
+static bool keeper_allows(struct keeper_request *request, int given)
+{
+    int saved_errno = errno;
+    bool is_allowed = network_ask(request, given, NULL).reason != REASON_SOCKET;
+    errno = saved_errno;
+    return is_allowed;
+}
+
+bool agent_may_connect(const struct sockaddr *address, socklen_t size)
+{
+    struct network_standing standing = network_standing();
+    if (!standing.may_be_agent || standing.is_supervised || !address ||
+        size > sizeof(struct sockaddr_storage))
+        return true;
+    struct keeper_request request = {.service = KEEPER_AGENT_CONNECTS, .number = size};
+    memcpy(request.name, address, size);
+    return keeper_allows(&request, -1);
+}
+
+static bool agent_may_keep(int listener, int connection)
+{
+    struct statx status;
+    if (!network_standing().may_be_agent || sys_stat(listener, "", 0, &status) != 0)
+        return true;
+    struct keeper_request request = {.service = KEEPER_AGENT_ACCEPTED,
+                                     .number = (int64_t)status.stx_ino};
+    return keeper_allows(&request, connection);
+}
+
+/* A signal can interrupt a trapped call, which no program expects of one that does not wait. */
+static bool was_only_trapped(int listener)
+{
+    return errno == EINTR && (SYS(fcntl, listener, F_GETFL) & O_NONBLOCK);
+}
+
+/* Returns whether the program is to see this result. Otherwise the call is made again. */
+static bool settle(int listener, int connection)
+{
+    if (connection < 0)
+        return !was_only_trapped(listener);
+    if (agent_may_keep(listener, connection))
+        return true;
+    sys_close(connection);
+    return false;
+}
+
+EXPORT int accept4(int listener, ADDRESS address, socklen_t *size, int flags)
+{
+    int connection;
+    do
+        connection = NEXT(accept4)(listener, address, size, flags);
+    while (!settle(listener, connection));
+    return connection;
+}
+
+EXPORT int accept(int listener, ADDRESS address, socklen_t *size)
+{
+    int connection;
+    do
+        connection = NEXT(accept)(listener, address, size);
+    while (!settle(listener, connection));
+    return connection;
+}

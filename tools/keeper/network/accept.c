@@ -1,0 +1,139 @@
+#include "tools/keeper/network/accept.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "policy/base/sys.h"
+#include "policy/base/text.h"
+#include "tools/keeper/daemons.h"
+#include "tools/keeper/memory.h"
+#include "tools/keeper/task.h"
+
+enum {
+    LOOK_MILLISECONDS = 50,
+    RESTART_CALL = 512 /* the kernel's ERESTARTSYS, only for a thread that has a signal to take */
+};
+
+static uint64_t status_field(const char *status, const char *name, int base)
+{
+    const char *line = strstr(status, name);
+    return line ? strtoull(line + strlen(name), NULL, base) : 0;
+}
+
+/* A trapped call is deaf to signals. Returns the error with which one would have ended it, or 0. */
+static int interruption(const struct client *client, const struct trapped *call)
+{
+    const char *status = task_text(client->arena, call->tid, "status");
+    uint64_t blocked = status_field(status, "\nSigBlk:", 16);
+    if (status_field(status, "\nSigPnd:", 16) & ~blocked)
+        return RESTART_CALL;
+    if (!(status_field(status, "\nShdPnd:", 16) & ~blocked))
+        return 0;
+    return status_field(status, "\nThreads:", 10) == 1 ? RESTART_CALL : EINTR;
+}
+
+/* Waits as the thread itself would. Returns 0 once there is something to accept, or an errno. */
+static int await_connection(const struct client *client, const struct trapped *call, int listener)
+{
+    struct timeval limit = {0};
+    getsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
+    long most = limit.tv_sec * 1000 + (limit.tv_usec + 999) / 1000;
+    struct pollfd ready = {.fd = listener, .events = POLLIN};
+    for (long waited = 0; !most || waited < most; waited += LOOK_MILLISECONDS) {
+        if (poll(&ready, 1, LOOK_MILLISECONDS) > 0)
+            return 0;
+        struct arena mark = *client->arena;
+        int error = trap_is_waiting(call) ? interruption(client, call) : ESRCH;
+        arena_rewind(client->arena, mark);
+        if (error)
+            return error;
+    }
+    return EAGAIN;
+}
+
+static bool write_to_thread(const struct trapped *call, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {.iov_base = bytes, .iov_len = size};
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process */
+    struct iovec its = {.iov_base = (void *)(uintptr_t)address, .iov_len = size};
+    return process_vm_writev(call->tid, &ours, 1, &its, 1, 0) == (ssize_t)size;
+}
+
+static bool give_address(struct arena *arena, const struct trapped *call,
+                         struct sockaddr_storage *address, socklen_t size)
+{
+    if (!call->arguments[1])
+        return true;
+    struct memory memory = {.arena = arena, .pid = call->tid, .word_size = call->word_size};
+    socklen_t room = 0;
+    memory_read(&memory, call->arguments[2], &room, sizeof room);
+    return !memory.error && trap_is_waiting(call) &&
+           write_to_thread(call, call->arguments[1], address, room < size ? room : size) &&
+           write_to_thread(call, call->arguments[2], &size, sizeof size);
+}
+
+/* Returns the connection's number in the thread, or -errno. */
+static int accept_allowed(const struct agent_process *agent, const struct trapped *call,
+                          int listener, bool blocks)
+{
+    struct statx status = {0};
+    sys_stat(listener, "", 0, &status);
+    int flags = call->number == SYS_accept4 ? (int)call->arguments[3] : 0;
+    for (;;) {
+        int error = blocks ? await_connection(agent->client, call, listener) : 0;
+        if (error)
+            return -error;
+        struct sockaddr_storage address;
+        socklen_t size = sizeof address;
+        int connection =
+            accept4(listener, (struct sockaddr *)&address, &size, flags | SOCK_CLOEXEC);
+        if (connection < 0)
+            return -errno;
+        if (!daemons_allow_accepted(agent, (uint32_t)status.stx_ino, connection)) {
+            sys_close(connection);
+            continue;
+        }
+        int given = -EFAULT;
+        if (give_address(agent->client->arena, call, &address, size))
+            given = trap_give(call, connection, -1, flags & SOCK_CLOEXEC);
+        sys_close(connection);
+        return given;
+    }
+}
+
+/* -errno where that is forbidden, as it is in most containers. */
+static int borrow_listener(const struct client *client, const struct trapped *call)
+{
+    int process = (int)SYS(pidfd_open, client->pid, 0);
+    int listener = (int)SYS(pidfd_getfd, process, call->arguments[0], 0);
+    sys_close(process);
+    return listener;
+}
+
+static bool is_listening(int fd)
+{
+    int listens = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+    return listens;
+}
+
+/* Whether the library's hook will ask about the connection. */
+static bool has_hook(const struct client *client)
+{
+    const char *maps = process_file(client->arena, (uint32_t)client->pid, "maps", &(size_t){0});
+    return strstr(maps, path_name(client->guard->session.library));
+}
+
+void accept_for_agent(const struct agent_process *agent, const struct trapped *call)
+{
+    int listener = borrow_listener(agent->client, call);
+    bool blocks = !(fcntl(listener, F_GETFL) & O_NONBLOCK);
+    /* Waiting is best left to the kernel. */
+    if (!is_listening(listener) || (blocks && has_hook(agent->client)))
+        trap_let_through(call);
+    else
+        trap_return(call, accept_allowed(agent, call, listener, blocks));
+    sys_close(listener);
+}
