@@ -152,6 +152,9 @@ bool starts_own_copy(const struct judge *judge, const struct chain *chain)
 
 bool copy_may_be_agent(const struct judge *judge, const struct chain *chain, bool is_allowed)
 {
+    /* A plain allowlist, which says nothing of agents' ways, admits only what it lists. */
+    if (!policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_WRAPPER).count)
+        return false;
     const struct program *subject = chain_subject(judge, chain);
     if (is_allowed && subject == chain->programs[0])
         return false;

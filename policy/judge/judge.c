@@ -262,11 +262,9 @@ struct decision *judge_command(const struct judge *judge, const struct command *
         become_users(judge, command, &chain, &standing, decision);
         return decision;
     }
-    bool is_allowed =
-        permissions->allowed == YES || policy_setting(&judge->policy, SETTING_MODE) == MODE_FULL;
     bool is_own = launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain));
     bool is_copy = !is_own && starts_own_copy(judge, &chain);
-    is_own |= is_copy && copy_may_be_agent(judge, &chain, is_allowed);
+    is_own |= is_copy && copy_may_be_agent(judge, &chain, permissions->allowed == YES);
     /* The workspace's settings could name the agent's own interpreter, or its sandbox. */
     if (!standing.is_projects && is_own) {
         describe_child(judge, &chain, false, decision);
