@@ -44,12 +44,23 @@ static const char *name_of_file(struct arena *arena, const char *path)
     return path;
 }
 
+/* Only the first argument counts, and only in full. "--bg" is no abbreviation of "--bg-host", and
+ * what follows an option may be a prompt. */
+static bool first_argument_fits(const struct invocation *invocation, const struct clause *means)
+{
+    const char *first = invocation->count ? invocation->words->text : "";
+    FOR_EACH_WORD (option, means)
+        if (equal(word_text(option), first))
+            return true;
+    return !means->count && *first != '-';
+}
+
 static bool is_shared(const struct invocation *invocation)
 {
     for (size_t i = 0; i < invocation->block_count; i++)
         FOR_EACH_CLAUSE (clause, invocation->blocks[i].statement)
             if (clause->kind == CLAUSE_MEANS && (clause->value & MEANS_SHARED) &&
-                invocation->blocks[i].applies == YES)
+                invocation->blocks[i].applies == YES && first_argument_fits(invocation, clause))
                 return true;
     return false;
 }

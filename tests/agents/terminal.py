@@ -14,7 +14,9 @@ class Terminal:
         self.world, self.name = world, name
         # The screen stays to be read after the command has ended.
         line = f"{shlex.join(argv)}; echo Exit status $?.; exec sleep infinity"
-        self.tmux("new-session", "-d", "-s", name, "-x", "200", "-y", "50", line)
+        # The server has the variables of the first terminal, and the policy may be newer.
+        policy = [f"-e{key}={value}" for key, value in world.env.items() if "SHIMGATE" in key]
+        self.tmux("new-session", "-d", "-s", name, "-x", "200", "-y", "50", *policy, line)
 
     def tmux(self, *words):
         return self.world.bare("tmux", *words, check=True).stdout

@@ -185,6 +185,16 @@ def test_the_policy_can_say_that_a_part_is_shared(box, serve, part):
     assert box.marker.exists()
 
 
+@pytest.mark.parametrize("words, is_shared", [
+    (["stop"], True), (["--bg-pty-host"], True), (["--bg"], False), (["--bg", "stop"], False),
+    (["--chrome"], False), (["--bg", "--bg-pty-host"], False)])
+def test_claude_is_shared_only_by_its_whole_first_argument(box, serve, words, is_shared):
+    where, _ = serve(place(box, "old/claude"), "serve", address(box))
+    agent = box.write(box.outside / "claude", AGENT.replace("[1:]\n", "[-3:]\n", 1), 0o755)
+    done = box.bare(*run(box), agent, *words, "send", where, "touch marker")
+    assert (done.returncode, box.marker.exists()) == ((0, True) if is_shared else (125, False))
+
+
 @SUPERVISION
 @ADDRESSES
 @pytest.mark.parametrize("manner", ["blocking", "polling"])
