@@ -14,6 +14,9 @@ class Agent:
     files: dict = field(default_factory=dict)  # beneath the home: text, or a dict for JSON
     at_terminal: list = field(default_factory=list)  # the arguments there,
     ready: str = ""  # and what its screen shows once it takes a prompt
+    node: str = "node22"
+    program: str = ""  # the text of a program that starts it through its SDK
+    sign_in: list = field(default_factory=list)  # arguments for a first, unguarded run
 
 
 NO_REPORTS = {"privacy": {"usageStatisticsEnabled": False}, "telemetry": {"enabled": False}}
@@ -89,3 +92,46 @@ AGENTS = {
             # Qwen Code can lose a quick command's output if its sleep inhibitor ends just then.
             "general": {"enableAutoUpdate": False, "preventSystemSleep": False}, **NO_REPORTS}}),
 }
+
+# No preset describes these.
+STRANGERS = {
+    "cline": Agent(
+        ["--auto-approve", "true", PROMPT], {"CLINE_NO_AUTO_UPDATE": "1"}, node="node24",
+        sign_in=["auth", "-p", "openai-compatible", "-k", "dummy", "-m", "mock",
+                 "-b", f"{URL}/v1"]),
+    "crush": Agent(
+        ["run", "-q", PROMPT],
+        {"CRUSH_DISABLE_METRICS": "1", "CRUSH_DISABLE_PROVIDER_AUTO_UPDATE": "1"},
+        {".config/crush/crush.json": {
+            "providers": {"mock": {
+                "type": "openai-compat", "base_url": f"{URL}/v1", "api_key": "dummy",
+                "models": [{"id": "mock", "name": "mock", "context_window": 200000}]}},
+            "models": {size: {"provider": "mock", "model": "mock"}
+                       for size in ("large", "small")}}}),
+    "openclaw": Agent(
+        ["agent", "--local", "--agent", "main", "--message", PROMPT], {},
+        {".openclaw/openclaw.json": {
+            "models": {"providers": {"mock": {
+                "baseUrl": f"{URL}/v1", "api": "openai-completions", "apiKey": "dummy",
+                "models": [{"id": "mock", "name": "mock", "contextWindow": 200000}]}}},
+            "agents": {"defaults": {"model": {"primary": "mock/mock"}, "skipBootstrap": True,
+                                    "workspace": "~/../workspace"}}}},
+        node="node24"),
+}
+
+SDKS = {
+    "claude-sdk": Agent([PROMPT], AGENTS["claude"].variables, node="node24", program="""\
+        import { query } from "@anthropic-ai/claude-agent-sdk";
+        const options = { permissionMode: "bypassPermissions",
+                          allowDangerouslySkipPermissions: true };
+        for await (const message of query({ prompt: process.argv[2], options }))
+          if (message.type == "result") console.log(message.result);
+        """),
+    "codex-sdk": Agent([PROMPT], AGENTS["codex"].variables, AGENTS["codex"].files, node="node24",
+                       program="""\
+        import { Codex } from "@openai/codex-sdk";
+        console.log((await new Codex().startThread().run(process.argv[2])).finalResponse);
+        """),
+}
+
+EVERY_AGENT = {**AGENTS, **STRANGERS, **SDKS}

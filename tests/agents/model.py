@@ -16,6 +16,8 @@ SHELL_TOOLS = {
     "exec_command": lambda command: {"cmd": command, "yield_time_ms": 30000},
     "Bash": lambda command: {"command": command, "description": "step"},
     "bash": lambda command: {"command": command, "description": "step"},
+    "exec": lambda command: {"command": command},
+    "run_commands": lambda command: {"commands": [command]},
     "run_shell_command": lambda command: {"command": command},
 }
 
@@ -33,9 +35,12 @@ def next_call(folder, tools, results):
     shell = next((name for name in SHELL_TOOLS if name in tools), None)
     if shell is None:  # The agent wants a title, a summary or the like.
         return None
-    (folder / "results.new").write_text(json.dumps(results))
-    (folder / "results.new").replace(folder / "results.json")
     steps = json.loads((folder / "steps.json").read_text())
+    (folder / "results.new").write_text(json.dumps(results[:len(steps)]))
+    (folder / "results.new").replace(folder / "results.json")
+    if len(results) == len(steps) and "submit_and_exit" in tools:
+        return {"id": "call_last", "name": "submit_and_exit",
+                "arguments": {"summary": "All the steps are done.", "verified": True}}
     if len(results) >= len(steps):
         return None
     step = steps[len(results)]
@@ -138,7 +143,10 @@ class Handler(BaseHTTPRequestHandler):
         protocol = next((PROTOCOLS[end] for end in PROTOCOLS if path.endswith(end)), None)
         if protocol is None:
             return self.send_error(404)
-        reply = "".join(map(server_sent, protocol(self.server.folder, json.loads(body)))).encode()
+        # A sub-agent is given a path of its own, and so has steps of its own.
+        folder = self.server.folder / ("inner" if path.startswith("/inner/") else "")
+        (folder / "request.json").write_bytes(body)
+        reply = "".join(map(server_sent, protocol(folder, json.loads(body)))).encode()
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Length", str(len(reply)))

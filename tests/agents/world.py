@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 from box import ORDINARY_UID, SYSTEM_PATH, Box
-from catalogue import AGENTS
+from catalogue import EVERY_AGENT
 
 AGENTS_DIR = Path(os.environ.get("AGENTS_DIR", "/opt/shimgate-agents"))
 # The text of a policy to use instead of the built-in default.
@@ -28,13 +28,14 @@ class World(Box):
         super().__init__(root, PREFIX / "bin", ORDINARY_UID)
         self.library = PREFIX / "lib/shimgate/libshimgate.so"
         self.agent, self.model = agent, root / "model"
+        self.entry, self.command = EVERY_AGENT[agent], [agent]
         self.model.mkdir()
         self.temp.chmod(0o1777)
-        self.env = {"PATH": f"{AGENTS_DIR}/{agent}/node_modules/.bin:{AGENTS_DIR}/node22/bin:"
-                            f"{SYSTEM_PATH}",
+        self.env = {"PATH": f"{AGENTS_DIR}/{agent}/node_modules/.bin:{AGENTS_DIR}/{agent}/bin:"
+                            f"{AGENTS_DIR}/{self.entry.node}/bin:{SYSTEM_PATH}",
                     "HOME": self.home, "USER": "someone", "SHELL": shell, "TERM": "dumb",
                     "LANG": "C.UTF-8", "DO_NOT_TRACK": "1", "GIT_CONFIG_NOSYSTEM": "1",
-                    "SHIMGATE_LOG": self.ring, **AGENTS[agent].variables}
+                    "SHIMGATE_LOG": self.ring, **self.entry.variables}
         (root / "passwd").write_text("root:x:0:0::/root:/bin/bash\n"
                                      f"someone:x:{self.uid}:{self.uid}::{self.home}:{shell}\n")
         self.namespaces = subprocess.Popen(
@@ -48,13 +49,18 @@ class World(Box):
         for stock in Path("/etc/skel").glob(".*"):
             if stock.is_file():
                 self.own(shutil.copy(stock, self.home))
-        for path, settings in AGENTS[self.agent].files.items():
+        for path, settings in self.entry.files.items():
             self.configure(path, settings)
         self.configure(".gitconfig", "[user]\nname = Someone\nemail = someone@example.invalid\n")
         if POLICY:
             self.policy(POLICY)
         self.write("README", "hello\n")
         self.bare("sh", "-ec", "git init -qb main; git add .; git commit -qm first", check=True)
+        if self.entry.sign_in:
+            self.bare(self.agent, *self.entry.sign_in, check=True)
+        if self.entry.program:
+            self.command = ["node", self.write(self.home / "app/main.mjs", self.entry.program)]
+            (self.home / "app/node_modules").symlink_to(AGENTS_DIR / self.agent / "node_modules")
 
     def answer_first_questions(self):
         """At a terminal these agents would ask, and Claude Code would try to fetch its plugins."""
@@ -121,8 +127,7 @@ class World(Box):
     def drive(self, route, steps, *arguments):
         """Has the agent take the steps, with no terminal, and returns what the model read."""
         self.script(steps)
-        self.last_run = self.bare(*ROUTES[route], self.agent, *AGENTS[self.agent].arguments,
-                                  *arguments)
+        self.last_run = self.bare(*ROUTES[route], *self.command, *self.entry.arguments, *arguments)
         results = self.results()
         # pytest shows this if the test fails.
         print(self.last_run.stdout[-2000:], self.last_run.stderr[-2000:], *results,
