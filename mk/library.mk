@@ -51,6 +51,7 @@ TOOLS_ONLY_SOURCES := shim/isolation/launch.c shim/isolation/self_test.c
 LIBRARY_SOURCES := $(PRELOAD_SOURCES) $(filter-out $(TOOLS_ONLY_SOURCES),$(CORE_SOURCES))
 HOT_ORDER := shim/preload/load.c shim/preload/current.c shim/preload/runtime/string.c \
 	shim/session/state.c policy/base/% policy/files/path.c shim/preload/runtime/% \
+	shim/preload/refused/disk.c shim/confine/runaway.c shim/preload/refused/refused.c \
 	shim/preload/hooks/ends.c shim/preload/hooks/file_family.c shim/preload/hooks/exec_family.c \
 	shim/preload/exec.c shim/preload/refused/unseen.c shim/isolation/clause.c shim/session/saved.c \
 	shim/admission/% shim/guard/% policy/plan/% policy/judge/% policy/image/% policy/files/% \

@@ -272,14 +272,16 @@ enum mode {
     MODE_AUDIT
 };
 
-#define CONFINE_NAMES "writes network sockets signals servers"
+#define CONFINE_NAMES "writes network sockets signals servers leftovers"
 enum {
     CONFINE_WRITES = 1,
     CONFINE_NETWORK = 2,
     CONFINE_SOCKETS = 4,
     CONFINE_SIGNALS = 8,
     CONFINE_AXES = 15,
-    CONFINE_SERVERS = 16, /* the user's MCP servers are commands */
+    CONFINE_SERVERS = 16,   /* the user's MCP servers are commands */
+    CONFINE_LEFTOVERS = 32, /* commands end with the session */
+    CONFINE_ALL = 63,
 };
 
 #define ON_MISS_NAMES "deny ask confine"
@@ -288,6 +290,11 @@ enum on_miss {
     ON_MISS_ASK,
     ON_MISS_CONFINE
 };
+
+/* What `disable` takes for the protections that are no rule. */
+#define PROTECTION_IDS                                                                             \
+    "runaway.memory runaway.disk runaway.leftovers strict.leftovers "                              \
+    "outside.attributes outside.processes outside.terminals"
 
 #define LIMIT_NAMES "time cpu memory processes"
 enum limit {
@@ -319,11 +326,18 @@ enum setting {
     SETTING_LOG_REQUIRED,
     SETTING_LOCKED,
     SETTING_NAMES_AGENT,
-    SETTING_ALLOWS_PATHS, /* derived: some allow rule names a path */
-    SETTING_DENIES_PATHS, /* derived: there is a deny-read, deny-write or hide */
-    SETTING_JUDGES_OPENS, /* derived: some rule says `when-opened` */
-    SETTING_WITHHOLDS,    /* derived */
-    SETTING_LIMITS_TIME,  /* derived: some command has a time limit */
+    SETTING_ALLOWS_PATHS,    /* derived: some allow rule names a path */
+    SETTING_DENIES_PATHS,    /* derived: there is a deny-read, deny-write or hide */
+    SETTING_JUDGES_OPENS,    /* derived: some rule says `when-opened` */
+    SETTING_WITHHOLDS,       /* derived */
+    SETTING_LIMITS_TIME,     /* derived: some command has a time limit */
+    SETTING_NO_MEMORY_ORDER, /* in the order of PROTECTION_IDS */
+    SETTING_NO_FILE_LIMIT,
+    SETTING_NO_LEFTOVERS,
+    SETTING_KEEPS_LEFTOVERS,
+    SETTING_OPEN_ATTRIBUTES,
+    SETTING_OPEN_PROCESSES,
+    SETTING_OPEN_TERMINALS,
     SETTING_LIMITS,
     SETTING_COUNT = SETTING_LIMITS + LIMIT_COUNT,
 };

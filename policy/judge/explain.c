@@ -126,6 +126,13 @@ static const char *plain_format(enum reason reason)
     case REASON_SIGNAL:
         return "it cannot signal %s, which lies outside this session's commands. Stop only what "
                "you started, or ask the user.";
+    case REASON_OTHER_PROCESS:
+        return "it cannot change the limits or the priority of %s, which lies outside this "
+               "session's commands. Ask the user.";
+    case REASON_DISK:
+        return "no file may grow past %s, which is nine tenths of the room that was left on the "
+               "workspace's disk. Remove the file if it ran away. If it has to be larger, start "
+               "the command with `ulimit -f unlimited;`.";
     case REASON_KEEPER:
         return "what it needs comes through shimgate's keeper, which cannot serve it (%s). Tell "
                "the user.";

@@ -41,6 +41,9 @@ const char *reason_name(enum reason reason)
         [REASON_UNLISTED] = "unlisted",
         [REASON_SIGNAL] = "signal",
         [REASON_ALTERED] = "altered",
+        [REASON_OTHER_PROCESS] = "other-process",
+        [REASON_DISK] = "disk",
+        [REASON_LEFTOVER] = "leftover",
     };
     return reason < REASON_COUNT ? names[reason] : "unknown";
 }

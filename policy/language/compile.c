@@ -256,6 +256,13 @@ static void apply_disable(struct draft *draft, const struct placed_word *disable
                 id_matches(&disable->word, own->clauses[c].words[0].text, &known))
                 found = own->disabled = true;
     }
+    const char *ids = PROTECTION_IDS, *id;
+    for (unsigned i = 0; (id = list_next(draft->arena, &ids, ' ')); i++) {
+        if (id_matches(&disable->word, id, &known)) {
+            draft_derive(draft, SETTING_NO_MEMORY_ORDER + i);
+            found = true;
+        }
+    }
     found |= disable_in(draft, draft->presets, &disable->word, &known);
     found |= disable_in(draft, draft->earlier, &disable->word, &known);
     struct reading place = {.name = disable->file, .lexer.line = disable->line};

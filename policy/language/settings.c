@@ -146,7 +146,7 @@ void read_confine(struct draft *draft)
     bool none = again && !value;
     for (size_t i = 0; i < line->count; i++) {
         int choice = draft_choose(draft, line->words[i].plain, CONFINE_NAMES " none");
-        uint32_t bit = choice < 0 ? 0 : 1U << choice & (CONFINE_AXES | CONFINE_SERVERS);
+        uint32_t bit = choice < 0 ? 0 : 1U << choice & CONFINE_ALL;
         value |= bit;
         none |= !bit;
     }

@@ -128,6 +128,9 @@ static void plan_hidden(const struct planner *planner)
             ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count, path);
         }
     }
+    planner->layer->may_share_rules = planner->layer->hidden_count &&
+                                      (judge->session->flags & SESSION_SUPERVISED) &&
+                                      !judge->caller->restriction.flags;
     /* Checkpoints hold copies of hidden files. */
     if (planner->layer->hidden_count && judge->session->ring)
         ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count,
@@ -267,6 +270,16 @@ static void plan_limits(const struct planner *planner)
         planner->plan->time_limit = *inherited = seconds;
 }
 
+static void plan_runaway(const struct planner *planner)
+{
+    const struct judge *judge = planner->judge;
+    const struct policy *policy = &judge->policy;
+    if (judge->caller->role == ROLE_COMMAND || !policy_setting(policy, SETTING_CONFINE))
+        return;
+    planner->plan->yields_memory = !policy_setting(policy, SETTING_NO_MEMORY_ORDER);
+    planner->plan->limits_files = !policy_setting(policy, SETTING_NO_FILE_LIMIT);
+}
+
 void plan_confinement(const struct judge *judge, struct decision *decision, struct plan *plan)
 {
     struct lineage *child = &decision->child;
@@ -276,6 +289,7 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
     if (child->role != ROLE_COMMAND)
         return;
     plan_limits(&planner);
+    plan_runaway(&planner);
     layer->landlock_ceiling = policy_setting(&judge->policy, SETTING_LANDLOCK_CEILING);
     /* The hooks guard those of shimgate's files that the kernel cannot: see fence.h. */
     bool guards_own_files = (judge->session->flags & SESSION_EXPOSED) &&

@@ -23,9 +23,10 @@ struct plan {
     bool needs_sandbox; /* the rest then describes the command once it is inside */
     bool confines;
     struct confinement confinement;
-    uint32_t time_limit; /* seconds, if it needs a timer of its own */
-    bool grant_void;     /* a confined ancestor lacks what the rule grants */
-    bool lacks_network;  /* and that is the network */
+    bool yields_memory, limits_files; /* see shim/confine/runaway.h */
+    uint32_t time_limit;              /* seconds, if it needs a timer of its own */
+    bool grant_void;                  /* a confined ancestor lacks what the rule grants */
+    bool lacks_network;               /* and that is the network */
 };
 
 /* `decision` is the judge's, for `command`, which may be NULL if the judge reads from text. The

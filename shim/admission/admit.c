@@ -14,6 +14,7 @@
 #include "shim/admission/shell_text.h"
 #include "shim/approval/ask.h"
 #include "shim/confine/confine.h"
+#include "shim/confine/runaway.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/facts.h"
 #include "shim/guard/report.h"
@@ -206,9 +207,23 @@ static const char *declare(const struct job *job)
                         reply.reason ? reply.text : sys_error_text(reply.error));
 }
 
+static void hold_runaway(const struct job *job)
+{
+    const struct plan *plan = job->admission->plan;
+    const struct session *session = &job->guard->session;
+    int pid = job->attempt->caller == CALLER_SUPERVISOR ? (int)job->attempt->pid : 0;
+    if (guard_reports_to_supervisor(job->guard))
+        return;
+    if (plan->yields_memory)
+        runaway_yield_memory(job->arena, pid);
+    if (plan->limits_files)
+        runaway_limit_files(pid, session->workspace ?: session->temp);
+}
+
 static void confine(struct job *job)
 {
     struct admission *admission = job->admission;
+    hold_runaway(job);
     const char *failure = declare(job);
     if (!failure && admission->plan->confines && job->attempt->caller != CALLER_SUPERVISOR)
         failure = confine_apply(job->arena, &admission->plan->confinement);

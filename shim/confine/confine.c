@@ -49,9 +49,12 @@ static long read_capabilities(struct confiner *confiner)
 static long build_rules(struct confiner *confiner)
 {
     static const struct ruleset_options own_outputs = {.outputs = {1, 2}};
-    return confiner->tracer
-               ? 0
-               : ruleset_build(confiner->arena, confiner->wanted, &own_outputs, &confiner->ruleset);
+    if (confiner->tracer)
+        return 0;
+    confiner->ruleset = ruleset_borrow(confiner->arena, confiner->wanted);
+    if (confiner->ruleset >= 0)
+        return 0;
+    return ruleset_build(confiner->arena, confiner->wanted, &own_outputs, &confiner->ruleset);
 }
 
 static long forbid_new_privileges(struct confiner *confiner)

@@ -34,6 +34,8 @@ bool is_same_file(const struct identity *a, const struct identity *b)
 /* Moves `at` to its child `path`, which is added if it is new. */
 static int move_to(struct trail *trail, const char *path, struct trail_stop **at)
 {
+    if (*at)
+        (*at)->is_searched = true;
     struct trail_stop **slot = &trail->root;
     while (*slot && !equal((*slot)->path, path))
         slot = &(*slot)->next;

@@ -20,6 +20,7 @@ struct trail_stop {
     struct trail_stop *parent; /* NULL for the root */
     const char *path;          /* only its last name can be a link */
     struct identity identity;
+    bool is_searched; /* a name was looked up in it */
 
     /* For the trail's owner. */
     bool hidden;

@@ -14,6 +14,7 @@
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
 #include "shim/preload/first.h"
+#include "shim/preload/refused/disk.h"
 #include "shim/preload/refused/files.h"
 #include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/objects.h"
@@ -332,6 +333,7 @@ __attribute__((constructor)) void ensure_loaded(void)
         sys_write_all(STDERR_FILENO, out_of_memory, sizeof out_of_memory - 1);
         SYS(exit_group, EXIT_REFUSED);
     }
+    disk_prepare();
     errno = saved_errno;
 }
 

@@ -18,6 +18,7 @@ enum record_type {
     RECORD_END,        /* of a call, or of the agent */
     RECORD_CHANGE,     /* a guarded file, which `detail` names, differs as the session ends */
     RECORD_FILE,       /* `detail` is a file in the workspace; `argv` is made, changed or removed */
+    RECORD_LEFTOVER,   /* a command that has outlived the agent; `detail` says what became of it */
 };
 
 enum record_flag {

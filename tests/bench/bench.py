@@ -39,6 +39,23 @@ def spawn(rig):
         row(name, ratio, ours[name][2] if name in ours else None)
 
 
+def hiding(rig):
+    """What each policy adds is the difference between two ratios to a bare start."""
+    rig.furnish_home(80)
+    strict = "include @default\nconfine writes network sockets signals\n"
+    hidden = (ROOT / "policy/presets/strict-secrets.policy").read_text().split("\n\n")[2]
+    pairs = {"@secrets": ("include @default\n", "include @default\ninclude @secrets\n"),
+             "what @strict hides": (strict, f"{strict}include @secrets\n{hidden}\n")}
+    cases = {"bare": lambda: rig.starts(60, ["/bin/true"])[0]}
+    for policy in (policy for pair in pairs.values() for policy in pair):
+        cases[policy] = lambda e=rig.guard(policy): rig.starts(60, ["/bin/true"], e)[0]
+        rig.assert_logs(cases[policy])
+    bare, ratios = interleave(cases)
+    heading(f"added to a start by hiding, with 80 entries in the home folder (bare: {bare:.0f} us)")
+    for name, (plain, hides) in pairs.items():
+        row(f"{name}, on {ratios[plain]:.2f}x", ratios[hides] - ratios[plain], 0.08)
+
+
 def pipeline(rig):
     (rig.workspace / "words").write_text("one\ntwo\nthree\n")
     argv = ["/bin/bash", "-c", "cat words | grep t | wc -l"]
@@ -162,8 +179,8 @@ def memory(rig):
     row("growth over 100,000 starts by vfork", late - early, 0, " KiB")
 
 
-PARTS = {"spawn": spawn, "pipeline": pipeline, "call": call, "open": opens, "build": build,
-         "rules": rules, "scaling": scaling, "memory": memory, "network": network,
+PARTS = {"spawn": spawn, "hiding": hiding, "pipeline": pipeline, "call": call, "open": opens,
+         "build": build, "rules": rules, "scaling": scaling, "memory": memory, "network": network,
          "checkpoints": checkpoints}
 
 if __name__ == "__main__":

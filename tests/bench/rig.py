@@ -23,6 +23,16 @@ class Rig:
                     "TMPDIR": root / "temp", "LANG": "C.UTF-8", "SHIMGATE_LOG": self.ring}
         self.files = 0
 
+    def furnish_home(self, entries):
+        """Made-up secrets where people have them, and then files and folders up to that count."""
+        home = self.env["HOME"]
+        for name in (".ssh/id", ".aws/credentials", ".gnupg/ring", ".config/gh/hosts.yml",
+                     ".config/git/ignore", ".docker/config.json", ".claude/.credentials.json"):
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text("made up\n")
+        for number in range(len(os.listdir(home)), entries):
+            (Path.mkdir if number % 2 else Path.touch)(home / f"entry{number}")
+
     def file(self, text):
         self.files += 1
         path = self.root / f"file{self.files}"
@@ -44,8 +54,9 @@ class Rig:
         return {name: str(value) for name, value in {**self.env, **(env or {})}.items()}
 
     def starts(self, count, argv, env=None, prefix=()):
-        """Microseconds for one start, and the starter's private KiB early and late."""
-        output = self.run([*prefix, STARTS, count, *argv], env).stdout
+        """Microseconds for one start, and the starter's private KiB early and late. As under an
+        agent, both outputs are pipes."""
+        output = self.run([*prefix, STARTS, count, *argv], env, stderr=subprocess.PIPE).stdout
         return [float(word) for word in output.splitlines()[-1].split()]
 
     def seconds(self, argv, env=None, stdin=os.devnull, **options):

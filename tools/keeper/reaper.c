@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -13,6 +14,7 @@
 #include "shim/ring/file.h"
 #include "tools/keeper/checkpoints.h"
 #include "tools/keeper/ends.h"
+#include "tools/keeper/leftovers.h"
 #include "tools/keeper/loop.h"
 
 enum {
@@ -30,7 +32,8 @@ static struct {
     struct watched agent;
     int reports, signals;
     struct event *check;
-    bool is_reported;
+    bool is_recorded, is_reported;
+    atomic_bool are_leftovers_settled;
 
     /* Under the lock. */
     bool has_ended;
@@ -109,6 +112,12 @@ static enum children reap_children(void)
     }
 }
 
+static void on_leftovers_settled(void)
+{
+    reaper.are_leftovers_settled = true;
+    event_active(reaper.check, 0, 0);
+}
+
 static void report_end(bool is_last)
 {
     pthread_mutex_lock(&lock);
@@ -117,8 +126,15 @@ static void report_end(bool is_last)
     pthread_mutex_unlock(&lock);
     if (!has_ended)
         return;
-    if (reaper.agent.guard)
+    bool awaits_leftovers = reaper.agent.guard && !is_last && !end.has_timed_out;
+    if (reaper.agent.guard && !reaper.is_recorded)
         ends_record(&reaper.agent, ring_now(), end.number);
+    if (awaits_leftovers && !reaper.is_recorded)
+        leftovers_start(reaper.agent.guard, on_leftovers_settled);
+    reaper.is_recorded = true;
+    if (awaits_leftovers && !reaper.are_leftovers_settled)
+        return;
+    leftovers_describe(end.leftovers, sizeof end.leftovers);
     end.is_last = is_last;
     send_report(&end);
     reaper.is_reported = true;

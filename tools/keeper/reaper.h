@@ -9,7 +9,8 @@ struct keeper_report {
     int number;   /* first the agent's pid or -errno, and then each of its wait statuses */
     bool is_last; /* no other process is left, so the keeper is about to finish */
     bool has_timed_out;
-    char why[512]; /* if the keeper has ended the agent */
+    char why[512];       /* if the keeper has ended the agent */
+    char leftovers[512]; /* see leftovers.h */
 };
 
 /* The agent is killed if the other end of `reports` closes first. Its end is recorded, unless

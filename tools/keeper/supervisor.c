@@ -10,6 +10,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "shim/confine/ruleset.h"
 #include "shim/guard/supervised.h"
 #include "shim/process/message.h"
 #include "tools/keeper/dumpable.h"
@@ -19,6 +20,7 @@
 #include "tools/keeper/pool.h"
 #include "tools/keeper/registry.h"
 #include "tools/keeper/request.h"
+#include "tools/keeper/rulesets.h"
 
 enum {
     MOST_LISTENING = 3,
@@ -115,7 +117,9 @@ static void handle(void *context)
 {
     struct tracee *tracee = context;
     const struct guard *guard = supervisor.supervision.guard;
-    if (tracee->call.kind == TRAPPED_RECORD)
+    if (tracee->call.kind == TRAPPED_RECORD && (int)tracee->call.arguments[0] == SUPERVISOR_RULES)
+        rulesets_serve(tracee->arena, &tracee->call);
+    else if (tracee->call.kind == TRAPPED_RECORD)
         trap_answer(&tracee->call, request_take_record(tracee->arena, &tracee->call, guard));
     else if (tracee->call.kind == TRAPPED_EXECVEAT && (tracee->call.arguments[4] & ONLY_CHECK))
         trap_let_through(&tracee->call);

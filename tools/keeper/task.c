@@ -185,7 +185,7 @@ bool task_read(struct arena *arena, int tid, struct task *task)
 }
 
 /* A mount belongs to one namespace, so the same mount means the same files beneath it. */
-static bool has_our_root(int tid)
+bool task_has_our_root(int tid)
 {
     struct statx ours, its;
     return sys_stat(AT_FDCWD, "/", 0, &ours) == 0 && (ours.stx_mask & HAS_MOUNT_ID) &&
@@ -195,7 +195,7 @@ static bool has_our_root(int tid)
 
 struct viewpoint task_viewpoint(struct arena *arena, int tid)
 {
-    struct viewpoint viewpoint = {.pid = tid, .same_root = has_our_root(tid)};
+    struct viewpoint viewpoint = {.pid = tid, .same_root = task_has_our_root(tid)};
     viewpoint.cwd = task_cwd(arena, &viewpoint);
     return viewpoint;
 }

@@ -33,6 +33,7 @@ bool task_runs(struct arena *arena, int tid, const struct executable *file);
 /* For a child of the keeper: joins a thread's `ns/mnt` and `root`. Failure is -errno. */
 int task_enter_root(int mounts, int root);
 
+bool task_has_our_root(int tid);
 struct viewpoint task_viewpoint(struct arena *arena, int tid);
 
 /* From its own root, as the viewpoint found that. NULL if it cannot be told. */

@@ -10,6 +10,7 @@
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
 #include "shim/confine/filter.h"
+#include "shim/confine/ruleset.h"
 #include "shim/guard/supervised.h"
 #include "shim/session/keeper_socket.h"
 #include "tools/keeper/ids.h"
@@ -18,6 +19,7 @@
 /* Newer than some headers. */
 enum {
     WAIT_KILLABLY = 1 << 5,
+    GIVE_AND_ANSWER = 1 << 1,
     SWITCH_DIRECTLY = 1
 };
 #define SET_LISTENER_FLAGS _IOW('!', 4, uint64_t)
@@ -31,7 +33,7 @@ enum {
     CONNECT = PTRACE + 3,
     SECCOMP = CONNECT + 2,
     PRCTL = SECCOMP + 2,
-    DUMPABLE = PRCTL + 4,
+    DUMPABLE = PRCTL + 5,
     SET_MM = DUMPABLE + 2,
     NOTIFY = SET_MM + 3,
     ALLOW,
@@ -95,8 +97,9 @@ int trap_install(bool traps_sockets)
 
         LOAD(PRCTL, FIRST_ARGUMENT),
         IF_EQUAL(PRCTL + 1, SUPERVISOR_RECORD, NOTIFY),
-        IF_EQUAL(PRCTL + 2, PR_SET_MM, SET_MM),
-        IF_EQUAL_ELSE(PRCTL + 3, PR_SET_DUMPABLE, DUMPABLE, ALLOW),
+        IF_EQUAL(PRCTL + 2, SUPERVISOR_RULES, NOTIFY),
+        IF_EQUAL(PRCTL + 3, PR_SET_MM, SET_MM),
+        IF_EQUAL_ELSE(PRCTL + 4, PR_SET_DUMPABLE, DUMPABLE, ALLOW),
 
         /* Only a privileged supervisor could read the exec of a process that is not dumpable. */
         LOAD(DUMPABLE, SECOND_ARGUMENT),
@@ -230,4 +233,15 @@ int trap_give(const struct trapped *call, int fd, int number, bool closes_on_exe
                                        .newfd = number < 0 ? 0 : (uint32_t)number,
                                        .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
     return (int)SYS(ioctl, call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+}
+
+/* In one step from Linux 5.14, which spares the thread a switch. */
+int trap_return_descriptor(const struct trapped *call, int fd, bool closes_on_exec)
+{
+    struct seccomp_notif_addfd gift = {.id = call->id,
+                                       .flags = GIVE_AND_ANSWER,
+                                       .srcfd = (uint32_t)fd,
+                                       .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
+    int result = (int)SYS(ioctl, call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+    return result >= 0 ? 0 : trap_return(call, trap_give(call, fd, -1, closes_on_exec));
 }

@@ -45,3 +45,6 @@ int trap_let_through(const struct trapped *call);
 
 /* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns its number there. */
 int trap_give(const struct trapped *call, int fd, int number, bool closes_on_exec);
+
+/* Ends the call with a copy of `fd` as its result. */
+int trap_return_descriptor(const struct trapped *call, int fd, bool closes_on_exec);

@@ -6,6 +6,7 @@
 #include "policy/base/sys.h"
 #include "shim/keeper/client.h"
 #include "shim/preload/current.h"
+#include "shim/preload/refused/disk.h"
 #include "shim/preload/refused/refused.h"
 #include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/scratch.h"
@@ -60,6 +61,8 @@ static pid_t waited(pid_t child, const int *status)
         unseen_ended(child, *status);
     if (child > 0 && status && passes_statuses_on && (WIFEXITED(*status) || WIFSIGNALED(*status)))
         scratch_run(pass_status_on, (int[]){child, *status});
+    if (child > 0 && status && WIFSIGNALED(*status) && WTERMSIG(*status) == SIGXFSZ)
+        disk_note_child();
     return child;
 }
 

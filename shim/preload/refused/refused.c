@@ -11,6 +11,7 @@
 #include "policy/judge/narrowest.h"
 #include "shim/guard/report.h"
 #include "shim/preload/current.h"
+#include "shim/preload/refused/disk.h"
 #include "shim/preload/runtime/scratch.h"
 #include "shim/preload/runtime/symbols.h"
 
@@ -60,8 +61,11 @@ void refused_print(const char *line)
 
 void refused_tell(int status)
 {
+    if (!(status & 0xff))
+        return;
+    disk_note_if_filled();
     struct history *own = history;
-    if (!own || !(status & 0xff))
+    if (!own)
         return;
     if (find_refusal)
         scratch_run(note_keepers_refusal, NULL);
@@ -78,6 +82,13 @@ static void tell_on_exit(int status, void *unused)
 }
 #endif
 
+void refused_tell_at_exit(void)
+{
+#ifdef __GLIBC__
+    NEXT(on_exit)(tell_on_exit, NULL);
+#endif
+}
+
 static struct history *open_history(void)
 {
     struct history *first = history, *made = first ? NULL : sys_map(sizeof *made);
@@ -88,10 +99,8 @@ static struct history *open_history(void)
         SYS(munmap, made, sizeof *made);
         return first;
     }
-#ifdef __GLIBC__
     /* The latest handler runs first, and many programs have one that closes standard error. */
-    NEXT(on_exit)(tell_on_exit, NULL);
-#endif
+    refused_tell_at_exit();
     return made;
 }
 

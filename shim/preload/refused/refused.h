@@ -19,6 +19,7 @@ void refused_ask_at_exit(const char *(*find)(struct arena *arena));
 
 /* The process is about to exit with this status. Explains its last refusal, once, if it failed. */
 void refused_tell(int status);
+void refused_tell_at_exit(void);
 
 /* Writes a line to standard error. Keeps errno. */
 void refused_print(const char *line);

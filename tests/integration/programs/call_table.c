@@ -25,8 +25,10 @@ static void show_signals(void)
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
     syscall(SYS_rt_sigpending, &pending, sizeof pending);
     printf(" blocked=%lx pending=%lx", mask, pending);
+    /* In a command, the library catches SIGXFSZ in order to explain the limit on a file's size. */
     for (int number = 1; number <= 64; number++)
-        if (syscall(SYS_rt_sigaction, number, NULL, action, sizeof mask) == 0 && action[0])
+        if (syscall(SYS_rt_sigaction, number, NULL, action, sizeof mask) == 0 && action[0] &&
+            (number != SIGXFSZ || action[0] == 1))
             printf(" %d=%s", number, action[0] == 1 ? "ignored" : "caught");
 }
 

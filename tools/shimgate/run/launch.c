@@ -172,6 +172,8 @@ int launch_agent(struct arena *arena, struct launch *launch)
     if (*relay.end.why)
         return cli_fail(failure, "%s", relay.end.why);
     summary_print(arena, guard, is_over);
+    if (*relay.end.leftovers)
+        cli_fail(0, "%s", relay.end.leftovers);
     watch_tell(guard, STDERR_FILENO);
     if (launch->preloaded)
         relay_die_too(&relay);

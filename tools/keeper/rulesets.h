@@ -1,0 +1,15 @@
+/* Landlock rules that are built once, and applied by every command that is confined alike.
+ *
+ * They stand until a folder on the way to any of their paths changes, or a mount does. The kernel
+ * queues that news before the change returns, so a later command never gets the older rules. What
+ * another machine changes in a network file system makes no news, so rules also last only a second.
+ *
+ * Whoever holds the descriptor can add to the rules. So only a process that nothing confines gets
+ * it, and the library closes it before the command starts. */
+#pragma once
+
+#include "policy/base/arena.h"
+#include "tools/keeper/trap.h"
+
+/* Answers SUPERVISOR_RULES. */
+void rulesets_serve(struct arena *arena, const struct trapped *call);
