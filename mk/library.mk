@@ -53,10 +53,11 @@ HOT_ORDER := shim/preload/load.c shim/preload/current.c shim/preload/runtime/str
 	shim/session/state.c policy/base/% policy/files/path.c shim/preload/runtime/% \
 	shim/preload/refused/disk.c shim/confine/runaway.c shim/preload/refused/refused.c \
 	shim/preload/hooks/ends.c shim/preload/hooks/file_family.c shim/preload/hooks/exec_family.c \
-	shim/preload/exec.c shim/preload/refused/unseen.c shim/isolation/clause.c shim/session/saved.c \
+	shim/preload/exec.c shim/isolation/clause.c shim/session/saved.c \
 	shim/admission/% shim/guard/% policy/plan/% policy/judge/% policy/image/% policy/files/% \
 	policy/pattern/glob.c shim/ring/% shim/session/snapshot.c $(PRESET_IMAGE) shim/confine/%
-COLD_SOURCES := $(addprefix %/,advice.c begin.c blame.c explain.c narrowest.c shell_text.c)
+COLD_SOURCES := $(addprefix %/,advice.c agent_places.c begin.c blame.c explain.c narrowest.c \
+	shell_text.c)
 HOT_SOURCES := $(filter-out $(COLD_SOURCES),\
 	$(foreach pattern,$(HOT_ORDER),$(filter $(pattern),$(LIBRARY_SOURCES))))
 

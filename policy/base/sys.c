@@ -3,20 +3,21 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+/* Each clears the sixth register, or the host's next raw call could inherit the mark. */
 #if defined(__x86_64__)
-long sys_call6(long number, long a, long b, long c, long d, long e, long f)
+static long call_kernel(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;
     register long r8 __asm__("r8") = e;
     register long r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
+    __asm__ volatile("syscall; xor %k1, %k1"
+                     : "+a"(number), "+r"(r9)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
+                     : "rcx", "r11", "cc", "memory");
     return number;
 }
 #elif defined(__aarch64__)
-long sys_call6(long number, long a, long b, long c, long d, long e, long f)
+static long call_kernel(long number, long a, long b, long c, long d, long e, long f)
 {
     register long x8 __asm__("x8") = number;
     register long x0 __asm__("x0") = a;
@@ -25,15 +26,22 @@ long sys_call6(long number, long a, long b, long c, long d, long e, long f)
     register long x3 __asm__("x3") = d;
     register long x4 __asm__("x4") = e;
     register long x5 __asm__("x5") = f;
-    __asm__ volatile("svc 0"
-                     : "+r"(x0)
-                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+    __asm__ volatile("svc 0; mov %1, xzr"
+                     : "+r"(x0), "+r"(x5)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4)
                      : "memory");
     return x0;
 }
 #else
 #error "shimgate supports x86-64 and aarch64"
 #endif
+
+long sys_call6(long number, long a, long b, long c, long d, long e, long f)
+{
+    bool is_file_call = number == SYS_openat || number == SYS_openat2 || number == SYS_mkdirat ||
+                        number == SYS_mknodat || number == SYS_unlinkat || number == SYS_renameat2;
+    return call_kernel(number, a, b, c, d, e, is_file_call ? UNTRAPPED_FILE_CALL : f);
+}
 
 int sys_open(const char *path, int flags, int mode)
 {

@@ -195,7 +195,7 @@ enum statement_kind {
 };
 
 /* The value of CLAUSE_NAMES: what the keys in a program's settings hold. */
-#define NAMED_KINDS "hooks servers variables folder mirrors remotes"
+#define NAMED_KINDS "hooks servers variables folder mirrors remotes state login start-up"
 enum named_kind {
     NAMES_HOOKS,
     NAMES_SERVERS,
@@ -203,6 +203,9 @@ enum named_kind {
     NAMES_FOLDER, /* not keys, but variables that the agent replaces with its folder */
     NAMES_MIRRORS,
     NAMES_REMOTES,
+    NAMES_STATE, /* from here on there are no keys, and the agent may use the files themselves: */
+    NAMES_LOGIN, /* only to read, */
+    NAMES_START_UP, /* or only until it first connects */
 };
 
 /* The value of a `wrapper` rule's CLAUSE_LITERALS. For WRAPPER_BETWEEN it has two words. */
@@ -319,6 +322,7 @@ enum setting {
     SETTING_REQUIRE_SUPERVISOR,
     SETTING_REQUIRE_CHECKPOINT,
     SETTING_NO_SUPERVISOR,
+    SETTING_NO_AGENT_FILES,
     SETTING_CHECKPOINT_SIZE,
     SETTING_LANDLOCK_CEILING, /* the ABI plus one */
     SETTING_DENY_UNGUARDED,

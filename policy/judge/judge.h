@@ -125,9 +125,10 @@ struct lineage {
     struct grants grants, inherited;
     struct restriction restriction;
     const char *agent, *agent_root;
-    const char *script;   /* what `agent` runs, if that is an interpreter */
-    const char *package;  /* its name beneath `agent_root`, if that folder holds packages */
-    const char *baseline; /* digests of the suspect variables that the agent started with */
+    const char *script;       /* what `agent` runs, if that is an interpreter */
+    const char *package;      /* its name beneath `agent_root`, if that folder holds packages */
+    const char *agent_folder; /* of the agent's own, which it lets this housekeeping write */
+    const char *baseline;     /* digests of the suspect variables that the agent started with */
 };
 
 /* Whether it could be, or turn to, the agent's daemon. */

@@ -40,6 +40,8 @@ static bool is_writable(const struct judge *judge, const char *path, const struc
     if (in_workspace ? !policy_setting(&judge->policy, SETTING_READ_ONLY)
                      : after_anchor(judge, ANCHOR_TEMP, path) || is_harmless_device(judge, path))
         return true;
+    if (judge->caller && path_beneath(path, judge->caller->agent_folder))
+        return true;
     return path_is_listed(judge, path, grants, ITEM_WRITE) &&
            !path_is_beneath_any(path, fenced_paths(judge));
 }

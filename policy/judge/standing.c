@@ -34,6 +34,21 @@ const char *setup_line(struct arena *arena, const struct statement *rule, bool i
                         is_users ? 'u' : 'p', statement_reference(rule));
 }
 
+bool setup_runs_code_in(const struct judge *judge, const char *place, const char *path)
+{
+    const char *lines = judge->session->setup;
+    for (const char *line; (line = list_next(judge->arena, &lines, '\n'));) {
+        const char *script = line + 1;
+        if (*line != '=' || !path_beneath(script, place))
+            continue;
+        /* A script with a folder of its own may load what lies beside it. */
+        const char *folder = path_folder(judge->arena, script);
+        if (path_beneath(script, path) || (!equal(folder, place) && path_beneath(path, folder)))
+            return true;
+    }
+    return false;
+}
+
 /* An agent that runs hooks just as it runs the model's commands marks those with a variable. */
 static bool is_marked_as_call(const struct statement *rule, char *const *envp)
 {

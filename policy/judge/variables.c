@@ -92,6 +92,11 @@ static char **parts_of(const struct judge *judge, const struct variable *variabl
     return vector_end(&parts, NULL);
 }
 
+bool variable_is_suspect(const struct judge *judge, const char *assignment)
+{
+    return find_suspects(judge, (char *[]){(char *)assignment, NULL}).count;
+}
+
 const char *setup_variable_lines(const struct judge *judge, const char *assignment)
 {
     struct variables suspects = find_suspects(judge, (char *[]){(char *)assignment, NULL});

@@ -62,7 +62,7 @@ void read_names(struct draft *draft)
             draft_fail(draft, "a rule names either hooks or servers, and before anything else");
         else if (line->rule->clauses[i].kind == CLAUSE_NAMES &&
                  (clause.value >= NAMES_MIRRORS || line->rule->clauses[i].value >= NAMES_MIRRORS))
-            draft_fail(draft, "a rule that names mirrors or remotes names nothing else");
+            draft_fail(draft, "a rule that names mirrors, remotes or own files names nothing else");
     for (size_t i = 1; i < line->count; i++)
         draft_add_literal(draft, &clause, line->words[i].plain);
     add(draft, clause);

@@ -270,6 +270,8 @@ void read_disable(struct draft *draft)
         struct placed_word id = {ids.words[i], line->name, line->lexer.line, draft->layer};
         if (equal(id.word.text, "supervisor"))
             set(draft, SETTING_NO_SUPERVISOR, true);
+        else if (equal(id.word.text, "agents.files"))
+            set(draft, SETTING_NO_AGENT_FILES, true);
         else
             ARENA_PUSH(draft->arena, draft->disables, draft->disable_count, id);
     }

@@ -4,13 +4,38 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "policy/judge/explain.h"
 #include "policy/judge/narrowest.h"
-#include "policy/judge/targets.h"
 
-enum {
-    LONGEST_LIST = 300
-};
+unsigned needs_of_open(int flags)
+{
+    int mode = flags & O_ACCMODE;
+    if (flags & O_PATH)
+        return 0;
+    if ((flags & O_TMPFILE) == O_TMPFILE)
+        return NEED_WRITE | NEED_FOLDER;
+    return (mode != O_WRONLY ? NEED_READ : 0) |
+           (mode != O_RDONLY || (flags & O_TRUNC) ? NEED_WRITE : 0) |
+           (flags & O_CREAT ? NEED_CREATE : 0);
+}
+
+const char *path_of_use(struct arena *arena, const struct file_use *use)
+{
+    const char *path = use->path;
+    if (!path || !*path)
+        return NULL;
+    return *path == '/' || use->folder == AT_FDCWD
+               ? path
+               : arena_format(arena, "/proc/self/fd/%d/%s", use->folder, path);
+}
+
+struct target target_of_use(const struct judge *judge, const struct file_use *use)
+{
+    const char *path = path_of_use(judge->arena, use);
+    if (!path || !use->needs)
+        return (struct target){0};
+    struct shell_word word = literal_word(path);
+    return target_of(judge, &word, use->needs & NEED_ENTRY ? KEEP_LAST : FOLLOW_LAST);
+}
 
 /* access() knows nothing of Landlock, so it gives the answer of the permissions alone. */
 static bool permits(const char *path, int mode)
@@ -34,6 +59,23 @@ static bool permissions_allow(struct arena *arena, const char *path, unsigned ne
     if ((needs & NEED_ENTRY) || ((needs & NEED_CREATE) && !permits(path, F_OK)))
         return permits(folder, W_OK | X_OK) && !is_stuck(folder, path);
     return permits(path, (needs & NEED_READ ? R_OK : 0) | (needs & NEED_WRITE ? W_OK : 0));
+}
+
+struct prospect file_prospect(const struct judge *judge, const char *path, unsigned needs)
+{
+    if (!path)
+        return (struct prospect){0};
+    struct statx status;
+    path = path_locate(judge->arena, &judge->viewpoint, path);
+    int error = -sys_stat(AT_FDCWD, path, needs & NEED_ENTRY ? AT_SYMLINK_NOFOLLOW : 0, &status);
+    bool makes = (needs & NEED_CREATE) || ((needs & NEED_ENTRY) && !(needs & NEED_REMOVE));
+    if (!error && (needs & NEED_NEW))
+        return (struct prospect){.error = EEXIST};
+    if (error == ENOENT && makes)
+        error = path_is_present(path_folder(judge->arena, path)) ? 0 : ENOENT;
+    if (!error && !permissions_allow(judge->arena, path, needs))
+        error = EACCES;
+    return (struct prospect){.error = error, .is_folder = S_ISDIR(status.stx_mode)};
 }
 
 static bool is_unwritable(const struct judge *judge, const struct restriction *in_force,
@@ -67,83 +109,27 @@ static bool is_hidden(const struct judge *judge, const struct restriction *in_fo
            (sys_stat(AT_FDCWD, path, 0, &status) < 0 || !S_ISDIR(status.stx_mode));
 }
 
-struct blame blame_file(const struct judge *judge, const char *path, unsigned needs)
+struct blame blame_file(const struct judge *judge, const struct file_use *use, enum call_time time)
 {
     const struct lineage *caller = judge->caller;
-    bool audits = caller->flags & LINEAGE_AUDITED;
+    bool has_failed = time == AFTER_CALL && !(caller->flags & LINEAGE_AUDITED);
+    unsigned needs = use->needs;
     struct restriction in_force = caller->restriction;
-    struct shell_word word = literal_word(path);
-    struct target target = target_of(judge, &word, needs & NEED_ENTRY ? KEEP_LAST : FOLLOW_LAST);
+    struct target target = target_of_use(judge, use);
     if (!target.path || in_force.gaps & GAP_FILES)
         return (struct blame){0};
     struct blame blame = {
         .path = needs & NEED_FOLDER ? arena_format(judge->arena, "%s/", target.path) : target.path,
-        .is_ordinary = !audits && !permissions_allow(judge->arena, target.path, needs)};
-    bool writes = needs & (NEED_WRITE | NEED_CREATE | NEED_ENTRY);
+        .is_ordinary = has_failed && !permissions_allow(judge->arena, target.path, needs)};
+    bool writes = needs_change_file(needs);
     bool is_own = path_is_beneath_any(target.path, judge->session->protected_paths);
     if (writes && is_unwritable(judge, &in_force, &target))
         blame.reason = is_own ? REASON_PROTECTED : REASON_OUTSIDE_WORKSPACE;
-    else if (!audits && is_on_fence(judge, &in_force, target.path, needs))
+    else if (has_failed && is_on_fence(judge, &in_force, target.path, needs))
         blame.reason = REASON_PROTECTED;
-    else if (is_hidden(judge, &in_force, target.path, needs, !audits))
+    else if (is_hidden(judge, &in_force, target.path, needs, has_failed))
         blame.reason = REASON_HIDDEN;
+    if (blame.reason && time == BEFORE_CALL)
+        blame.is_ordinary = file_prospect(judge, target.path, needs).error;
     return blame;
-}
-
-static void add_paths(struct text *line, const char *words, const char **paths, size_t count)
-{
-    size_t start = line->length;
-    for (size_t i = 0; i < count; i++) {
-        if (line->length - start > LONGEST_LIST) {
-            text_format(line, " and %zu more", count - i);
-            break;
-        }
-        text_format(line, "%s%s", i ? ", " : words, paths[i]);
-    }
-    text_add(line, count ? "." : "");
-}
-
-static void add_limits(struct text *line, const struct judge *judge,
-                       const struct restriction *in_force)
-{
-    struct confinement files = {0};
-    if (in_force->flags & RESTRICTED_WRITES)
-        plan_writable(judge, &in_force->items, &files);
-    const struct word *word;
-    for (unsigned slot = 0;
-         (word = policy_next_item(&judge->policy, &in_force->items, ITEM_HIDE, &slot));)
-        ARENA_PUSH(judge->arena, files.hidden, files.hidden_count, judge_word_path(judge, word));
-    if (!(in_force->gaps & GAP_FILES)) {
-        add_paths(line, " It could write only in ", files.writable, files.writable_count);
-        add_paths(line, " It could not read ", files.hidden, files.hidden_count);
-    }
-    if (in_force->network == NETWORK_KEEPER && !(judge->session->flags & SESSION_SUPERVISED))
-        text_add(line, " It had no network, not even localhost: such a program gets that only from "
-                       "the supervisor, which this session lacks.");
-    else if (in_force->network != NETWORK_OPEN)
-        text_add(line, in_force->network == NETWORK_NONE ? " It had no network."
-                       : in_force->network == NETWORK_LOOPBACK
-                           ? " It had only a private loopback network."
-                           : " It could reach only the destinations that it is granted.");
-}
-
-const char *blame_unseen(const struct judge *judge, const struct plan *plan, char *const *argv)
-{
-    const struct decision *decision = plan->decision;
-    /* Programs such as rg answer "no" with their exit status. */
-    if (!executable_bypasses_libc(&decision->loaded) || decision->through_loader ||
-        (decision->invocation && invocation_has_category(decision->invocation, "inspection")))
-        return NULL;
-    struct text limits = {.arena = judge->arena}, line = {.arena = judge->arena};
-    add_limits(&limits, judge, &decision->child.restriction);
-    if (!limits.length)
-        return NULL;
-    text_format(
-        &line,
-        "shimgate: note: `%s` failed, and the guard cannot see what the kernel refuses a %s "
-        "program.",
-        explain_command(judge->arena, argv), decision->loaded.is_go ? "Go" : "static");
-    text_add_visible(&line, limits.bytes);
-    text_add(&line, " If it needs more, ask the user.");
-    return line.bytes;
 }

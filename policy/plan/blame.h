@@ -2,6 +2,7 @@
  * worked out from the restrictions in force and the file's own permissions. */
 #pragma once
 
+#include "policy/judge/targets.h"
 #include "policy/plan/plan.h"
 
 enum file_need {
@@ -11,7 +12,36 @@ enum file_need {
     NEED_ENTRY = 8,   /* the name is made or replaced, so a link is not followed */
     NEED_REMOVE = 16, /* the name goes */
     NEED_FOLDER = 32, /* the path is a folder, and stands for what will be in it */
+    NEED_NEW = 64,    /* the call fails if the name is taken */
 };
+
+/* A path that a call uses. `needs` are bits of enum file_need. */
+struct file_use {
+    int folder;
+    const char *path; /* may be NULL */
+    unsigned needs;
+};
+
+unsigned needs_of_open(int flags);
+
+static inline bool needs_change_file(unsigned needs)
+{
+    return needs & (NEED_WRITE | NEED_CREATE | NEED_ENTRY);
+}
+
+/* NULL if the use names no file. */
+const char *path_of_use(struct arena *arena, const struct file_use *use);
+
+/* Its `shown` is NULL if the use names no file. */
+struct target target_of_use(const struct judge *judge, const struct file_use *use);
+
+/* How a call that is yet to be made would fare with no guard. */
+struct prospect {
+    int error;
+    bool is_folder;
+};
+
+struct prospect file_prospect(const struct judge *judge, const char *path, unsigned needs);
 
 struct blame {
     enum reason reason; /* REASON_ALLOWED if confinement has nothing against it */
@@ -19,9 +49,10 @@ struct blame {
     bool is_ordinary;   /* the file's permissions forbid it in any case */
 };
 
-/* Judges one call by the judge's caller. `needs` are bits of enum file_need. */
-struct blame blame_file(const struct judge *judge, const char *path, unsigned needs);
+enum call_time {
+    BEFORE_CALL,
+    AFTER_CALL /* which failed or, in audit mode, succeeded */
+};
 
-/* Static and Go programs call the kernel directly, so what it refuses them cannot be seen. This is
- * the line for when such a command fails, which says what it was confined to; or NULL for none. */
-const char *blame_unseen(const struct judge *judge, const struct plan *plan, char *const *argv);
+/* Judges one call by the judge's caller. */
+struct blame blame_file(const struct judge *judge, const struct file_use *use, enum call_time time);

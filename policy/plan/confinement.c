@@ -94,6 +94,7 @@ void plan_writable(const struct judge *judge, const struct slots *granted,
     layer->temp = session->temp;
     add_writable(judge, layer, session->temp);
     add_writable(judge, layer, session->second_temp);
+    add_writable(judge, layer, judge->caller->agent_folder);
     layer->own_files = fenced_paths(judge);
     layer->granted_from = layer->writable_count;
     const struct word *word;

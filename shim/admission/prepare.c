@@ -7,6 +7,7 @@
 #include "policy/plan/reach.h"
 #include "shim/admission/job.h"
 #include "shim/confine/confine.h"
+#include "shim/guard/agent_files.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/facts.h"
 #include "shim/session/saved.h"
@@ -43,8 +44,16 @@ static struct plan *plan_attempt(const struct judge *judge, const struct attempt
 {
     struct command command =
         command_from_argv(judge->arena, attempt->path, attempt->argv, attempt->envp);
-    return plan_make(judge, &command,
-                     (attempt->is_first ? judge_first_process : judge_command)(judge, &command),
+    struct decision *decision =
+        (attempt->is_first ? judge_first_process : judge_command)(judge, &command);
+    struct lineage lender = *judge->caller;
+    struct judge lending = *judge;
+    lender.agent_folder = agent_folder_for(judge, attempt, decision);
+    if (lender.agent_folder) {
+        lending.caller = &lender;
+        decision = judge_command(&lending, &command);
+    }
+    return plan_make(&lending, &command, decision,
                      attempt->caller == CALLER_LOAD ? PROGRAM_LOADED : PROGRAM_TO_START);
 }
 

@@ -7,10 +7,6 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 
-#ifndef SYS_openat2
-#define SYS_openat2 437
-#endif
-
 enum {
     MAX_LINKS = 40,
     NO_SYMLINKS = 4

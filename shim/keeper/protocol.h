@@ -20,6 +20,7 @@ enum keeper_service {
     KEEPER_CHECKPOINT, /* the parcel has paths, an empty string, and the command's words */
     KEEPER_WITHHELD,   /* a file of the withheld variables; see tools/keeper/withheld.h */
     KEEPER_SIGNAL,     /* `number`, to the process of the pidfd */
+    KEEPER_AGENT_CHANGES,  /* the file that the parcel names; `number` has bits of enum file_need */
     KEEPER_AGENT_CONNECTS, /* to the address in `name`, which has `number` bytes */
     KEEPER_AGENT_ACCEPTED, /* the connection, at the listener whose inode is `number` */
     KEEPER_SOCKET,         /* a TCP socket of `address`'s family, which cannot leave the machine */

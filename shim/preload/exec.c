@@ -12,7 +12,6 @@
 #include "shim/guard/supervised.h"
 #include "shim/preload/current.h"
 #include "shim/preload/hooks/id_family.h"
-#include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
 
@@ -123,10 +122,6 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
     const struct guard *guard = current_guard(arena);
     bool is_supervised = guard_reports_to_supervisor(guard);
     bool is_readable = !is_supervised || ids_settle_for_exec();
-    if (unseen_keep_shell(arena, guard, &attempt)) {
-        attempt.ppid = attempt.pid;
-        attempt.pid = (uint32_t)SYS(getpid);
-    }
     struct admission *admission = admit_with_descriptors(exec, &attempt, &guard);
     const struct exec_words *sandbox = &admission->sandbox;
     if (admission->outcome == FAILED)
@@ -140,12 +135,10 @@ static int exec_file(struct exec *exec, const char *path, char *const *argv)
         exec->exits = admission->exits;
         return EACCES;
     }
-    unseen_starting(arena, guard, &attempt, admission->plan);
     error = call_kernel(exec, path, argv, admission->envp);
     /* The supervisor learns from the next trapped call that the exec has failed. */
     while (is_supervised && SYS(prctl, SUPERVISOR_RECORD, NULL) == -EINTR)
         continue;
-    unseen_not_started();
     if (error == EACCES && !is_readable) {
         guard_tell_in_time(arena, STDERR_FILENO,
                            "shimgate: refused a command: its real and effective ids differ, so the "

@@ -7,16 +7,17 @@
 #include "policy/base/text.h"
 #include "policy/plan/library.h"
 #include "shim/admission/admit.h"
+#include "shim/guard/agent_files.h"
 #include "shim/guard/begin.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/report.h"
 #include "shim/keeper/client.h"
+#include "shim/preload/agent.h"
 #include "shim/preload/current.h"
 #include "shim/preload/exec.h"
 #include "shim/preload/first.h"
 #include "shim/preload/refused/disk.h"
 #include "shim/preload/refused/files.h"
-#include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
 #include "shim/preload/shell/shell.h"
@@ -284,8 +285,7 @@ static void load_slowly(struct arena *arena, void *context)
     passes_statuses_on = own->role == ROLE_AGENT && !process_statuses_are_kept();
     refused_judges_opens = (own->flags & LINEAGE_JUDGES_OPENS) && guard_enforces(guard);
     refused_audits = own->flags & LINEAGE_AUDITED;
-    if ((own->flags & (LINEAGE_SHELL | LINEAGE_TRANSPARENT)) && guard_enforces(guard))
-        unseen_prepare();
+    agent_is_judged = agent_files_are_judged(guard);
     const char *refusal = (own->flags & LINEAGE_SHELL) && !role_is_users(own->role)
                               ? shell_start(arena, guard, initial_argv())
                               : NULL;

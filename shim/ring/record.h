@@ -81,9 +81,16 @@ struct record {
 };
 
 #define VIA_KERNEL "kernel"
+#define VIA_AGENT "agent"
+
+/* Whether it is about a file call of the agent's own. `argv` is "read" or "write", and the path. */
+static inline bool record_is_agents_file(const struct record *record)
+{
+    return record->type == RECORD_DECISION && record->via && equal(record->via, VIA_AGENT);
+}
 
 /* Whether it is about one call of a running program, and so starts nothing. */
 static inline bool record_is_kernels(const struct record *record)
 {
-    return record->via && equal(record->via, VIA_KERNEL);
+    return (record->via && equal(record->via, VIA_KERNEL)) || record_is_agents_file(record);
 }

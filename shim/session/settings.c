@@ -3,12 +3,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "policy/base/digest.h"
 #include "policy/base/expand.h"
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/document/document.h"
 #include "policy/judge/setup.h"
+#include "shim/session/seen.h"
 
 enum {
     LARGEST_USERS_FILE = 64 << 20,
@@ -25,8 +27,30 @@ struct reader {
     struct settings found;
     struct text lines;
     size_t line_count, project_count, sourced_count;
-    struct named_command source; /* the rule and the file being read */
+    struct named_command source;      /* the rule and the file being read */
+    const char *seen;                 /* that file's list, or NULL */
+    struct settings_entries *entries; /* if they are all that is wanted */
 };
+
+static bool is_seen(struct reader *reader, char *const *written)
+{
+    if (!reader->seen && !reader->entries)
+        return true;
+    struct text text = {.arena = reader->arena};
+    for (; *written; written++) {
+        text_add(&text, text.length ? " " : "");
+        text_add_quoted(&text, *written);
+    }
+    struct settings_entry entry = {digest_text(reader->arena, text.bytes, text.length), text.bytes};
+    struct settings_entries *entries = reader->entries;
+    if (!entries)
+        return list_has(reader->seen, entry.digest, strlen(entry.digest));
+    for (size_t i = 0; i < entries->count; i++)
+        if (equal(entries->items[i].digest, entry.digest))
+            return false;
+    ARENA_PUSH(reader->arena, entries->items, entries->count, entry);
+    return false;
+}
 
 static void complain(struct reader *reader, const char *cause)
 {
@@ -61,6 +85,39 @@ static const char *expanded(const struct reader *reader, const char *text)
     return expand_variables(reader->arena, text, reader->envp, NULL);
 }
 
+static bool is_code(const char *path)
+{
+    struct statx status;
+    const char *suffix = strrchr(path_name(path), '.') ?: "";
+    return sys_stat(AT_FDCWD, path, 0, &status) == 0 && S_ISREG(status.stx_mode) &&
+           ((status.stx_mode & S_IXUSR) ||
+            is_one_of(suffix, ".sh .bash .zsh .py .js .mjs .cjs .ts .rb .pl"));
+}
+
+/* The agent's own tools can write beside its settings, where the user's scripts often lie. */
+static void note_scripts(struct reader *reader, const char *text)
+{
+    static const char separators[] = " \t\n;&|<>()=";
+    struct arena *arena = reader->arena;
+    const char *home = reader->judge->session->home;
+    while (*(text += strspn(text, separators))) {
+        struct text word = {.arena = arena};
+        for (char quote = 0; *text && (quote || !strchr(separators, *text)); text++) {
+            if (quote ? *text == quote : *text == '"' || *text == '\'')
+                quote ^= *text;
+            else
+                text_add_char(&word, *text);
+        }
+        const char *path = text_string(&word);
+        if (home && starts_with(path, "~/"))
+            path = path_join(arena, home, path + strlen("~/"));
+        bool is_near =
+            path_beneath(path, home) || path_beneath(path, path_folder(arena, reader->source.file));
+        if (is_near && !strchr(path, '\n') && is_code(path))
+            add_lines(reader, arena_format(arena, SETUP_CODE_LINE, path_real(arena, path)));
+    }
+}
+
 static void add_command(struct reader *reader, enum setup_form form, const char *first,
                         const struct value *rest)
 {
@@ -71,22 +128,36 @@ static void add_command(struct reader *reader, enum setup_form form, const char 
         word = rest ? rest->text : NULL;
     }
     struct named_command command = reader->source;
+    char *const *as_written = vector_end(&written, NULL);
+    if (!is_seen(reader, as_written) && !command.distrust)
+        command.distrust = "it appeared during a session, and waits for `shimgate trust`";
+    if (reader->entries)
+        return;
     if (command.distrust && reader->project_count++ >= MOST_PROJECT_COMMANDS)
         return;
     command.form = form;
     command.words = vector_end(&meant, NULL);
     ARENA_PUSH(reader->arena, reader->found.commands, reader->found.count, command);
+    for (char *const *word = command.words; !command.distrust && *word; word++)
+        note_scripts(reader, *word);
     /* Some agents expand variables themselves, and some leave that to the shell. */
     add_lines(reader,
               setup_line(reader->arena, command.rule, !command.distrust, form, command.words));
-    add_lines(reader, setup_line(reader->arena, command.rule, !command.distrust, form,
-                                 vector_end(&written, NULL)));
+    add_lines(reader, setup_line(reader->arena, command.rule, !command.distrust, form, as_written));
 }
 
 static void add_variable(struct reader *reader, const char *assignment)
 {
     if (!reader->source.distrust)
         add_lines(reader, setup_variable_lines(reader->judge, assignment));
+}
+
+static void take_variable(struct reader *reader, char *written)
+{
+    const char *assignment = expanded(reader, written);
+    bool matters = !reader->entries || variable_is_suspect(reader->judge, written);
+    if (matters && is_seen(reader, (char *[]){written, NULL}))
+        add_variable(reader, assignment);
 }
 
 /* Any table with a `command` is one, however the agent groups them. */
@@ -108,8 +179,7 @@ static void take_value(struct reader *reader, const struct value *value, enum na
     if (kind == NAMES_VARIABLES) {
         FOR_EACH_ITEM (item, value)
             if (item->key && item->text)
-                add_variable(reader, arena_format(reader->arena, "%s=%s", item->key,
-                                                  expanded(reader, item->text)));
+                take_variable(reader, arena_format(reader->arena, "%s=%s", item->key, item->text));
     } else if (value->kind == VALUE_STRING) {
         add_command(reader, SETUP_STRING, value->text, NULL);
     } else if (value->kind == VALUE_LIST && value->first && value->first->kind == VALUE_STRING) {
@@ -123,8 +193,8 @@ static void find_keys(struct reader *reader, const struct value *table)
 {
     FOR_EACH_ITEM (member, table) {
         /* A key that is a folder holds the settings for that project alone. */
-        if (!member->key ||
-            (*member->key == '/' && !path_beneath(reader->judge->viewpoint.cwd, member->key)))
+        if (!member->key || (*member->key == '/' && !reader->entries &&
+                             !path_beneath(reader->judge->viewpoint.cwd, member->key)))
             continue;
         FOR_EACH_CLAUSE (names, reader->source.rule) {
             if (names->kind != CLAUSE_NAMES)
@@ -137,12 +207,20 @@ static void find_keys(struct reader *reader, const struct value *table)
     }
 }
 
-static void read_document(struct reader *reader, enum syntax syntax, const char *text, size_t size)
+static struct document parse(struct arena *arena, const char *path, const char *text, size_t size)
 {
     struct document document = {0};
-    text = document_clean(reader->arena, text, size, &document);
-    if (!document.error && text[strspn(text, " \t\n")])
-        document = document_read(reader->arena, syntax, text, true);
+    text = document_clean(arena, text, size, &document);
+    if (document.error || !text[strspn(text, " \t\n")])
+        return document;
+    return document_read(arena, ends_with(path, ".json") ? SYNTAX_JSON : SYNTAX_TOML, text, true);
+}
+
+static void read_document(struct reader *reader, const char *text, size_t size)
+{
+    struct document document = parse(reader->arena, reader->source.file, text, size);
+    reader->seen =
+        seen_read(reader->arena, seen_list(reader->arena, reader->envp, reader->source.file));
     if (document.error)
         complain(reader,
                  arena_format(reader->arena, "line %u: %s", document.error_line, document.error));
@@ -230,18 +308,19 @@ static void read_file(struct reader *reader, const char *written)
     reader->source.distrust = is_projects && !path_beneath(session->home, folder)
                                   ? "it lies in the project"
                                   : reason_to_distrust(reader, path, path_real(arena, path));
-    bool is_json = ends_with(path, ".json"), is_document = is_json || ends_with(path, ".toml");
+    bool is_document = ends_with(path, ".json") || ends_with(path, ".toml");
     size_t size,
         limit = is_document && !reader->source.distrust ? LARGEST_USERS_FILE : LARGEST_OTHER_FILE;
     const char *text = path_read_regular_file(arena, path, limit, &size);
     if (text && is_document)
-        read_document(reader, is_json ? SYNTAX_JSON : SYNTAX_TOML, text, size);
+        read_document(reader, text, size);
     else if (text && !reader->source.distrust)
         read_shell_file(reader, text, size);
     else if (is_document)
         complain(reader,
                  arena_format(arena, "it is not a readable file of at most %zu KiB", limit >> 10));
     reader->source = outer;
+    reader->seen = NULL;
 }
 
 struct settings settings_read(const struct judge *judge, char *const *envp)
@@ -268,4 +347,30 @@ struct settings settings_read(const struct judge *judge, char *const *envp)
     }
     reader.found.setup = reader.lines.bytes;
     return reader.found;
+}
+
+static bool lists_file_named(const struct statement *rule, const char *name)
+{
+    FOR_EACH_WORD (file, statement_clause(rule, CLAUSE_LITERALS))
+        if (equal(path_name(word_text(file)), name))
+            return true;
+    return false;
+}
+
+struct settings_entries settings_entries(const struct judge *judge, const char *path)
+{
+    struct arena *arena = judge->arena;
+    struct settings_entries entries = {0};
+    size_t size;
+    const char *text = path_read_regular_file(arena, path, LARGEST_USERS_FILE, &size);
+    struct document document = text ? parse(arena, path, text, size) : (struct document){0};
+    entries.is_unreadable = text ? document.error != NULL : path_is_present(path);
+    struct reader reader = {judge, arena, .lines.arena = arena, .entries = &entries};
+    struct candidates rules = settings_naming_commands(judge);
+    for (size_t i = 0; text && !document.error && i < rules.count; i++) {
+        reader.source = (struct named_command){.rule = rules.statements[i], .file = path};
+        if (lists_file_named(reader.source.rule, path_name(path)))
+            find_keys(&reader, document.root);
+    }
+    return entries;
 }

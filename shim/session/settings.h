@@ -20,3 +20,17 @@ struct settings {
 };
 
 struct settings settings_read(const struct judge *judge, char *const *envp);
+
+/* A hook, a server or a variable that loads code, as it is written. */
+struct settings_entry {
+    const char *digest, *text;
+};
+
+struct settings_entries {
+    struct settings_entry *items;
+    size_t count;
+    bool is_unreadable;
+};
+
+/* All that one such file names, for any agent and any project. */
+struct settings_entries settings_entries(const struct judge *judge, const char *path);

@@ -100,6 +100,7 @@ static struct field process_fields[] = {
     PROCESS_FIELD("root", lineage.agent_root),
     PROCESS_FIELD("script", lineage.script),
     PROCESS_FIELD("package", lineage.package),
+    PROCESS_FIELD("folder", lineage.agent_folder),
     PROCESS_FIELD("baseline", lineage.baseline),
     PROCESS_FIELD("confined", lineage.restriction.flags),
     PROCESS_FIELD("network", lineage.restriction.network, NETWORK_NONE),

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from checkpoints import checkpoints
+from files import agent_start, files
 from network import AGENT, network
 from peers import PEERS, SANDBOXES, Unavailable
 from rig import (BUILD, ROOT, SHIMGATE, SHIMLOG, STARTS, Rig, cpu_seconds, heading, interleave,
@@ -181,7 +182,7 @@ def memory(rig):
 
 PARTS = {"spawn": spawn, "hiding": hiding, "pipeline": pipeline, "call": call, "open": opens,
          "build": build, "rules": rules, "scaling": scaling, "memory": memory, "network": network,
-         "checkpoints": checkpoints}
+         "checkpoints": checkpoints, "files": files, "agent": agent_start}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

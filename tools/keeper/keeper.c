@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
+#include "shim/guard/learned.h"
 #include "tools/common/descriptors.h"
+#include "tools/keeper/files/unseen.h"
 #include "tools/keeper/loop.h"
 #include "tools/keeper/members.h"
 #include "tools/keeper/reaper.h"
@@ -78,7 +80,9 @@ static void keep(struct keeper *keeper)
     if (!error) {
         loop_run(HOLD_UNTIL_DONE);
         watch_end(guard);
+        unseen_end(&(struct arena){0}, guard);
     }
+    learned_forget(&(struct arena){0}, &guard->session);
     if (keeper->socket >= 0)
         unlink(guard->session.keeper);
     if (error)

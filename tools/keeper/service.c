@@ -16,6 +16,7 @@
 #include "tools/keeper/checkpoints.h"
 #include "tools/keeper/daemons.h"
 #include "tools/keeper/ends.h"
+#include "tools/keeper/files/calls.h"
 #include "tools/keeper/loop.h"
 #include "tools/keeper/network/connect.h"
 #include "tools/keeper/network/names.h"
@@ -108,6 +109,9 @@ static void answer(void *context)
     case KEEPER_AGENT_CONNECTS:
     case KEEPER_AGENT_ACCEPTED:
         daemons_answer(client, request, visit->given);
+        break;
+    case KEEPER_AGENT_CHANGES:
+        files_hear(client, visit->connection, request);
         break;
     case KEEPER_SOCKET:
         visit->returned = network_socket(client, request->address.any.sa_family);

@@ -15,6 +15,8 @@
 #include "shim/process/message.h"
 #include "tools/keeper/dumpable.h"
 #include "tools/keeper/exec.h"
+#include "tools/keeper/files/calls.h"
+#include "tools/keeper/files/filter.h"
 #include "tools/keeper/memory.h"
 #include "tools/keeper/network/trapped.h"
 #include "tools/keeper/pool.h"
@@ -34,9 +36,9 @@ static struct {
 } supervisor;
 
 /* The descriptor, or -errno in its place, goes by a socket, since containers forbid pidfd_getfd. */
-static bool send_listener(int channel, bool traps_sockets)
+static bool send_listener(int channel, bool traps_sockets, struct file_traps files)
 {
-    int listener = trap_install(traps_sockets);
+    int listener = trap_install(traps_sockets, &files);
     bool sent = message_send(channel, &listener, sizeof listener, listener) > 0;
     sys_close(listener);
     return sent && listener >= 0;
@@ -50,7 +52,7 @@ static int receive_listener(int channel)
 }
 
 /* Returns 0 in the filtered child, its pid here, or -1. `*listener` is -errno on failure. */
-static int fork_filtered(int *listener, bool traps_sockets)
+static int fork_filtered(int *listener, bool traps_sockets, struct file_traps files)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -59,7 +61,7 @@ static int fork_filtered(int *listener, bool traps_sockets)
     }
     int child = fork();
     *listener = -errno;
-    if (child == 0 && !send_listener(ends[1], traps_sockets))
+    if (child == 0 && !send_listener(ends[1], traps_sockets, files))
         _exit(1);
     close(ends[1]);
     if (child > 0)
@@ -88,7 +90,7 @@ static const char *test_on_child(struct arena *arena, int child, int listener)
 
 const char *supervisor_obstacle(struct arena *arena)
 {
-    int listener, child = fork_filtered(&listener, false);
+    int listener, child = fork_filtered(&listener, false, (struct file_traps){0});
     if (child == 0)
         _exit(prctl(SUPERVISOR_RECORD, 0, 0, 0, 0) != 0);
     const char *obstacle = listener == -EBUSY
@@ -106,7 +108,7 @@ const char *supervisor_obstacle(struct arena *arena)
 int supervisor_fork(const struct guard *guard, int *listener)
 {
     bool traps_sockets = policy_axes(&guard->policy) & (CONFINE_NETWORK | CONFINE_SOCKETS);
-    int child = fork_filtered(listener, traps_sockets);
+    int child = fork_filtered(listener, traps_sockets, file_traps_for(&guard->policy));
     if (child == 0 || *listener >= 0)
         return child;
     errno = -*listener;
@@ -140,6 +142,9 @@ static void sweep(void *arena)
 
 static void serve(struct tracee *tracee)
 {
+    /* These need no claim, and may be calls that a worker is having its tracee make. */
+    if (files_serve(tracee->arena, supervisor.supervision.guard, &tracee->call))
+        return;
     if (!tracee_claim(tracee))
         return;
     if (!arena_try(tracee->arena, handle, tracee)) {

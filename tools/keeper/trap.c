@@ -13,6 +13,7 @@
 #include "shim/confine/ruleset.h"
 #include "shim/guard/supervised.h"
 #include "shim/session/keeper_socket.h"
+#include "tools/keeper/files/filter.h"
 #include "tools/keeper/ids.h"
 #include "tools/keeper/machine.h"
 
@@ -50,7 +51,7 @@ static int install(const struct filter_program *program)
                                      : listener);
 }
 
-int trap_install(bool traps_sockets)
+int trap_install(bool traps_sockets, const struct file_traps *files)
 {
     struct filter_instruction instructions[] = {
         LOAD(0, CALL_ARCH),
@@ -116,9 +117,10 @@ int trap_install(bool traps_sockets)
         RETURN(FORBID, ACTION_ERRNO | EPERM),
         RETURN(PRETEND, ACTION_ERRNO),
     };
-    struct filter_instruction whole[FILTER_LENGTH + COUNT_OF(instructions)];
-    size_t start = traps_sockets ? FILTER_LENGTH - 1 : 0;
-    filter_write(whole, NETWORK_KEEPER, ACTION_NOTIFY);
+    struct filter_instruction whole[FILE_FILTER_ROOM + FILTER_LENGTH + COUNT_OF(instructions)];
+    size_t start = file_filter_write(whole, *files);
+    filter_write(whole + start, NETWORK_KEEPER, ACTION_NOTIFY);
+    start += traps_sockets ? FILTER_LENGTH - 1 : 0;
     memcpy(whole + start, instructions, sizeof instructions);
     const struct filter_program program = {(uint16_t)(start + COUNT_OF(instructions)), whole};
     /* With CAP_SYS_ADMIN there is no need for no_new_privs, and setuid programs keep working. */
@@ -159,6 +161,8 @@ static enum trapped_kind kind_of(const struct seccomp_data *data)
     int number = data->nr & ~X32_BIT;
     if (data->arch != NATIVE_ARCH)
         return compat_kind_of(number);
+    if (file_filter_stops(number))
+        return TRAPPED_FILE;
     if (number == SYS_ptrace)
         return TRAPPED_ATTACH;
     if (sets_ids(number))

@@ -11,6 +11,7 @@ enum trapped_kind {
     TRAPPED_RECORD,
     TRAPPED_ATTACH,  /* a debugger's, which would fail while the supervisor traces its target */
     TRAPPED_SET_IDS, /* see dumpable.h */
+    TRAPPED_FILE,    /* see files/filter.h */
     TRAPPED_SOCKET,  /* from here on, the network's */
     TRAPPED_CONNECT,
     TRAPPED_LISTEN,
@@ -30,7 +31,8 @@ struct trapped {
 };
 
 /* Filters this process and all that it starts. Returns the listener. */
-int trap_install(bool traps_sockets);
+struct file_traps;
+int trap_install(bool traps_sockets, const struct file_traps *files);
 
 void trap_tune(int listener);
 int trap_receive(int listener, struct trapped *call);

@@ -6,7 +6,10 @@
 
 #include "policy/document/document.h"
 #include "policy/review/examples.h"
+#include "shim/session/seen.h"
 #include "shim/session/workspace.h"
+#include "tools/common/tool.h"
+#include "tools/keeper/files/unseen.h"
 #include "tools/shimgate/cli.h"
 #include "tools/shimgate/person.h"
 #include "tools/shimgate/propose/save.h"
@@ -15,6 +18,8 @@ static const struct usage usage = {
     .help = "usage: shimgate trust [--yes | --revoke] [--policy FILE] [--workspace DIR]\n\n"
             "Shows this workspace's " PROJECT_POLICY " and the files that it includes, and asks\n"
             "whether agents started here are to use them. An edit to any of them ends the trust.\n"
+            "First it shows, and asks about, any hook or server that has appeared in an agent's\n"
+            "settings during a session.\n"
             "Exits 0, 1 if the answer is no, or 2 on an error.\n\n"
             "  --yes      do not ask\n"
             "  --revoke   end the trust\n\n"
@@ -98,16 +103,59 @@ static int trust(struct arena *arena, const struct session_start *start,
     return 0;
 }
 
-/* Each policy that an agent started here would read. With none, the top's is said to be missing. */
+/* Each policy that an agent started here would read. With none, and no status so far, the top's is
+ * said to be missing. */
 static int trust_each(struct arena *arena, const struct session_start *start,
-                      const struct workspace_files *files, bool yes)
+                      const struct workspace_files *files, bool yes, int worst)
 {
-    int worst = -1;
     for (const struct workspace_files *each = files; each->folder; each++) {
         int status = path_is_present(each->project) ? trust(arena, start, each, yes) : -1;
         worst = status > worst ? status : worst;
     }
     return worst < 0 ? trust(arena, start, files, yes) : worst;
+}
+
+static const char *list_unseen(const struct judge *judge, const char *file)
+{
+    struct settings_entries unseen = unseen_in(judge, file);
+    struct text lines = {.arena = judge->arena};
+    for (size_t i = 0; i < unseen.count; i++)
+        text_format(&lines, "    %s\n", visible_text(judge->arena, unseen.items[i].text));
+    return lines.bytes;
+}
+
+/* Returns -1 if there is nothing to see in it. */
+static int trust_settings(const struct judge *judge, const char *file, bool yes)
+{
+    struct arena *arena = judge->arena;
+    const char *shown = list_unseen(judge, file), *list = seen_list(arena, environ, file);
+    if (!shown)
+        return -1;
+    printf("%s gained these hooks, servers or variables during a session:\n%s",
+           visible_text(arena, file), shown);
+    puts("The model may have put them there. Your own run unconfined, and so would these.");
+    if (!yes && !person_agrees(arena, "Are they yours?")) {
+        puts("Nothing was changed. Take them out of the file, since an agent that is started "
+             "without shimgate runs them.");
+        return 1;
+    }
+    if (!same_text(shown, list_unseen(judge, file)))
+        return cli_fail(EXIT_USAGE, "%s has changed meanwhile; run shimgate trust again", file);
+    if (unlink(list) != 0)
+        return cli_fail(EXIT_USAGE, "cannot remove %s: %s", list, strerror(errno));
+    puts("They count as yours from the next start of an agent.");
+    return 0;
+}
+
+static int trust_all_settings(struct arena *arena, const struct session_start *start, bool yes)
+{
+    struct judge judge = {arena, start->compiled.policy, &start->session, &(struct lineage){0}};
+    int worst = -1;
+    for (char **file = unseen_files(arena); *file; file++) {
+        int status = trust_settings(&judge, *file, yes);
+        worst = status > worst ? status : worst;
+    }
+    return worst;
 }
 
 static int revoke_trust(const struct workspace_files *files)
@@ -139,8 +187,11 @@ int trust_main(struct arena *arena, int argc, char **argv)
     /* A mistake in the workspace's files must not stand in the way of mending it. */
     if (start.compiled.error)
         return cli_fail(EXIT_USAGE, "%s", start.error);
+    int worst = revokes ? -1 : trust_all_settings(arena, &start, yes);
+    if (start.no_rules && worst >= 0)
+        return worst;
     if (start.no_rules)
         return cli_fail(EXIT_USAGE, "no project's policy can count here: %s", start.no_rules);
     const struct workspace_files *files = workspace_all_files(arena, environ, &start.session);
-    return revokes ? revoke_trust(files) : trust_each(arena, &start, files, yes);
+    return revokes ? revoke_trust(files) : trust_each(arena, &start, files, yes, worst);
 }

@@ -8,7 +8,6 @@
 #include "shim/preload/current.h"
 #include "shim/preload/refused/disk.h"
 #include "shim/preload/refused/refused.h"
-#include "shim/preload/refused/unseen.h"
 #include "shim/preload/runtime/scratch.h"
 #include "shim/preload/runtime/symbols.h"
 
@@ -57,8 +56,6 @@ static void pass_status_on(struct arena *arena, void *context)
 
 static pid_t waited(pid_t child, const int *status)
 {
-    if (child > 0 && status)
-        unseen_ended(child, *status);
     if (child > 0 && status && passes_statuses_on && (WIFEXITED(*status) || WIFSIGNALED(*status)))
         scratch_run(pass_status_on, (int[]){child, *status});
     if (child > 0 && status && WIFSIGNALED(*status) && WTERMSIG(*status) == SIGXFSZ)

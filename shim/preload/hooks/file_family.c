@@ -1,15 +1,18 @@
-/* The calls that confinement can refuse a file to. Each hook hands its arguments to the next
- * definition of the very same name, and unless a rule says `when-opened`, only looks at the result.
- * So cancellation, fortified checks and other preloaded libraries work as they would without it. */
+/* The calls that confinement can refuse a file to, and by which an agent uses one. Each hook hands
+ * its arguments to the next definition of the very same name, so cancellation, fortified checks and
+ * other preloaded libraries work as they would without it. In a command it only looks at the
+ * result, unless a rule says `when-opened`. */
 #include <string.h>
 
 #include "policy/base/sys.h"
+#include "shim/preload/agent.h"
 #include "shim/preload/current.h"
 #include "shim/preload/refused/files.h"
 #include "shim/preload/runtime/symbols.h"
 
-/* Every argument travels in a register, also the mode that open takes as a variable one. */
-typedef long file_call(long a, long b, long c, long d, long e);
+/* Every argument travels in a register, also the mode that open takes as a variable one. No call
+ * has a sixth, and libc's thin wrappers leave that register for the supervisor's filter to see. */
+typedef long file_call(long a, long b, long c, long d, long e, long mark);
 
 /* Where a call has its paths, and what it needs of them. */
 enum shape {
@@ -18,6 +21,7 @@ enum shape {
     STREAM,
     CREATE,
     TRUNCATE,
+    TEMP_FILE,
     NEW,
     NEW_AT,
     NEW_FOLDER,
@@ -33,7 +37,7 @@ enum shape {
     SYMLINK_AT,
 };
 
-bool refused_audits, refused_judges_opens;
+bool refused_audits, refused_judges_opens, agent_is_judged;
 
 static unsigned needs_of_stream(const char *mode)
 {
@@ -60,15 +64,17 @@ static struct file_use first_use(enum shape shape, long a, long b, long c)
         return at(AT_FDCWD, a, NEED_WRITE | NEED_CREATE);
     case TRUNCATE:
         return at(AT_FDCWD, a, NEED_WRITE);
-    case NEW:
+    case TEMP_FILE:
     case TEMP_FOLDER: /* its name differs each time, so only the folder around it can be granted */
         return at(AT_FDCWD, a, NEED_ENTRY);
+    case NEW:
+        return at(AT_FDCWD, a, NEED_ENTRY | NEED_NEW);
     case NEW_AT:
-        return at(a, b, NEED_ENTRY);
+        return at(a, b, NEED_ENTRY | NEED_NEW);
     case NEW_FOLDER:
-        return at(AT_FDCWD, a, NEED_ENTRY | NEED_FOLDER);
+        return at(AT_FDCWD, a, NEED_ENTRY | NEED_NEW | NEED_FOLDER);
     case NEW_FOLDER_AT:
-        return at(a, b, NEED_ENTRY | NEED_FOLDER);
+        return at(a, b, NEED_ENTRY | NEED_NEW | NEED_FOLDER);
     case REMOVE:
     case RENAME:
         return at(AT_FDCWD, a, NEED_ENTRY | NEED_REMOVE);
@@ -126,7 +132,7 @@ __attribute__((noinline)) static long call_early(const struct symbol *symbol, en
     bool is_raw = shape == OPEN && look_up_allocates();
     file_call *next = is_raw ? NULL : next_address(symbol);
     if (next)
-        return next(words[0], words[1], words[2], words[3], words[4]);
+        return next(words[0], words[1], words[2], words[3], words[4], 0);
     long result = is_raw ? SYS(openat, AT_FDCWD, words[0], words[1], words[2]) : -ENOSYS;
     if (result >= 0)
         return result;
@@ -134,23 +140,71 @@ __attribute__((noinline)) static long call_early(const struct symbol *symbol, en
     return returns_pointer(shape) ? 0 : -1;
 }
 
+static long failure_of(enum shape shape)
+{
+    return returns_pointer(shape) ? 0 : -1;
+}
+
+static bool is_failure(enum shape shape, long result)
+{
+    return returns_pointer(shape) ? !result : (int)result < 0;
+}
+
+/* A signal can interrupt the wait for the supervisor, in a call that never waited without one. */
+__attribute__((noinline)) static bool is_worth_repeating(enum shape shape, const long *words)
+{
+    if (errno != EINTR || shape == TEMP_FILE || shape == TEMP_FOLDER)
+        return false;
+    return was_interrupted_in_trap(first_use(shape, words[0], words[1], words[2]));
+}
+
+static long call_next(const struct symbol *symbol, const long *words, long mark)
+{
+    file_call *next = *address_of(symbol);
+    long result;
+    do
+        result = next ? next(words[0], words[1], words[2], words[3], words[4], mark)
+                      : call_early(symbol, symbol->tag, words);
+    while (is_failure(symbol->tag, result) && is_worth_repeating(symbol->tag, words));
+    return result;
+}
+
+/* Most of an agent's opens are reads, and many find nothing. So a read is judged once it has its
+ * descriptor, which says in one step where it has led. */
+__attribute__((noinline)) static long call_as_agent(const struct symbol *symbol, const long *words)
+{
+    enum shape shape = symbol->tag;
+    const struct file_use uses[] = {first_use(shape, words[0], words[1], words[2]),
+                                    second_use(shape, words[1], words[2], words[3])};
+    bool only_reads = (shape == OPEN || shape == OPEN_AT) && uses->needs == NEED_READ;
+    if (!only_reads && !agent_may_call(uses, TRAP_IF_ANY))
+        return failure_of(shape);
+    long result = call_next(symbol, words, 0);
+    /* The keeper has died, and the agent must still be able to save its conversation. */
+    if (is_failure(shape, result) && errno == ENOSYS && agent_may_call(uses, TRAP_IS_DEAD))
+        result = call_next(symbol, words, UNTRAPPED_FILE_CALL);
+    return only_reads && (int)result >= 0 && !agent_may_read(uses, (int)result) ? -1 : result;
+}
+
 /* The symbol's entry carries the shape, so that all six arguments still fit in registers. */
 __attribute__((noinline)) static long pass_on(long a, long b, long c, long d, long e,
                                               const struct symbol *symbol)
 {
-    file_call *next = *address_of(symbol);
+    const long words[] = {a, b, c, d, e};
     enum shape shape = symbol->tag;
+    if (agent_is_judged)
+        return call_as_agent(symbol, words);
     if (refused_judges_opens && is_forbidden(shape, a, b, c, d))
-        return returns_pointer(shape) ? 0 : -1;
-    long result = next ? next(a, b, c, d, e) : call_early(symbol, shape, (long[]){a, b, c, d, e});
-    bool has_failed = returns_pointer(shape) ? !result : (int)result < 0;
+        return failure_of(shape);
+    long result = call_next(symbol, words, UNTRAPPED_FILE_CALL);
+    bool has_failed = is_failure(shape, result);
     if (has_failed || refused_audits)
         look_into(shape, has_failed, a, b, c, d);
     return result;
 }
 
 #define HOOK(name, shape)                                                                          \
-    EXPORT file_call hook_##name __asm__(#name);                                                   \
+    EXPORT long hook_##name(long a, long b, long c, long d, long e) __asm__(#name);                \
     long hook_##name(long a, long b, long c, long d, long e)                                       \
     {                                                                                              \
         return pass_on(a, b, c, d, e, SYMBOL(#name, FOUND_AT_LOAD, shape));                        \
@@ -174,10 +228,10 @@ HOOK_WITH_64(fopen, STREAM)
 HOOK_WITH_64(freopen, STREAM)
 HOOK_WITH_64(creat, CREATE)
 HOOK_WITH_64(truncate, TRUNCATE)
-HOOK_WITH_64(mkstemp, NEW)
-HOOK_WITH_64(mkostemp, NEW)
-HOOK_WITH_64(mkstemps, NEW)
-HOOK_WITH_64(mkostemps, NEW)
+HOOK_WITH_64(mkstemp, TEMP_FILE)
+HOOK_WITH_64(mkostemp, TEMP_FILE)
+HOOK_WITH_64(mkstemps, TEMP_FILE)
+HOOK_WITH_64(mkostemps, TEMP_FILE)
 HOOK(mkfifo, NEW)
 HOOK(mkfifoat, NEW_AT)
 HOOK(mkdir, NEW_FOLDER)

@@ -8,6 +8,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "shim/preload/agent.h"
 #include "shim/preload/current.h"
 #include "shim/preload/network/daemons.h"
 #include "shim/preload/network/names.h"
@@ -189,6 +190,8 @@ EXPORT int connect(int fd, ADDRESS address, socklen_t size)
     const struct sockaddr *plain = PLAIN(address);
     if (!agent_may_connect(plain, size))
         return fail(EACCES);
+    if (agent_is_judged)
+        agent_connects(plain, size);
     bool is_judged = standing.is_enforced ? standing.network == NETWORK_KEEPER
                                           : standing.network != NETWORK_OPEN;
     if (is_judged && option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP && plain &&

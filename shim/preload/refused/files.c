@@ -6,34 +6,6 @@
 #include "shim/preload/refused/refused.h"
 #include "shim/preload/runtime/scratch.h"
 
-unsigned needs_of_open(int flags)
-{
-    int mode = flags & O_ACCMODE;
-    if (flags & O_PATH)
-        return 0;
-    if ((flags & O_TMPFILE) == O_TMPFILE)
-        return NEED_WRITE | NEED_FOLDER;
-    return (mode != O_WRONLY ? NEED_READ : 0) |
-           (mode != O_RDONLY || (flags & O_TRUNC) ? NEED_WRITE : 0) |
-           (flags & O_CREAT ? NEED_CREATE : 0);
-}
-
-static const char *path_of(struct arena *arena, const struct file_use *use)
-{
-    const char *path = use->path;
-    if (!path || !*path)
-        return NULL;
-    return *path == '/' || use->folder == AT_FDCWD
-               ? path
-               : arena_format(arena, "/proc/self/fd/%d/%s", use->folder, path);
-}
-
-static struct blame blame_use(const struct judge *judge, const struct file_use *use)
-{
-    const char *path = path_of(judge->arena, use);
-    return path ? blame_file(judge, path, use->needs) : (struct blame){0};
-}
-
 struct opening {
     struct file_use uses[2];
     bool is_refused;
@@ -43,9 +15,9 @@ struct opening {
 static const struct decision *judge_use(const struct judge *judge, const struct file_use *use,
                                         bool is_renamed)
 {
-    const char *path = path_of(judge->arena, use);
+    const char *path = path_of_use(judge->arena, use);
     bool reads = is_renamed || (use->needs & NEED_READ);
-    bool writes = is_renamed || (use->needs & (NEED_WRITE | NEED_CREATE | NEED_ENTRY));
+    bool writes = is_renamed || needs_change_file(use->needs);
     if (!path || !(reads || writes) || (use->needs & NEED_FOLDER))
         return NULL;
     return judge_opened(judge, path, use->needs & NEED_ENTRY ? KEEP_LAST : FOLLOW_LAST, reads,
@@ -94,7 +66,8 @@ static void judge_call(struct arena *arena, void *context)
         return;
     struct attempt attempt = {.viewpoint.cwd = path_cwd(arena)};
     struct judge judge = guard_judge(arena, guard_current(arena, guard), &attempt);
-    const struct blame blames[] = {blame_use(&judge, &uses[0]), blame_use(&judge, &uses[1])};
+    const struct blame blames[] = {blame_file(&judge, &uses[0], AFTER_CALL),
+                                   blame_file(&judge, &uses[1], AFTER_CALL)};
     for (size_t i = 0; i < COUNT_OF(blames); i++)
         if (blames[i].reason && !blames[0].is_ordinary && !blames[1].is_ordinary)
             refused_note(blames[i].reason, blames[i].path);

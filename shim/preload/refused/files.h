@@ -3,13 +3,6 @@
 
 #include "policy/plan/blame.h"
 
-/* A path that a call uses. `needs` are bits of enum file_need. */
-struct file_use {
-    int folder;
-    const char *path; /* may be NULL */
-    unsigned needs;
-};
-
 /* In audit mode nothing fails, so it is the calls that succeed that are judged. Set at load. */
 extern bool refused_audits;
 
@@ -21,5 +14,3 @@ extern bool refused_judges_opens;
 
 /* Judges a call by those rules, before it is made. If one refuses it, errno is EACCES. */
 bool refuses_file(struct file_use first, struct file_use second);
-
-unsigned needs_of_open(int flags);

@@ -233,11 +233,11 @@ def test_an_unknown_agent_starts_its_own_daemon_guarded(box, flags, interpreter,
                                               ("temp", False)])
 def test_a_copy_that_commands_can_write_is_not_the_agent(box, folder, is_agent):
     text = AGENT.replace("    part, ", "    sys.argv[1] == 'serve' and "
-                         "open(os.environ['HOME'] + '/by-agent', 'w')\n    part, ", 1)
+                         "open(os.environ['HOME'] + '/.by-agent', 'w')\n    part, ", 1)
     agent = box.write(box.outside / "one/helper.py", text, 0o755)
     copy = box.write(getattr(box, folder) / "copy.py", text, 0o755)
     with spawn(box, [], agent, "true", "python3", copy):
-        assert (box.home / "by-agent").exists() == is_agent
+        assert (box.home / ".by-agent").exists() == is_agent
 
 
 @SUPERVISION

@@ -149,6 +149,7 @@ def test_settings_count_as_they_were_at_the_start(box, agent, hook, argv):
     command = " ".join(argv)
     edit = {"write": box.home / HOOK_FILES["claude"], "text": hook_settings(command)}
     assert agent("claude", edit, ["bash", "-c", command]).stdout == ""
+    assert box.bare(box.shimgate, "trust", "--yes").returncode == 0
     assert agent("claude", ["bash", "-c", command]).stdout.split() == EVERYTHING
 
 

@@ -6,12 +6,12 @@ import pytest
 
 from standin import PLACES, install
 
-# Only an agent can write outside the workspace; its shell is still a command.
+# Only an agent can keep state in the home folder; its shell is still a command.
 SECOND_STAGE = """\
     #!/usr/bin/python3
     import subprocess, sys
-    open(sys.argv[1] + "/by-agent", "w")
-    subprocess.run(["bash", "-c", f"touch {sys.argv[1]}/by-model"])
+    open(sys.argv[1] + "/.by-agent", "w")
+    subprocess.run(["bash", "-c", f"touch {sys.argv[1]}/.by-model"])
 """
 
 
@@ -20,8 +20,8 @@ def stage(box, path):
 
 
 def is_agent(box):
-    assert not (box.home / "by-model").exists()
-    return (box.home / "by-agent").exists()
+    assert not (box.home / ".by-model").exists()
+    return (box.home / ".by-agent").exists()
 
 
 @pytest.mark.parametrize("interpreter", [[], ["python3"]])
@@ -40,13 +40,13 @@ def test_only_its_own_package_stays_the_agent(box, agent, interpreter, path, sta
 def test_a_native_binary_of_its_package_stays_the_agent(box, agent):
     binary = box.write(box.outside / "node_modules/stranger-linux-x64/engine", "", 0o755)
     shutil.copyfile("/usr/bin/touch", binary)
-    assert agent("stranger", [binary, box.home / "by-agent"]).returncode == 0 and is_agent(box)
+    assert agent("stranger", [binary, box.home / ".by-agent"]).returncode == 0 and is_agent(box)
 
 
 def test_a_tool_that_the_package_brings_is_a_command(box, agent):
     binary = box.write(box.outside / "node_modules/stranger/vendor/touch", "", 0o755)
     shutil.copyfile("/usr/bin/touch", binary)
-    assert agent("stranger", [binary, box.home / "by-agent"]).returncode and not is_agent(box)
+    assert agent("stranger", [binary, box.home / ".by-agent"]).returncode and not is_agent(box)
 
 
 @pytest.mark.parametrize("form", ["{}", "exec {}", "python3 {}"])
@@ -104,7 +104,7 @@ def test_node_relaunches_a_known_agent_wherever_it_lies(box, launch, place, name
           require("child_process").spawnSync(
             process.execPath, [...{options}, __filename, "again"], {{stdio: "inherit"}});
         else
-          require("fs").writeFileSync(process.env.HOME + "/by-agent", "");
+          require("fs").writeFileSync(process.env.HOME + "/.by-agent", "");
         """)
     done = launch("node", script)
     assert is_agent(box) == stays and ("EACCES" in done.stderr) != stays

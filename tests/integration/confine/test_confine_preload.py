@@ -94,8 +94,8 @@ def test_children_get_a_grant_only_with_inherit(each_user, listener):
 def write_agent(box, listener, first_line):
     return box.write(box.outside / "agent", f"""{first_line}
 import subprocess
+open('{box.home}/.own', 'w')
 {CONNECT['tcp'].format(listener.port)}
-open('{box.home}/own', 'w')
 subprocess.call({writing(box.home / 'childs')!r})
 """, 0o755)
 
@@ -114,7 +114,7 @@ def test_the_agent_keeps_its_network_and_files(each_user, listener, route):
         """, 0o755)
     box.guarded(*{"direct": [PYTHON, agent], "shim": [shim, agent],
                   "relaunch": python(AGENT, agent)}.get(route, [agent]))
-    assert listener.was_reached() and (box.home / "own").exists()
+    assert listener.was_reached() and (box.home / ".own").exists()
     assert not (box.home / "childs").exists()
 
 
@@ -160,7 +160,7 @@ def test_every_route_confines_the_child_alone(each_user, compile_c, route, linki
     box = each_user
     host = ("import ctypes, os, shlex, subprocess, sys; argv = sys.argv[1:]\n"
             "libc = ctypes.CDLL(None); libc.popen.restype = ctypes.c_void_p\n"
-            f"{ROUTES[route]}\nopen('{box.home}/own', 'w')")
+            f"{ROUTES[route]}\nopen('{box.home}/.own', 'w')")
     for policy, written in ((CONFINED, False), (FREE, True)):
         box.policy(policy)
         done = box.guarded(*python(host, compile_c("attempt", linking), "write", box.home / "x"))
@@ -205,9 +205,9 @@ import os
 try:
     os.execv('{program}', ['program', 'x' * {200000 if fault == 'size' else 1}])
 except OSError:
-    open('{box.home}/own', 'w')
+    open('{box.home}/.own', 'w')
 """))
-    assert (box.home / "own").exists(), done.stderr
+    assert (box.home / ".own").exists(), done.stderr
 
 
 @pytest.mark.parametrize("abi, said, writes, truncates", [

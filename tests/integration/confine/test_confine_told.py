@@ -275,30 +275,36 @@ def static(compile_c):
                                   "timeout 60 {}", "dash -c '{}'", "dash -c '{}; exit'",
                                   "zsh -c '{}; exit'",
                                   "make -s -f /dev/null --eval 'a:;-{}'; exit 3"])
-def test_a_failed_static_command_says_what_held_it(each_user, call, static, text):
+def test_a_failed_static_command_is_told_what_it_was_refused(each_user, static, text):
     box = each_user
-    box.policy(CONFINING + "hide ~/hidden\n")
-    result = call(box, text.format(f"{static} {box.outside}/file"))
+    box.policy(CONFINING)
+    result = box.bash(text.format(f"{static} {box.outside}/file"))
     assert result.returncode == 3 and not (box.outside / "file").exists()
     (line,) = lines(result)
-    assert all(words in line for words in (
-        "a static program", f"write only in {box.workspace}, {box.temp}", "no network",
-        f"not read {box.home}/hidden"))
-    assert call(box, text.format(f"{static} file")).stderr == ""
+    assert f"{box.outside}/file is outside the workspace" in line
+    assert [(record["via"], record["detail"]) for record in box.refusals()] == [
+        ("kernel", f"{box.outside}/file")]
+    assert box.bash(text.format(f"{static} file")).stderr == ""
     assert (box.workspace / "file").exists()
 
 
-def test_a_static_command_that_nothing_held_gets_no_note(box, static):
-    box.policy("mode full")
-    assert box.bash(f"{static} absent/file").stderr == ""
+def test_a_static_command_is_told_only_what_explains_its_failure(box, static):
     box.policy(CONFINING)
-    assert box.bash(f"{static} absent/file 2>/dev/null; exit").stderr == ""
-    shutil.copy(static, box.workspace / "rg")
-    assert box.bash("./rg absent/file").stderr == ""
-    assert len(lines(box.bash(f"{static} absent/file"))) == 1
+    assert box.bash(f"{static} absent/file; {static} {box.outside}/absent/file").stderr == ""
+    assert not box.refusals()
+    carries_on = box.bash(f"{static} {box.outside}/file child-fails")
+    assert (carries_on.returncode, carries_on.stderr) == (0, "")
+    assert box.reasons() == ["outside-workspace"]
 
 
-def test_a_dynamic_go_program(box, call, build):
+def test_one_at_a_high_address_is_told_at_once(box, compile_c):
+    box.policy(CONFINING)
+    writer = compile_c("writer", "-pthread", "-static-pie")
+    (line,) = lines(box.bash(f"{writer} {box.outside}/file"))
+    assert "is outside the workspace" in line and box.reasons() == ["outside-workspace"]
+
+
+def test_a_dynamic_go_program(box, build):
     needs("go")
     writer = build / "go-writer"
     if not writer.exists():
@@ -306,20 +312,9 @@ def test_a_dynamic_go_program(box, call, build):
                        check=True)
     assert b"INTERP" in subprocess.check_output(["readelf", "-l", writer])
     box.policy(CONFINING)
-    (line,) = lines(call(box, f"{writer} {box.outside}/file"))
-    assert "a Go program" in line and not (box.outside / "file").exists()
-    assert call(box, f"{writer} file").stderr == ""
-
-
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL])
-@pytest.mark.parametrize("word", ["", "exec"])
-def test_signals_reach_a_static_command_through_its_shell(box, static, number, word):
-    box.policy(CONFINING)
-    shell = box.start("bash", "-c", f"{word} {static} file pause", env={"LD_PRELOAD": box.library})
-    assert shell.stdout.readline() == "ready\n"
-    assert (box.decisions()[-1]["pid"] == box.records()[0]["pid"]) == (word == "exec")
-    shell.send_signal(number)
-    assert shell.communicate(timeout=60) == ("", "") and shell.returncode == -number
+    (line,) = lines(box.bash(f"{writer} {box.outside}/file"))
+    assert "is outside the workspace" in line and not (box.outside / "file").exists()
+    assert box.bash(f"{writer} file").stderr == ""
 
 
 def test_audit_records_it_and_learn_grants_it(each_user, call):

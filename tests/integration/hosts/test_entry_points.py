@@ -194,7 +194,7 @@ def test_null_argv_and_envp(box, argv, policy, verdict):
 
 def test_a_shell_is_not_left_to_refuse_itself_once_the_library_is_gone(box):
     library = shutil.copy(box.library, box.outside)
-    box.policy("deny sh\n  matching marker")
+    box.policy("disable agents.files\ndeny sh\n  matching marker")
     code = "os.unlink(sys.argv[1]); os.system(sys.argv[2])"
     assert_refused(box, python(box, code, library, ": >marker", env={"LD_PRELOAD": library}),
                    "denied")

@@ -151,7 +151,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_in_mid_run(each_user, fault, settings):
     box = each_user
-    box.policy(f"allow {{true,env}}\n{settings}")
+    box.policy(f"disable agents.files\nallow {{true,env}}\n{settings}")
     box.marker = box.outside / "marker"
     box.own(box.root)
     assert_survived(box, python(box, BOTH.format(FAULTS[fault]), box.marker))

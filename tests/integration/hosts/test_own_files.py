@@ -53,6 +53,7 @@ def test_no_shell_starts_once_the_library_would_not_load(box, installed, damage,
                 f"with open(library, 'wb') as file: file.write({content})\n{SHELLS[route]}")
         return agent(box, supervised, code, box.library, "x=marker; echo > $x")
 
+    box.policy("include @default\ndisable agents.files")
     assert_ran(box, run("whole"))
     content, cause = DAMAGE[damage]
     assert cause in assert_refused(box, run(content), "internal")["detail"]

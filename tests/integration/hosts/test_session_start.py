@@ -131,7 +131,7 @@ def test_there_is_no_workspace_at_the_root_or_at_home(box, place):
 
 
 # Writes where no command may, and then starts one.
-AGENT = "import os; open('../outside/free', 'w'); os.system('touch marker')"
+AGENT = "import os; open('../home/.free', 'w'); os.system('touch marker')"
 
 
 @pytest.mark.parametrize("launcher", [
@@ -145,7 +145,7 @@ def test_a_launcher_script_stays_the_agent(box, launcher):
     box.write("launcher", launcher, 0o755)
     box.write("second", f"#!/usr/bin/env python3\n{AGENT}", 0o755)
     refused_until_allowed(box, lambda: box.guarded("./launcher"), "confine writes")
-    assert (box.outside / "free").exists()
+    assert (box.home / ".free").exists()
 
 
 @pytest.mark.parametrize("text, rules, reason", [
@@ -165,7 +165,7 @@ def test_a_launcher_is_free_only_up_to_the_first_program(box, text, rules, reaso
 def test_grant_agent_holds_for_direct_children(box, grant, between, is_agent):
     box.policy(f"confine writes\nallow timeout\nallow {PYTHON}\n{grant}")
     result = python(box, "subprocess.run(sys.argv[1:])", *between, PYTHON, "-c", AGENT)
-    assert (box.outside / "free").exists() == is_agent
+    assert (box.home / ".free").exists() == is_agent
     if is_agent:
         assert_refused(box, result)
     else:
@@ -230,7 +230,7 @@ def test_a_large_policy_travels_as_a_file(each_user):
     "os.unlink(snapshot); os.symlink('/dev/zero', snapshot)",
 ])
 def test_an_altered_snapshot_fails_closed(box, change):
-    box.policy(f"allow {{env,touch}}\n{PADDING}")
+    box.policy(f"disable agents.files\nallow {{env,touch}}\n{PADDING}")
     assert_ran(box, python(box, CHANGE_SNAPSHOT.format("")))
     result = python(box, CHANGE_SNAPSHOT.format(change))
     assert_refused(box, result, "policy")
@@ -244,7 +244,7 @@ def test_a_removed_snapshot_is_written_again(box, change):
         shutil.rmtree(f"{box.ring}.d", ignore_errors=True)
         return python(box, CHANGE_SNAPSHOT.format(change))
 
-    refused_until_allowed(box, run, f"allow env\n{PADDING}")
+    refused_until_allowed(box, run, f"disable agents.files\nallow env\n{PADDING}")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

@@ -80,7 +80,7 @@ static void set_scene(void)
 /* A caller that is still here must not have been confined, and must have no child left over. */
 static void show_result(long result, int error)
 {
-    int status = -1, fd = open("../outside/file", O_WRONLY | O_CREAT, 0600);
+    int status = -1, fd = open("../home/.state", O_WRONLY | O_CREAT, 0600);
     close(fd);
     printf("  result=%ld errno=%d writes=%d zombie=%d", result, error, fd >= 0,
            waitpid(-1, &status, WNOHANG) > 0);

@@ -65,7 +65,7 @@ RULES = {
     "allow T; grant loopback; limit time 60 cpu 60 memory 2G": "+T",
     "allow T; grant localhost; allow U; grant connect localhost a.invalid": "+T, +U",
     "allow T; grant read ~/keys; allow U": "+T ../home/keys/key, +U",
-    "allow T; grant unconfined; allow U; grant agent": "+T, +U",
+    "allow T; grant unconfined; allow U; grant agent; disable agents.files": "+T, +U",
     "allow T; grant workspace-owner capability net_raw": "+T",
     "allow true; allow T; grant process-substitution; allow U": "+T <(true), -U <(true)",
     "deny-variable T_V; for T U; allow T; allow U; grant variable T_V": "-T_V=1 T, +T_V=1 U",

@@ -240,7 +240,7 @@ def test_a_sandbox_with_its_own_namespaces(each_user, starter, compile_c):
     seen = facts(run(each_user, *prefix, compile_c("reach", "-static"), 9, *files))
     assert [seen[name] for name in files] == ["1", "0", "1"]
     assert run(each_user, *prefix, BASH, "-c", "ls && touch marker").returncode == 126
-    assert names(each_user.refusals()) == ["touch"]
+    assert names(each_user.refusals()) == ["reach", "touch"]
 
 
 def test_an_agent_that_enters_a_sandbox_itself(each_user, compile_c):

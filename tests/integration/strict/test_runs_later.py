@@ -77,7 +77,7 @@ def test_what_changes_them_all_the_same_is_reported_at_the_end(world, repository
 
 def test_the_terminal_is_told(world, repository):
     box = repository
-    box.policy(STRICT)
+    box.policy(STRICT + "\ndisable agents.files")
     ours, theirs = pty.openpty()
     box.own(os.ttyname(theirs))
     box.start(*box.launcher(world.route), "python3", "-c", "open('.mcp.json', 'w')",

@@ -40,11 +40,14 @@ static void print_refusal(struct arena *arena, const struct record *record)
 {
     char when[sizeof "YYYY-MM-DD HH:MM"] = "";
     strftime(when, sizeof when, "%F %R", localtime(&(time_t){record->time_ns / 1000000000}));
+    const char *circumstance = record_is_kernels(record) ? "while it ran, " : "";
+    if (record_is_agents_file(record))
+        circumstance = "by the agent itself, ";
     const char *command = record->command ? arena_format(arena, "%.*s", 200, record->command)
                                           : explain_command(arena, record->argv);
-    printf("%s\n" INDENT "%s, %s%s%s%s\n", visible_text(arena, command), when,
-           record_is_kernels(record) ? "while it ran, " : "", reason_name(record->reason),
-           record->detail ? ": " : "", visible_text(arena, record->detail ?: ""));
+    printf("%s\n" INDENT "%s, %s%s%s%s\n", visible_text(arena, command), when, circumstance,
+           reason_name(record->reason), record->detail ? ": " : "",
+           visible_text(arena, record->detail ?: ""));
 }
 
 static void print_offer(struct arena *arena, const struct offer *offer, size_t number)

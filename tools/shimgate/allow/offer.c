@@ -203,6 +203,25 @@ static void answer_record(struct search *search, const struct record *record)
                rules.st_mtime + 1 < record->time_ns / 1000000000);
 }
 
+/* A key may be both denied and hidden, and a start-up file both denied and outside. */
+static void answer_agents_file(struct search *search, const struct record *record)
+{
+    struct shell_word file = literal_word(record->detail ?: "");
+    bool reads = same_text(*record->argv, "read");
+    for (size_t round = 0, before = SIZE_MAX; round < MOST_ROUNDS && search->offer.count != before;
+         round++) {
+        before = search->offer.count;
+        struct judge judge = search->judge;
+        judge.caller =
+            &(struct lineage){.role = ROLE_AGENT, .grants = policy_unit(&judge.policy)->for_all};
+        struct decision *decision = judge_redirect(&judge, &file, reads, !reads);
+        /* The record's own spelling tells a new folder from a file. */
+        decision->detail = record->detail;
+        if (decision->verdict != VERDICT_ALLOW)
+            answer(search, &(struct refused){&judge, search->known, decision}, true);
+    }
+}
+
 struct offer offer_for(struct arena *arena, const struct session_start *start,
                        const struct policy *known, const struct event *event,
                        const struct record *record)
@@ -220,6 +239,10 @@ struct offer offer_for(struct arena *arena, const struct session_start *start,
         .saved =
             path_read_regular_file(arena, session->workspace_rules, POLICY_SIZE_LIMIT, &(size_t){0})
                 ?: ""};
+    if (record_is_agents_file(record)) {
+        answer_agents_file(&search, record);
+        return search.offer;
+    }
     /* The reader records the first link that it refuses, and the shell's start has them all. */
     bool is_link = same_text(record->via, "shell-reader") && event->in_place;
     if (is_link || !(record_is_kernels(record) || record->command))

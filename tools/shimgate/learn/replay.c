@@ -187,7 +187,13 @@ static void replay_kernel_refusal(const struct rerun *own, const struct decision
     program.caller = &replayed->child;
     if (record->reason == REASON_DESTINATION && destination_is_granted(&program, record->detail))
         return;
-    if (record->reason == REASON_OUTSIDE_WORKSPACE) {
+    /* With an owner, the grant is one for all. */
+    struct rerun agent = {own->replay, program, own->event, .owner = "the agent"};
+    if (record_is_agents_file(record))
+        own = &agent;
+    if (record->reason == REASON_DENIED || record->reason == REASON_PROTECTED) {
+        answer(own, decision_refusing(program.arena, record->reason, record->detail));
+    } else if (record->reason == REASON_OUTSIDE_WORKSPACE) {
         struct shell_word target = literal_word(record->detail);
         struct decision *write = judge_redirect(&program, &target, false, true);
         /* The record's own spelling tells a new folder from a file. */

@@ -20,7 +20,12 @@ static const char *place_to_write(const struct judge *judge, const char *path,
 {
     struct shell_word word = literal_word(path);
     const char *place = narrowest_place(judge, path);
-    if (!place || judge_redirect(judge, &word, false, true)->reason == REASON_DENIED)
+    enum reason reason = judge_redirect(judge, &word, false, true)->reason;
+    /* The kernel can grant only what exists, but it does not hold the agent. */
+    if (!place && role_is_agent(judge->caller->role) && reason == REASON_OUTSIDE_WORKSPACE &&
+        !ends_with(path, "/") && !path_is_present(path))
+        place = path;
+    if (!place || reason == REASON_DENIED)
         return NULL;
     if (!covers_any(judge, place, forbidden))
         return place;

@@ -16,6 +16,7 @@
 #include "shim/session/snapshot.h"
 #include "tools/common/descriptors.h"
 #include "tools/keeper/checkpoints.h"
+#include "tools/keeper/files/unseen.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/keeper/watch.h"
 #include "tools/shimgate/cli.h"
@@ -158,6 +159,8 @@ int launch_agent(struct arena *arena, struct launch *launch)
         return failure;
     watch_begin(guard);
     set_timeout(arena, launch, &relay.keeper, 0);
+    unseen_begin(arena, guard);
+    unseen_tell(arena, guard);
     int agent = relay_fork(&relay);
     if (agent == 0)
         become_agent(arena, launch, &relay);
@@ -175,6 +178,7 @@ int launch_agent(struct arena *arena, struct launch *launch)
     if (*relay.end.leftovers)
         cli_fail(0, "%s", relay.end.leftovers);
     watch_tell(guard, STDERR_FILENO);
+    unseen_tell(arena, guard);
     if (launch->preloaded)
         relay_die_too(&relay);
     return status;

@@ -25,6 +25,7 @@ struct kind {
 
 struct tally {
     size_t calls, stopped_calls, refusals;
+    size_t files;    /* the refusals that are of the agent's own file calls */
     size_t programs; /* outside any call, and not the agent's housekeeping */
     bool has_start;  /* without it, the ring has gone round */
     struct kind kinds[MOST_KINDS];
@@ -44,6 +45,7 @@ static bool is_projects(const struct record *record)
 static void count_refusal(struct arena *arena, struct tally *tally, const struct record *record)
 {
     tally->refusals++;
+    tally->files += record_is_agents_file(record);
     for (struct kind *kind = tally->kinds; kind < tally->kinds + tally->kind_count; kind++) {
         if (kind->first.reason == record->reason &&
             is_projects(&kind->first) == is_projects(record) &&
@@ -88,6 +90,8 @@ static void print_kind(struct arena *arena, const struct kind *kind)
 {
     const struct record *record = &kind->first;
     const char *command = record->command ?: explain_command(arena, record->argv);
+    if (record_is_agents_file(record))
+        command = arena_format(arena, "the agent's own %s", *record->argv ?: "use");
     const char *detail = record->detail ?: record->rule ?: "";
     fprintf(stderr, "%5zux %s  [%s%s%s]%s\n", kind->count,
             visible_text(arena, explain_shortened(arena, command, LONGEST_COMMAND)),
@@ -138,10 +142,15 @@ static void print_counts(struct arena *arena, const struct guard *guard, const s
                          bool is_partial)
 {
     size_t ran = tally->calls > tally->stopped_calls ? tally->calls - tally->stopped_calls : 0;
-    const char *refused = "nothing", *verb = tally->refusals > 1 ? "were" : "was";
-    if (tally->refusals)
-        refused =
-            arena_format(arena, "%zu command%s", tally->refusals, tally->refusals == 1 ? "" : "s");
+    const char *verb = tally->refusals > 1 ? "were" : "was";
+    size_t commands = tally->refusals - tally->files;
+    struct text list = {.arena = arena};
+    if (commands)
+        text_format(&list, "%zu command%s", commands, commands == 1 ? "" : "s");
+    if (tally->files)
+        text_format(&list, "%s%zu use%s of a file", commands ? " and " : "", tally->files,
+                    tally->files == 1 ? "" : "s");
+    const char *refused = list.bytes ?: "nothing";
     cli_fail(0, "%s%zu call%s ran, and %s %s refused%s",
              is_partial ? "in what the log still holds, " : "", ran, ran == 1 ? "" : "s", refused,
              guard_enforces(guard) ? verb : "would have been", tally->refusals ? ":" : ".");

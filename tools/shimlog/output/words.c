@@ -153,6 +153,8 @@ static const char *detail_label(const struct record *record)
 {
     if (record->type == RECORD_CHECKPOINT && record->reason == REASON_ALLOWED)
         return "number ";
+    if (record_is_agents_file(record))
+        return "by the agent itself: ";
     return record_is_kernels(record) ? "by the kernel: " : "";
 }
 

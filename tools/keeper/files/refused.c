@@ -1,0 +1,138 @@
+#include "tools/keeper/files/refused.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "policy/base/text.h"
+#include "policy/image/key.h"
+#include "policy/judge/explain.h"
+#include "policy/judge/narrowest.h"
+#include "shim/guard/report.h"
+#include "tools/keeper/client.h"
+#include "tools/keeper/files/filter.h"
+#include "tools/keeper/refusal.h"
+#include "tools/keeper/task.h"
+
+enum {
+    MOST_RECORDS = 64,
+    MOST_FOR_ONE_PLACE = 4,
+    LONGEST_LINE = 3000
+};
+
+/* A process whose pid falls on a history in use takes it over. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct history {
+    struct process process;
+    struct {
+        uint32_t place, path;
+    } recorded[MOST_RECORDS];
+    size_t count;
+    bool was_told;
+    char line[LONGEST_LINE];
+} histories[64];
+
+static struct process process_of(struct arena *arena, int tid)
+{
+    struct task task;
+    task_read(arena, tid, &task);
+    return process_find(arena, (uint32_t)task.pid);
+}
+
+/* With the lock held. */
+static struct history *history_of(struct process process)
+{
+    struct history *history = &histories[process.pid % COUNT_OF(histories)];
+    if (!process_is(history->process, process))
+        *history = (struct history){.process = process};
+    return history;
+}
+
+static uint32_t hash(const char *text)
+{
+    return key_add(1, text, strlen(text));
+}
+
+static bool is_news(struct process process, const char *place, const char *path)
+{
+    pthread_mutex_lock(&lock);
+    struct history *history = history_of(process);
+    size_t alike = 0;
+    bool is_new = history->count < MOST_RECORDS;
+    for (size_t i = 0; i < history->count; i++) {
+        alike += history->recorded[i].place == hash(place);
+        is_new &= history->recorded[i].path != hash(path) && alike < MOST_FOR_ONE_PLACE;
+    }
+    if (is_new) {
+        history->recorded[history->count].place = hash(place);
+        history->recorded[history->count++].path = hash(path);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_new;
+}
+
+void refused_keep(struct arena *arena, const struct trapped *call, const char *line)
+{
+    struct process process = process_of(arena, call->tid);
+    pthread_mutex_lock(&lock);
+    struct history *history = history_of(process);
+    snprintf(history->line, sizeof history->line, "%s", line);
+    pthread_mutex_unlock(&lock);
+    /* Only an exit from a low address is trapped, so any other program is told at once. */
+    if (!comes_from_low_address(call))
+        refused_tell(arena, call->tid);
+}
+
+void refused_tell(struct arena *arena, int tid)
+{
+    struct process process = process_of(arena, tid);
+    char line[LONGEST_LINE] = "";
+    pthread_mutex_lock(&lock);
+    struct history *history = &histories[process.pid % COUNT_OF(histories)];
+    if (process_is(history->process, process) && !history->was_told) {
+        memcpy(line, history->line, sizeof line);
+        history->was_told = *line;
+    }
+    pthread_mutex_unlock(&lock);
+    if (*line)
+        tell_process(arena, (int)process.pid, line);
+}
+
+/* A hook reports its own call, also where libc has dropped the mark on the way. */
+static bool passed_no_hook(struct arena *arena, const struct trapped *call)
+{
+    struct executable file =
+        executable_inspect(arena, &(struct viewpoint){0}, task_path(arena, call->tid, "exe"));
+    return comes_from_low_address(call) || executable_bypasses_libc(&file);
+}
+
+static void note(const struct judge *judge, const struct guard *guard, const struct trapped *call,
+                 struct blame blame)
+{
+    struct arena *arena = judge->arena;
+    struct process process = process_of(arena, call->tid);
+    struct client client = {.arena = arena, .pid = call->tid};
+    struct attempt attempt = client_attempt(&client, VIA_KERNEL);
+    attempt.pid = process.pid;
+    struct decision *decision = decision_refusing(arena, blame.reason, blame.path);
+    decision->by_kernel = true;
+    const char *place = narrowest_place(judge, blame.path);
+    if (is_news(process, path_tidy(arena, place ?: blame.path), blame.path)) {
+        struct record record = guard_record_of(arena, guard, &attempt, decision);
+        guard_append(arena, guard, &record);
+    }
+    if (guard_enforces(guard) && !path_beneath(blame.path, "/proc"))
+        refused_keep(arena, call, explain_refusal(arena, &guard->session, decision, attempt.argv));
+}
+
+void refused_foresee(struct arena *arena, const struct guard *guard,
+                     const struct viewpoint *viewpoint, const struct trapped *call,
+                     const struct file_use uses[2])
+{
+    struct judge judge = guard_judge(arena, guard, &(struct attempt){.viewpoint = *viewpoint});
+    for (size_t i = 0; i < 2; i++) {
+        struct blame blame = blame_file(&judge, &uses[i], BEFORE_CALL);
+        if (blame.reason && !blame.is_ordinary && passed_no_hook(arena, call))
+            note(&judge, guard, call, blame);
+    }
+}

@@ -1,0 +1,18 @@
+/* What the kernel refuses a command that no hook sees, such as a static or Go program, told to the
+ * log and to the model. shim/preload/refused/ does the same from within the others. */
+#pragma once
+
+#include "policy/plan/blame.h"
+#include "shim/guard/guard.h"
+#include "tools/keeper/trap.h"
+
+/* Records the call if Landlock is about to refuse it. `guard` has the caller's state. */
+void refused_foresee(struct arena *arena, const struct guard *guard,
+                     const struct viewpoint *viewpoint, const struct trapped *call,
+                     const struct file_use uses[2]);
+
+/* Keeps the line that explains a refusal to the calling process, for if it fails. */
+void refused_keep(struct arena *arena, const struct trapped *call, const char *line);
+
+/* The thread's process is failing. Explains its last refusal, if it had one. */
+void refused_tell(struct arena *arena, int tid);
