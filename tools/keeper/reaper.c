@@ -30,7 +30,7 @@ enum children {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     struct watched agent;
-    int reports, signals;
+    int launcher, reports, signals;
     struct event *check;
     bool is_recorded, is_reported;
     atomic_bool are_leftovers_settled;
@@ -85,11 +85,22 @@ static void on_launcher_gone(int fd, short what, void *context)
     reaper_abort("");
 }
 
-static void pass_stop_on(int pid)
+/* The launcher stops with the agent, and whoever continues or kills that may not know of it. */
+static void continue_launcher(void)
+{
+    if (getppid() == reaper.launcher)
+        kill(reaper.launcher, SIGCONT);
+}
+
+static void pass_change_on(int pid)
 {
     siginfo_t child = {0};
-    waitid(P_PID, (id_t)pid, &child, WSTOPPED | WNOHANG | __WALL);
-    if (child.si_pid == reaper.agent.pid && !reaper.is_reported)
+    waitid(P_PID, (id_t)pid, &child, WSTOPPED | WCONTINUED | WNOHANG | __WALL);
+    if (child.si_pid != reaper.agent.pid || reaper.is_reported)
+        return;
+    if (child.si_code == CLD_CONTINUED)
+        continue_launcher();
+    else
         send_report(&(struct keeper_report){.number = W_STOPCODE(child.si_status)});
 }
 
@@ -98,15 +109,15 @@ static enum children reap_children(void)
 {
     for (;;) {
         siginfo_t child = {0};
-        int status, only_look = WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD;
-        if (waitid(P_ALL, 0, &child, only_look) != 0)
+        int status, only_look = WNOHANG | WNOWAIT | __WALL | __WNOTHREAD;
+        if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WCONTINUED | only_look) != 0)
             return CHILDREN_GONE;
         if (!child.si_pid)
             return CHILDREN_RUNNING;
         if (child.si_code == CLD_TRAPPED)
             return CHILDREN_HIDDEN;
-        if (child.si_code == CLD_STOPPED)
-            pass_stop_on(child.si_pid);
+        if (child.si_code == CLD_STOPPED || child.si_code == CLD_CONTINUED)
+            pass_change_on(child.si_pid);
         else if (waitpid(child.si_pid, &status, WNOHANG | __WALL) > 0)
             note_end(child.si_pid, status);
     }
@@ -137,6 +148,7 @@ static void report_end(bool is_last)
     leftovers_describe(end.leftovers, sizeof end.leftovers);
     end.is_last = is_last;
     send_report(&end);
+    continue_launcher();
     reaper.is_reported = true;
     checkpoints_abandon_start();
 }
@@ -161,6 +173,7 @@ int reaper_start(const struct guard *guard, int agent, int reports)
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     reaper.agent = (struct watched){.guard = guard, .pid = agent, .began = ring_now()};
+    reaper.launcher = getppid();
     reaper.reports = reports;
     reaper.signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
     if (reaper.signals < 0)

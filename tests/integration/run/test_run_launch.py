@@ -100,6 +100,26 @@ def test_the_agent_dies_with_a_killed_launcher(box, flags):
 
 
 @each_mode
+def test_the_launcher_ends_if_the_keeper_dies_before_it_has_told_the_status(box, flags):
+    box.policy("mode full\nconfine leftovers\n")
+    # The keeper gives a process that ignores SIGTERM some time before it reports.
+    launcher = start(box, BASH, "-c", "trap '' TERM; sleep 5 >&- 2>&- & echo $$ $PPID", flags=flags)
+    agent, keeper = map(int, launcher.stdout.readline().split())
+    wait_until(lambda: not os.path.exists(f"/proc/{agent}"))
+    os.kill(keeper, signal.SIGKILL)
+    assert launcher.wait(30) == 137 and "keeper has died" in launcher.stderr.read()
+
+
+@each_mode
+def test_a_warning_does_no_harm_where_the_streams_are_closed(box, flags):
+    box.policy("mode full\n")
+    # The exec needs the keeper, so it returns only once the launcher has warned and continued it.
+    box.write("agent", "kill -STOP $PPID; bash -c :; sleep 0.1; exit 5")
+    words = f"exec {box.shimgate} run {' '.join(flags)} bash agent <&- >&- 2>&-"
+    assert box.bare(BASH, "-c", words).returncode == 5
+
+
+@each_mode
 def test_a_signal_from_the_terminal_arrives_once(box, flags):
     with Terminal(box, box.shimgate, "run", *flags, PYTHON, "-c", COUNT_SIGNALS) as terminal:
         terminal.type("", "ready")
@@ -126,6 +146,31 @@ def test_is_a_job_that_can_be_stopped(each_user, flags, keys):
         terminal.type("again\n", "<again>")
         terminal.type("\x04", "prompt>")
         terminal.type("echo status $?\n", "status 5")
+
+
+@each_mode
+def test_a_job_that_was_stopped_as_a_whole_goes_on_at_the_first_fg(box, flags):
+    box.write("agent", """
+        echo "is ready"
+        kill -STOP 0; read -r word; echo "<$word>"
+        exit 5""")
+    with Terminal(box, BASH, "--norc", "-i") as terminal:
+        terminal.type(f"{box.shimgate} run {' '.join(flags)} bash agent\n", "Stopped")
+        terminal.type("", "prompt>")
+        terminal.type("fg\n", "bash agent\r\n")
+        assert "<again>" in terminal.type("again\n", "prompt>")
+        terminal.type("echo status $?\n", "status 5")
+
+
+@each_mode
+@pytest.mark.parametrize("number, status", [(signal.SIGCONT, 5), (signal.SIGKILL, 137)])
+def test_the_launcher_goes_on_when_only_the_agent_is_woken(box, flags, number, status):
+    with Terminal(box, box.shimgate, "run", *flags, BASH, "-c",
+                  "echo $$ stops; kill -STOP $$; exit 5") as terminal:
+        agent = int(terminal.type("", " stops").split()[-1])
+        wait_until(lambda: state_of(terminal.process.pid) == "T")
+        os.kill(agent, number)
+        assert terminal.process.wait(30) == status
 
 
 @each_mode

@@ -1,6 +1,7 @@
 #include "tools/shimgate/run/relay.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -8,7 +9,9 @@
 
 #include "policy/base/arena.h"
 #include "policy/base/sys.h"
+#include "shim/process/list.h"
 #include "tools/common/tool.h"
+#include "tools/keeper/task.h"
 
 enum {
     EXIT_TIMED_OUT = 124,
@@ -17,8 +20,19 @@ enum {
     LEAVING_MILLISECONDS = 20 /* for processes that end because the agent has */
 };
 
+/* Otherwise a socket could take the place of a closed stream, and be sent our warnings. The agent
+ * finds them closed again. */
+static void fill_closed_streams(void)
+{
+    int fd;
+    while ((fd = sys_open("/", O_PATH, 0)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    sys_close(fd);
+}
+
 struct relay relay_begin(void)
 {
+    fill_closed_streams();
     return (struct relay){.keeper.socket = -1,
                           .caller_ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN};
 }
@@ -43,9 +57,9 @@ void relay_restore(const struct relay *relay)
 /* A terminal signals a whole process group, except that a hang-up goes to the session's leader. */
 static bool agent_has_it(const struct relay *relay, const struct signalfd_siginfo *signal)
 {
-    int number = (int)signal->ssi_signo;
+    int number = (int)signal->ssi_signo, sender = (int)signal->ssi_pid;
     if (signal->ssi_code != SI_KERNEL)
-        return (pid_t)signal->ssi_pid == relay->keeper.agent;
+        return sender == relay->keeper.agent || sender == relay->keeper.pid;
     if (number == SIGALRM || ((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid()))
         return false;
     return getpgid(relay->keeper.agent) == getpgrp();
@@ -70,20 +84,36 @@ static void signal_self(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
-/* The shell that started us sees the job stop only if we do. With no terminal, whoever stopped the
- * agent will continue the agent alone. */
-static void stop_too(int number)
+static bool is_gone(int agent)
+{
+    return SYS(kill, agent, 0) == -ESRCH;
+}
+
+/* If the whole job was stopped, we hear of it only once it has been continued. */
+static bool has_gone_on(int agent)
+{
+    struct arena arena = {0};
+    const char *status =
+        proc_is_ours(&arena) ? task_text(&arena, task_living(agent), "status") : "";
+    bool is_running = *status && !strcasestr(status, "\nState:\tT");
+    arena_release(&arena);
+    return is_running || is_gone(agent);
+}
+
+/* The shell that started us sees the job stop only if we do. With no terminal, no shell waits for
+ * that. */
+static void stop_too(const struct relay *relay, int number)
 {
     int terminal = sys_open("/dev/tty", O_RDONLY | O_NONBLOCK, 0);
     sys_close(terminal);
-    if (number != SIGSTOP || terminal >= 0)
+    if ((number != SIGSTOP || terminal >= 0) && !has_gone_on(relay->keeper.agent))
         signal_self(number);
 }
 
 static void take_status(struct relay *relay, const struct keeper_report *report)
 {
     if (WIFSTOPPED(report->number)) {
-        stop_too(WSTOPSIG(report->number));
+        stop_too(relay, WSTOPSIG(report->number));
         return;
     }
     relay->end = *report;
@@ -114,9 +144,13 @@ static void read_report(struct relay *relay)
     }
     close(relay->keeper.reports);
     relay->keeper.reports = -1;
-    if (!relay->has_ended)
-        cli_fail(0, "warning: the session's keeper has died, so whatever needs it is now refused. "
-                    "Start the agent again.");
+    if (relay->has_ended)
+        return;
+    cli_fail(0, "warning: the session's keeper has died, so whatever needs it is now refused. "
+                "Start the agent again.");
+    /* If the keeper had already waited for the agent, its status is lost. */
+    if (is_gone(relay->keeper.agent))
+        take_status(relay, &(struct keeper_report){.number = W_EXITCODE(0, SIGKILL)});
 }
 
 /* Returns false if nothing has happened in that time. */
@@ -165,10 +199,11 @@ bool relay_leave(struct relay *relay)
     while (relay->keeper.reports >= 0 && wait_for_news(relay, patience) && !is_interrupted(relay));
     if (relay->keeper.reports >= 0)
         return relay->end.is_last;
-    /* Whoever adopts the keeper may never wait for it, as in a container. */
-    struct pollfd end = {.fd = (int)SYS(pidfd_open, relay->keeper.pid, 0), .events = POLLIN};
-    poll(&end, 1, LEAVING_MILLISECONDS);
-    reap(relay);
+    /* Whoever adopts the keeper or its git may never wait for them, as in a container. */
+    do
+        reap(relay);
+    while (process_has_children() && wait_for_news(relay, LEAVING_MILLISECONDS) &&
+           !is_interrupted(relay));
     return true;
 }
 
