@@ -32,17 +32,18 @@ static struct {
     char line[512]; /* under the lock */
 } leftovers;
 
-/* Also notes the agent's daemon. The keeper's own children, such as git, are in its session. */
+/* Also notes the agent's daemon. */
 static struct processes find_commands(struct arena *arena)
 {
     struct processes all = processes_list(arena), found = {.items = all.items};
     struct process keeper = process_find(arena, (uint32_t)getpid());
     for (size_t i = 0; i < all.count; i++) {
-        int pid = (int)all.items[i].pid;
-        if (all.items[i].start < keeper.start || getsid(pid) == getpid() ||
-            !process_is_within(arena, all.items[i], keeper))
+        if (all.items[i].start < keeper.start)
             continue;
-        enum role role = member_find(arena, pid).state.lineage.role;
+        struct member member = member_find(arena, (int)all.items[i].pid);
+        enum role role = member.state.lineage.role;
+        if (!member.is_ours)
+            continue;
         if (role_is_agent(role))
             leftovers.daemon = all.items[i];
         else if (role == ROLE_COMMAND)

@@ -73,14 +73,26 @@ static struct member known_as(const struct process_state *state)
         .is_ours = true, .is_known = true, .party = party_of(&state->lineage), .state = *state};
 }
 
+/* An ancestor may end during the walk, as a daemon's parent does. What lay beneath it has been
+ * adopted by then, so the walk begins again at `first`. */
+static struct process find_parent(struct arena *arena, struct process process, int first)
+{
+    struct process parent = process_find(arena, process.parent);
+    bool has_ended = !parent.pid && process_find(arena, process.pid).parent != process.parent;
+    return has_ended ? process_find(arena, (uint32_t)first) : parent;
+}
+
 static struct member find_by_descent(struct arena *arena, int pid)
 {
     /* The supervisor asks for checkpoints as any process would. */
     struct member member = {.is_ours = pid == getpid(), .state.lineage.restriction = NO_GRANTS};
+    /* The keeper's git descends from it too, but is alone in sharing its terminal session. */
+    if (getsid(pid) == getpid())
+        return member;
     struct process process = process_find(arena, (uint32_t)pid);
     for (int depth = 0; !member.is_ours && process.pid && depth < LONGEST_ANCESTRY; depth++) {
         member.is_ours = process.parent == (uint32_t)getpid();
-        process = process_find(arena, process.parent);
+        process = find_parent(arena, process, pid);
         struct process_state state;
         if (member.is_ours || !process.pid || !find_registered(arena, (int)process.pid, &state))
             continue;

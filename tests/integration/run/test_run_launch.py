@@ -119,6 +119,20 @@ def test_a_warning_does_no_harm_where_the_streams_are_closed(box, flags):
     assert box.bare(BASH, "-c", words).returncode == 5
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_time_out_spares_the_keepers_own_git(box):
+    began, signalled, over = (box.workspace / name for name in ("began", "signalled", "over"))
+    git = box.write(box.outside / "git", f"""\
+        #!/bin/bash
+        trap '>{signalled}' TERM; >{began}
+        for i in {{1..600}}; do [ -e {over} ] || sleep 0.05; done""", 0o755)
+    box.policy("include @default\n")
+    box.write("agent", f"trap 'sleep 0.3; >{over}' TERM; sleep 60 & wait")
+    done = box.bare("unshare", "--mount", "sh", "-c", f"""mount --bind {git} /usr/bin/git &&
+        exec {box.shimgate} run --timeout 2 bash agent""", env={"PATH": "/usr/bin"})
+    assert (done.returncode, began.exists(), signalled.exists()) == (124, True, False)
+
+
 @each_mode
 def test_a_signal_from_the_terminal_arrives_once(box, flags):
     with Terminal(box, box.shimgate, "run", *flags, PYTHON, "-c", COUNT_SIGNALS) as terminal:
