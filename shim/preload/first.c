@@ -56,28 +56,46 @@ static const char *find_launcher(struct arena *arena)
     return keeper_program(arena, path_real(arena, own_library_path()));
 }
 
+static bool is_own_tool(struct arena *arena, const char *exec_path, const char *name)
+{
+    const char *launcher = find_launcher(arena);
+    const char *tool = launcher ? path_join(arena, path_folder(arena, launcher), name) : NULL;
+    return tool && equal(path_real(arena, exec_path), path_real(arena, tool));
+}
+
 bool first_is_launcher(struct arena *arena, const char *exec_path)
 {
     char **argv = initial_argv();
-    if (vector_length(argv) < 2 || !equal(argv[1], "run"))
-        return false;
-    const char *launcher = find_launcher(arena);
-    return launcher && equal(path_real(arena, exec_path), path_real(arena, launcher));
+    return vector_length(argv) > 1 && equal(argv[1], "run") &&
+           is_own_tool(arena, exec_path, "shimgate");
+}
+
+static char *const *without_guard(struct arena *arena, char *const *envp)
+{
+    struct vector others = {arena};
+    for (; envp && *envp; envp++)
+        if (!guard_sets_variable(*envp))
+            vector_add(&others, *envp);
+    return vector_end(&others, NULL);
+}
+
+void first_leave_own_tool(struct arena *arena, struct exec_words own)
+{
+    if (environment_value(own.envp, "LD_PRELOAD") &&
+        (is_own_tool(arena, own.path, "shimgate") || is_own_tool(arena, own.path, "shimlog")))
+        SYS(execve, own.path, own.argv, without_guard(arena, own.envp));
 }
 
 /* The agent's other preloads must not run in the keeper, so they travel in a flag. */
 static long exec_launcher(struct arena *arena, const char *launcher, struct exec_words own)
 {
-    struct vector argv = {arena}, envp = {arena};
+    struct vector argv = {arena};
     const char *preload = environment_value(own.envp, "LD_PRELOAD");
     VECTOR_ADD(&argv, "shimgate", "run", PRELOADED_FLAG, own.path);
     if (preload)
         VECTOR_ADD(&argv, PRELOAD_LIST_FLAG, preload);
     vector_add(&argv, "--");
-    for (char *const *variable = own.envp; variable && *variable; variable++)
-        if (!guard_sets_variable(*variable))
-            vector_add(&envp, *variable);
-    return SYS(execve, launcher, vector_end(&argv, own.argv), vector_end(&envp, NULL));
+    return SYS(execve, launcher, vector_end(&argv, own.argv), without_guard(arena, own.envp));
 }
 
 const char *first_hand_over(struct arena *arena, struct exec_words own)

@@ -9,6 +9,10 @@ struct exec_words first_exec(struct arena *arena, const char *exec_path);
 /* Whether this process is `shimgate run`, which begins its own session. */
 bool first_is_launcher(struct arena *arena, const char *exec_path);
 
+/* Where a shell has exported LD_PRELOAD, starts shimgate or shimlog again without it, since they
+ * are no agents. Returns for any other program. */
+void first_leave_own_tool(struct arena *arena, struct exec_words own);
+
 /* Replaces this process with `shimgate run`, which starts its program again as the agent. Returns
  * only if it cannot, with a warning that says what the session will lack. */
 const char *first_hand_over(struct arena *arena, struct exec_words own);

@@ -244,6 +244,7 @@ static void begin_session(struct arena *arena, const struct load *load)
         return;
     }
     struct exec_words own = first_exec(arena, load->exec_path);
+    first_leave_own_tool(arena, own);
     begin_alone(arena, load, first_hand_over(arena, own));
     start_again(arena, load, own);
 }

@@ -101,6 +101,16 @@ def test_a_preloaded_launcher_makes_one_session(box):
     assert [record["argv"] for record in box.records()] == [["true"]]
 
 
+def test_the_tools_begin_no_session_where_the_library_is_exported(box):
+    box.policy("include @default\n")
+    work = box.write("work", "kept")
+    assert box.bash("rm work").returncode == 0 and not work.exists()
+    assert box.guarded(box.shimlog).returncode == 0
+    assert box.guarded(box.shimgate, "undo", "--yes").returncode == 0
+    assert work.read_text() == "kept"
+    assert [record["type"] for record in box.records()].count("start") == 1
+
+
 @pytest.fixture(scope="session")
 def go_agent(build):
     if not shutil.which("go"):
