@@ -111,6 +111,15 @@ def test_the_tools_begin_no_session_where_the_library_is_exported(box):
     assert [record["type"] for record in box.records()].count("start") == 1
 
 
+def test_an_entry_script_that_ends_in_the_launcher_is_told_what_to_do(box):
+    box.policy("include @default\n")
+    box.write("entry", f"#!/bin/bash\nexec {box.shimgate} run -- touch marker\n", 0o755)
+    done = box.guarded("./entry")
+    assert (done.returncode, box.marker.exists()) == (125, False)
+    assert "Start that script without LD_PRELOAD" in done.stderr
+    assert box.bare("./entry").returncode == 0 and box.marker.exists()
+
+
 @pytest.fixture(scope="session")
 def go_agent(build):
     if not shutil.which("go"):

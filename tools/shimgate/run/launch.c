@@ -32,18 +32,26 @@ enum {
 };
 
 /* A new session would get a command out from under its policy. An agent is not held to the policy
- * in any case, but a supervisor would put it back into its own session. */
-static bool is_guarded_command(struct arena *arena)
+ * in any case, but a supervisor would put it back into its own session. Returns NULL, or why this
+ * process has to stay in the session that it has. */
+static const char *why_not_nested(struct arena *arena)
 {
     const char *session = environment_value(environ, SESSION_VARIABLE);
     const char *process = environment_value(environ, PROCESS_VARIABLE);
     struct session outer;
     struct process_state state;
     if (!session)
-        return false;
-    return !process || !session_decode(arena, session, &outer, &(const char *){NULL}) ||
-           !process_decode(arena, process, &state) || (outer.flags & SESSION_SUPERVISED) ||
-           state.stamp.pid != (uint32_t)getpid() || state.lineage.role == ROLE_COMMAND;
+        return NULL;
+    if (!process || !session_decode(arena, session, &outer, &(const char *){NULL}) ||
+        !process_decode(arena, process, &state) || state.stamp.pid != (uint32_t)getpid() ||
+        state.lineage.role == ROLE_COMMAND)
+        return "this is already a guarded command, and it keeps the policy that it has. Run the "
+               "command without shimgate run";
+    if (outer.flags & SESSION_SUPERVISED)
+        return "a session has already begun for the script that runs this, and one cannot begin "
+               "inside another. Start that script without LD_PRELOAD or shimgate run, or have it "
+               "start the agent directly";
+    return NULL;
 }
 
 /* Landlock cannot keep a command from one file in a folder that it may write. */
@@ -84,10 +92,9 @@ static void choose_supervisor(struct arena *arena, const struct launch *launch,
 /* Fills in the keeper's guard and socket. Returns NULL, or why the session cannot begin. */
 static const char *begin(struct arena *arena, struct launch *launch, struct keeper *keeper)
 {
-    if (is_guarded_command(arena))
-        return "this is already a guarded command, and it keeps the policy that it has. Run the "
-               "command without shimgate run";
-    const char *error;
+    const char *error = why_not_nested(arena);
+    if (error)
+        return error;
     launch->request.envp = environ;
     launch->request.library = loadable_library(arena, &error);
     if (!launch->request.library)
