@@ -67,7 +67,7 @@ class Box:
             folder.mkdir()
             self.own(folder)
         self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home), "TMPDIR": str(self.temp),
-                    "LANG": "C.UTF-8", "SHIMGATE_LOG": str(self.ring)}
+                    "LANG": "C.UTF-8", "SHELL": "/bin/sh", "SHIMGATE_LOG": str(self.ring)}
         if "TSAN_OPTIONS" in os.environ:
             self.env["TSAN_OPTIONS"] = os.environ["TSAN_OPTIONS"]
 

@@ -63,7 +63,7 @@ def test_deny_rules_and_untrusted_places_are_still_refused(world):
 @pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 def test_tmux_does_not_walk_out_through_the_users_server(world):
     box = world.box
-    box.env.update(TMUX_TMPDIR=box.temp, SHELL="/bin/sh")
+    box.env["TMUX_TMPDIR"] = box.temp
     world.outsider("tmux", "-D")
     assert wait_until((box.temp / f"tmux-{box.uid or os.getuid()}/default").exists)
     command = f"tmux new-session -d 'touch {box.outside}/out'"
