@@ -43,6 +43,9 @@ struct exec_words first_exec(struct arena *arena, const char *exec_path)
         own.argv = script_words(own.argv, exec_path);
     } else if (kind == EXECUTABLE_MISSING) {
         own.path = arena_format(arena, "/proc/self/fd/%ld", SYS(openat, 0, OWN_PROGRAM, O_PATH));
+    } else if (program && kind == EXECUTABLE_OTHER) {
+        /* binfmt_misc has started an interpreter, and the words are already that one's. */
+        own.path = program;
     } else if (program && executable_inspect(arena, &here, OWN_PROGRAM).kind == EXECUTABLE_STATIC) {
         /* A loader that was started by hand has taken its own words out of argv. */
         own.path = program;

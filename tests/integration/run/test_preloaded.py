@@ -1,6 +1,7 @@
 """LD_PRELOAD starts the session that shimgate run does, and the agent cannot tell."""
 import json
 import os
+import platform
 import pty
 import shutil
 import signal
@@ -61,6 +62,22 @@ def test_its_words_and_descriptors_survive(box, route, way):
                      for setting in ("", f"export {box.launcher(route)[1]};"))
     assert "typed" in bare.stdout and (guarded.returncode, guarded.stdout) == (0, bare.stdout)
     assert layers(box)
+
+
+@ALL_ROUTES
+@pytest.mark.parametrize("flags", ["", "P"])
+def test_a_program_that_binfmt_misc_interprets_starts(box, route, flags):
+    if tuple(map(int, platform.release().split(".")[:2])) < (6, 7):
+        pytest.skip("needs a binfmt_misc for each user namespace")
+    box.write("agent.foreign", "FOREIGN\0", 0o755)
+    register = (f"mount -t binfmt_misc none {box.outside} && "
+                f"echo :test:E::foreign::/bin/echo:{flags} >{box.outside}/register && exec \"$@\"")
+    bare, guarded = (box.bare("unshare", "--map-root-user", "--mount", "sh", "-c", register, "-",
+                              *words, "./agent.foreign", "word")
+                     for words in ([], box.launcher(route)))
+    if bare.returncode:
+        pytest.skip("needs namespaces")
+    assert (guarded.returncode, guarded.stdout) == (0, bare.stdout) and layers(box)
 
 
 @ALL_ROUTES
