@@ -78,8 +78,11 @@ static struct member known_as(const struct process_state *state)
 static struct process find_parent(struct arena *arena, struct process process, int first)
 {
     struct process parent = process_find(arena, process.parent);
-    bool has_ended = !parent.pid && process_find(arena, process.pid).parent != process.parent;
-    return has_ended ? process_find(arena, (uint32_t)first) : parent;
+    if (parent.pid)
+        return parent;
+    struct process now = process_find(arena, process.pid);
+    bool is_topmost = now.pid && now.parent == process.parent;
+    return is_topmost ? parent : process_find(arena, (uint32_t)first);
 }
 
 static struct member find_by_descent(struct arena *arena, int pid)

@@ -72,3 +72,24 @@ def test_a_daemon_that_forked_twice_can_still_be_signalled(world):
     wait_until(lambda: status_of(daemon)[1] == str(run.keeper))
     assert run(f"/bin/kill {daemon}").returncode == 0
     wait_until(lambda: not status_of(daemon))
+
+
+def test_a_process_whose_ancestors_are_ending_is_still_served(world):
+    done = world.begin("include @default\n").python("""
+        import os, socket, time
+        for _ in range(40):
+            ended, end = os.pipe()
+            if os.fork() == 0:
+                for depth in range(8):
+                    if os.fork():
+                        time.sleep((8 - depth) * 0.0006)
+                        os._exit(0)
+                for _ in range(15):
+                    socket.socket().close()
+                os.write(end, b"served")
+                os._exit(0)
+            os.close(end)
+            os.wait()
+            assert os.read(ended, 9) == b"served"
+        """)
+    assert (done.returncode, done.stderr) == (0, "")
