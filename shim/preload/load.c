@@ -36,7 +36,7 @@ static char **find_argv(void)
     };
     if (!loader_is_musl())
         return (char **)__libc_stack_end + 1;
-    if (getauxval(AT_RANDOM) - (uintptr_t)environ > FARTHEST)
+    if (!environ || getauxval(AT_RANDOM) - (uintptr_t)environ > FARTHEST)
         return none;
     char **argv = environ - 1;
     while ((uintptr_t)argv[-1] != (uintptr_t)(environ - 1 - argv))
