@@ -37,14 +37,14 @@ ARM_MUSL_CC = aarch64-linux-gnu-gcc -nostdinc -isystem $(ARM_ROOT)/usr/include/a
 	-isystem $(shell aarch64-linux-gnu-gcc -print-file-name=include) -isystem $(ARM_MUSL)/include
 
 $(ARM_ROOT)/unpacked:
-	scripts/unpack-packages $(@D) arm64 libjansson-dev libsodium-dev libevent-dev musl musl-dev \
-		libc6 libtinfo6 bash dash busybox
+	scripts/unpack-packages $(@D) arm64 libjansson-dev libsodium-dev libevent-dev libssl-dev \
+		musl musl-dev libc6 libtinfo6 bash dash busybox
 	cp /usr/include/uthash.h /usr/include/utlist.h $(@D)/usr/include/
 	touch $@
 
 aarch64: $(ARM_ROOT)/unpacked
 	@$(MAKE) $(ARM_MAKE) BUILD=$(ARM_BUILD) CC=aarch64-linux-gnu-gcc \
-		CPPFLAGS='-idirafter $(ARM_ROOT)/usr/include' \
+		CPPFLAGS='$(addprefix -idirafter $(ARM_ROOT)/usr/include,/ /aarch64-linux-gnu)' \
 		TOOL_LIBS='$(TOOL_LIBS:-l%=$(ARM_ROOT)/usr/lib/aarch64-linux-gnu/lib%.a)' \
 		$(PORTABLE_FILES:%=$(ARM_BUILD)/%)
 	@$(call musl_headers,$(ARM_MUSL)/include,$(ARM_HEADERS),$(ARM_HEADERS)/asm)

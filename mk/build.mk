@@ -8,7 +8,7 @@ CORE_SOURCES := $(filter-out $(PRELOAD_SOURCES),$(call sources,policy shim)) $(P
 COMMON_SOURCES := $(call sources,tools/common) $(PRESET_TEXT)
 SHIMLOG_SOURCES := $(call sources,tools/shimlog)
 SHIMGATE_SOURCES := $(call sources,tools/shimgate tools/keeper tools/checkpoint)
-TOOL_LIBS ?= -ljansson -lsodium -levent_pthreads -levent_core -pthread
+TOOL_LIBS ?= -ljansson -lsodium -levent_openssl -levent_pthreads -levent_core -lssl -lcrypto -pthread
 
 all: $(BUILD)/shimgate $(BUILD)/shimlog
 

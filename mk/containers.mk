@@ -9,7 +9,7 @@ OLD_GLIBC = $(and $(call has_command,micromamba),$(filter x86_64,$(MACHINE)),$(R
 $(ROOTS)/debian.tar:
 	@mkdir -p $(@D)
 	scripts/debian-root $@ --variant=essential \
-		--include=python3-minimal,libjansson4,libsodium23,libevent-pthreads-2.1-7
+		--include=python3-minimal,libjansson4,libsodium23,libevent-pthreads-2.1-7,libevent-openssl-2.1-7
 
 $(ROOTS)/musl/made: tests/packaging/make-musl-root | $(MUSL_LIBRARY)
 	@mkdir -p $(ROOTS)

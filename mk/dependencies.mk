@@ -16,7 +16,8 @@ demo:
 
 $(BUILD)/host/ready: COMPILER = "stdio.h uthash.h" $(HOST_CC)
 $(BUILD)/library/ready: COMPILER = "stdio.h uthash.h" $(CC) $(CPPFLAGS)
-$(BUILD)/tool/ready: COMPILER = "stdio.h uthash.h jansson.h sodium.h event2/event.h" $(CC) $(CPPFLAGS)
+$(BUILD)/tool/ready: COMPILER = "stdio.h uthash.h jansson.h sodium.h event2/event.h \
+	openssl/ssl.h" $(CC) $(CPPFLAGS)
 $(BUILD)/%/ready:
 	@scripts/check-compiler $(COMPILER)
 	@mkdir -p $(@D) && touch $@

@@ -242,15 +242,17 @@ enum grant_flag {
 };
 
 /* Things that are granted or listed one by one. Each has a slot. */
-#define ITEM_NAMES "write read variable capability pass connect"
+#define ITEM_NAMES "write read variable capability pass connect credential request"
 enum item_kind {
     ITEM_WRITE,
     ITEM_READ,
     ITEM_VARIABLE,
     ITEM_CAPABILITY,
     ITEM_PASS,
-    ITEM_CONNECT, /* a destination, as destination_text writes it */
-    ITEM_SOCKET,  /* a Unix socket's path after `grant connect` */
+    ITEM_CONNECT,    /* a destination, as destination_text writes it */
+    ITEM_CREDENTIAL, /* this and the next are read by policy/pattern/opening.h */
+    ITEM_REQUEST,
+    ITEM_SOCKET, /* a Unix socket's path after `grant connect` */
     ITEM_HIDE,
     ITEM_TRUST,
     ITEM_WITHHOLD,
@@ -335,6 +337,7 @@ enum setting {
     SETTING_JUDGES_OPENS,    /* derived: some rule says `when-opened` */
     SETTING_WITHHOLDS,       /* derived */
     SETTING_LIMITS_TIME,     /* derived: some command has a time limit */
+    SETTING_READS_REQUESTS,  /* derived: something grants a credential or a request */
     SETTING_NO_MEMORY_ORDER, /* in the order of PROTECTION_IDS */
     SETTING_NO_FILE_LIMIT,
     SETTING_NO_LEFTOVERS,

@@ -136,6 +136,8 @@ static const char *plain_format(enum reason reason)
     case REASON_KEEPER:
         return "what it needs comes through shimgate's keeper, which cannot serve it (%s). Tell "
                "the user.";
+    case REASON_PROTOCOL:
+        return "%s.";
     case REASON_POLICY:
         return "the policy cannot be used (%s). Tell the user.";
     default:
@@ -180,6 +182,10 @@ static void add_cause(struct text *text, const struct session *session,
         text_format(text, "%s is not a granted destination. Ask the user for `grant connect %s`.",
                     detail, detail);
         break;
+    case REASON_REQUEST:
+        text_format(text, "%s is not a granted request. Ask the user for `grant request %s`.",
+                    detail, detail);
+        break;
     case REASON_NEEDS_APPROVAL ... REASON_APPROVER_DIED:
     case REASON_APPROVAL_WITHDRAWN:
         add_approval(text, decision);
@@ -212,6 +218,7 @@ static bool can_be_allowed(const struct session *session, const struct decision 
     case REASON_ENVIRONMENT:
     case REASON_NO_APPROVER:
     case REASON_DESTINATION:
+    case REASON_REQUEST:
     case REASON_HIDDEN:
         return true;
     default:

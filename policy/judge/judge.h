@@ -161,9 +161,10 @@ static inline unsigned lineage_axes(const struct policy *policy, const struct li
 /* Those on which some command may be. */
 static inline unsigned policy_axes(const struct policy *policy)
 {
-    return policy_setting(policy, SETTING_ON_MISS) == ON_MISS_CONFINE
-               ? CONFINE_AXES
-               : policy_setting(policy, SETTING_CONFINE) & CONFINE_AXES;
+    if (policy_setting(policy, SETTING_ON_MISS) == ON_MISS_CONFINE)
+        return CONFINE_AXES;
+    return (policy_setting(policy, SETTING_CONFINE) & CONFINE_AXES) |
+           (policy_setting(policy, SETTING_READS_REQUESTS) ? CONFINE_NETWORK : 0);
 }
 
 /* Tests one rule alone, for its examples. */
@@ -223,7 +224,7 @@ struct decision {
     struct lineage child;
     uint32_t limits[LIMIT_COUNT];
     bool isolate;
-    char *const *dropped;  /* names of variables that the program does not get; may be NULL */
+    char *const *dropped;  /* variables that it does not get, as in `plan.edits`; may be NULL */
     char *const *given;    /* assignments that an agent gets from `settings`; may be NULL */
     const char **discards; /* what it could destroy, relative to the workspace; "." is all of it */
     size_t discard_count;

@@ -4,6 +4,7 @@
 #include "policy/base/text.h"
 #include "policy/judge/agent.h"
 #include "policy/judge/match.h"
+#include "policy/judge/openings.h"
 #include "policy/pattern/regex.h"
 
 #define UNKNOWN_ARGUMENTS "its arguments"
@@ -308,6 +309,8 @@ static void take_grants(const struct judge *judge, const struct statement *rule,
     /* The variable stays in the environment, so its grant has to stay too. */
     for (unsigned slot = 0; policy_next_item(&judge->policy, &grants.items, ITEM_VARIABLE, &slot);)
         slots_add(&child->inherited.items, slot - 1);
+    /* So does a placeholder, and the limits on its use must go wherever it goes. */
+    openings_merge(&judge->policy, &child->inherited.items, &grants.items);
 }
 
 /* Of two allow rules that failed, the one with more words is the likelier to have been meant. */

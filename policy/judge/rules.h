@@ -45,6 +45,7 @@ bool apply_variable_rules(const struct judge *judge, const struct invocation *in
 /* The names of the suspect variables that neither the agent started with nor the user's settings
  * name. */
 char **variables_not_users(const struct judge *judge, char *const *envp);
-/* The names of those that `withhold` keeps from a command with these grants. */
+/* The names of those that `withhold` keeps from a command with these grants, and the assignments of
+ * those that get placeholders. */
 char **variables_withheld(const struct judge *judge, char *const *envp,
                           const struct grants *grants);

@@ -4,6 +4,7 @@
 #include "policy/base/digest.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/judge/credentials.h"
 #include "policy/judge/rules.h"
 #include "policy/judge/setup.h"
 
@@ -178,16 +179,22 @@ bool variable_is_withheld(const struct judge *judge, const char *assignment,
     const struct word *word;
     for (unsigned slot = 0; (word = policy_next_item(&judge->policy, all, ITEM_WITHHOLD, &slot));)
         if (word_matches_name(word, variable.name))
-            return !is_granted(judge, &variable, grants, NULL);
+            return !is_granted(judge, &variable, grants, NULL) &&
+                   !is_credential(judge, variable.name);
     return false;
 }
 
 char **variables_withheld(const struct judge *judge, char *const *envp, const struct grants *grants)
 {
     struct vector names = {judge->arena};
-    for (; envp && *envp; envp++)
-        if (variable_is_withheld(judge, *envp, grants))
-            vector_add(&names, arena_copy(judge->arena, *envp, strcspn(*envp, "=")));
+    char **credentials = credential_names(judge);
+    for (char *const *at = envp; at && *at; at++) {
+        const char *replaced = credentials_replaced(judge->arena, credentials, envp, *at);
+        if (variable_is_withheld(judge, *at, grants))
+            vector_add(&names, arena_copy(judge->arena, *at, strcspn(*at, "=")));
+        else if (replaced)
+            vector_add(&names, replaced);
+    }
     return vector_end(&names, NULL);
 }
 

@@ -44,6 +44,8 @@ const char *reason_name(enum reason reason)
         [REASON_OTHER_PROCESS] = "other-process",
         [REASON_DISK] = "disk",
         [REASON_LEFTOVER] = "leftover",
+        [REASON_REQUEST] = "request",
+        [REASON_PROTOCOL] = "protocol",
     };
     return reason < REASON_COUNT ? names[reason] : "unknown";
 }

@@ -44,6 +44,8 @@ enum reason {
     REASON_OTHER_PROCESS, /* its limits or its priority */
     REASON_DISK,
     REASON_LEFTOVER,
+    REASON_REQUEST,  /* `grant request` does not cover it */
+    REASON_PROTOCOL, /* the keeper reads this host's requests, and cannot pass this one on */
     REASON_COUNT,
 };
 

@@ -174,10 +174,15 @@ void draft_add_literal(struct draft *draft, struct draft_clause *clause, const c
 void draft_end_rule(struct draft *draft);
 void draft_assign_marks(struct draft *draft, struct draft_clause *clause, bool trusted);
 
+/* openings.c */
+void read_openings(struct draft *draft, enum item_kind kind, size_t first,
+                   struct draft_clause *into);
+
 /* grants.c */
 struct draft_clause read_grants(struct draft *draft);
 void read_destinations(struct draft *draft, size_t first, struct draft_clause *into);
 void read_items(struct draft *draft, enum item_kind kind, size_t first, struct draft_clause *into);
+void draft_assign_slot(struct draft *draft, enum item_kind kind, struct draft_word *word);
 void read_limits(struct draft *draft, uint32_t *limits);
 
 /* settings.c: an including file beats an included one. */

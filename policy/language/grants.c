@@ -58,7 +58,7 @@ void read_limits(struct draft *draft, uint32_t *limits)
     }
 }
 
-static void assign_slot(struct draft *draft, enum item_kind kind, struct draft_word *word)
+void draft_assign_slot(struct draft *draft, enum item_kind kind, struct draft_word *word)
 {
     size_t at = 0;
     for (; at < draft->item_count; at++) {
@@ -83,7 +83,7 @@ static void add_destinations(struct draft *draft, struct token token, struct dra
 {
     if (is_one_of(token.plain, DESTINATION_SETS)) {
         draft_add_literal(draft, into, token.plain);
-        assign_slot(draft, ITEM_CONNECT, &into->words[into->count - 1]);
+        draft_assign_slot(draft, ITEM_CONNECT, &into->words[into->count - 1]);
         return;
     }
     bool is_path = strspn(token.plain, "/~$") || starts_with(token.plain, "./");
@@ -102,7 +102,7 @@ static void add_destinations(struct draft *draft, struct token token, struct dra
             draft_fail(draft, "\"%s\": %s", word->text, problem);
         else if (!is_path)
             *word = (struct draft_word){.text = destination_text(draft->arena, &destination)};
-        assign_slot(draft, is_path ? ITEM_SOCKET : ITEM_CONNECT, word);
+        draft_assign_slot(draft, is_path ? ITEM_SOCKET : ITEM_CONNECT, word);
     }
 }
 
@@ -145,7 +145,7 @@ void read_items(struct draft *draft, enum item_kind kind, size_t first, struct d
                        word->text);
         if (kind == ITEM_CAPABILITY && capability_number(word->text) < 0)
             draft_fail(draft, "unknown capability \"%s\"", word->text);
-        assign_slot(draft, kind, word);
+        draft_assign_slot(draft, kind, word);
     }
 }
 
@@ -157,8 +157,9 @@ static void check_not_grants(struct draft *draft, enum item_kind kind, size_t fi
     bool paths = kind == ITEM_WRITE || kind == ITEM_READ;
     for (size_t i = first + !paths; i < line->count; i++) {
         const char *word = line->words[i].plain;
-        /* Released policies may name a folder or a variable by one of the two newer grants. */
-        if (equal(word, "localhost") || (equal(word, "connect") && kind != ITEM_CONNECT))
+        /* Released policies may name a folder or a variable by one of the newer grants. */
+        if (is_one_of(word, "localhost credential request") ||
+            (equal(word, "connect") && kind != ITEM_CONNECT))
             continue;
         if (paths ? name_position(word, words) >= 0 : is_one_of(word, words))
             draft_fail(draft,
@@ -183,6 +184,8 @@ struct draft_clause read_grants(struct draft *draft)
             check_not_grants(draft, (enum item_kind)item, i + 1);
             if (item == ITEM_CONNECT)
                 read_destinations(draft, i + 1, &clause);
+            else if (item == ITEM_CREDENTIAL || item == ITEM_REQUEST)
+                read_openings(draft, (enum item_kind)item, i + 1, &clause);
             else
                 read_items(draft, (enum item_kind)item, i + 1, &clause);
             break;

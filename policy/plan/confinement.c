@@ -6,6 +6,7 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/judge/moved.h"
+#include "policy/judge/openings.h"
 #include "policy/judge/targets.h"
 #include "policy/plan/plan.h"
 #include "policy/plan/reach.h"
@@ -224,11 +225,42 @@ static void plan_destinations(const struct planner *planner)
         plan_proxy(planner);
 }
 
+/* They are never taken away, since a command that lost a `grant request` would gain by it. */
+static void plan_openings(const struct planner *planner, bool is_first)
+{
+    struct slots *left = &planner->in_force->items;
+    if (is_first)
+        openings_merge(&planner->judge->policy, left, &planner->grants->items);
+    struct opening opening;
+    for (unsigned slot = 0;
+         openings_next(planner->judge, &planner->grants->items, &slot, &opening);) {
+        planner->plan->grant_void |= !slots_has(left, slot - 1);
+        planner->plan->opens_tls |= is_first && (opening.is_secure || !opening.path);
+    }
+}
+
+/* For a command that has the whole network, and yet some of whose requests the keeper must read. */
+static void plan_any_destination(const struct planner *planner)
+{
+    struct restriction *in_force = planner->in_force;
+    bool is_first = in_force->network == NETWORK_OPEN;
+    planner->plan->grant_void |=
+        in_force->network > NETWORK_KEEPER || (in_force->flags & RESTRICTED_DESTINATIONS);
+    plan_openings(planner, is_first);
+    if (!is_first)
+        return;
+    in_force->network = planner->layer->network = NETWORK_KEEPER;
+    planner->layer->is_supervised = planner->judge->session->flags & SESSION_SUPERVISED;
+    plan_proxy(planner);
+}
+
 static void plan_network(const struct planner *planner, enum confine_network ungranted)
 {
     struct restriction *in_force = planner->in_force;
     struct confinement *layer = planner->layer;
     enum confine_network wanted = wanted_network(planner, ungranted);
+    if (wanted == NETWORK_KEEPER)
+        plan_openings(planner, in_force->network == NETWORK_OPEN);
     planner->plan->lacks_network = wanted < in_force->network;
     planner->plan->grant_void |= planner->plan->lacks_network;
     /* A sandbox's own network still needs the filter, which keeps other families of socket out. */
@@ -302,7 +334,10 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
         plan->grant_void = planner.in_force->flags;
     } else if (!(child->flags & LINEAGE_TRANSPARENT)) {
         unsigned confine = lineage_axes(&judge->policy, child);
-        if (confine & CONFINE_NETWORK)
+        bool is_read = openings_exist(&judge->policy, &child->grants.items);
+        if (is_read && (!(confine & CONFINE_NETWORK) || (child->grants.flags & GRANT_NETWORK)))
+            plan_any_destination(&planner);
+        else if (confine & CONFINE_NETWORK)
             plan_network(&planner, NETWORK_NONE);
         else if (planner.in_force->isolated || decision->isolate)
             plan_network(&planner, NETWORK_LOOPBACK);
@@ -313,7 +348,7 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
         if (confine & CONFINE_SIGNALS)
             plan_signals(&planner);
         plan_hidden(&planner);
-        if (confine || layer->hidden_count)
+        if (confine || is_read || layer->hidden_count)
             plan_privileges(&planner);
     }
     plan->confines = layer->writes || layer->network || layer->forbids_listening ||

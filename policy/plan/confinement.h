@@ -18,7 +18,7 @@ struct confinement {
     const char *temp;      /* the one of them that is made again, in private, if it has gone */
     const char **hidden;   /* absolute; no file at or beneath them can be read */
     size_t hidden_count;
-    const char *readable[5]; /* the guard's own files, which stay readable beneath those; or NULL */
+    const char *readable[7]; /* the guard's own files, which stay readable beneath those; or NULL */
     bool may_share_rules;    /* its Landlock rules can come from the supervisor: see ruleset.h */
     bool sockets, signals;
     const char **connectable; /* Unix sockets, or folders of them, that `sockets` leaves open */

@@ -27,6 +27,7 @@ struct plan {
     uint32_t time_limit;              /* seconds, if it needs a timer of its own */
     bool grant_void;                  /* a confined ancestor lacks what the rule grants */
     bool lacks_network;               /* and that is the network */
+    bool opens_tls; /* it is the first of its line to need the keeper's authority */
 };
 
 /* `decision` is the judge's, for `command`, which may be NULL if the judge reads from text. The

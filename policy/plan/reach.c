@@ -5,6 +5,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/judge/openings.h"
 
 enum {
     LARGEST_HOSTS_FILE = 16 << 20
@@ -18,6 +19,9 @@ struct grants reach_in_force(const struct policy *policy, const struct restricti
     reach.flags = restriction->flags & RESTRICTED_LOCALHOST ? 0 : GRANT_LOCALHOST;
     for (unsigned slot = 0; policy_next_item(policy, &restriction->items, ITEM_CONNECT, &slot);)
         slots_add(&reach.items, slot - 1);
+    openings_merge(policy, &reach.items, &restriction->items);
+    if (!(restriction->flags & RESTRICTED_DESTINATIONS) && openings_exist(policy, &reach.items))
+        reach.flags |= GRANT_NETWORK;
     return reach;
 }
 
@@ -29,14 +33,14 @@ const char *reach_of_item(const struct session *session, const struct word *item
                                      : text;
 }
 
-/* Whether a destination among `grants` covers `wanted`; for NULL, whether one is remote. */
+/* Whether a destination among `grants` covers `wanted`; for NULL, whether one is remote.
+ * Slots before `slot` do not count. */
 static bool reaches(const struct judge *judge, const struct grants *grants,
-                    const struct destination *wanted)
+                    const struct destination *wanted, unsigned slot)
 {
     const struct word *item;
     struct destination granted;
-    for (unsigned slot = 0;
-         (item = policy_next_item(&judge->policy, &grants->items, ITEM_CONNECT, &slot));) {
+    while ((item = policy_next_item(&judge->policy, &grants->items, ITEM_CONNECT, &slot))) {
         const char *rest = reach_of_item(judge->session, item);
         for (const char *text; (text = list_next(judge->arena, &rest, '\n'));)
             if (!destination_read(text, &granted) &&
@@ -49,17 +53,32 @@ static bool reaches(const struct judge *judge, const struct grants *grants,
 bool reach_covers(const struct judge *judge, const struct grants *grants,
                   const struct destination *wanted)
 {
-    return reaches(judge, grants, wanted);
+    return openings_of(judge, &grants->items, wanted).is_read ||
+           reach_is_unlimited(judge, grants, wanted);
+}
+
+bool reach_is_unlimited(const struct judge *judge, const struct grants *grants,
+                        const struct destination *wanted)
+{
+    struct opened opened = openings_of(judge, &grants->items, wanted);
+    if (opened.is_limited)
+        return reaches(judge, grants, wanted, SLOTS_PER_IMAGE);
+    return opened.is_read || (grants->flags & GRANT_NETWORK) || reaches(judge, grants, wanted, 0);
 }
 
 bool reach_has_destinations(const struct policy *policy, const struct grants *grants)
 {
-    return policy_next_item(policy, &grants->items, ITEM_CONNECT, &(unsigned){0});
+    return policy_next_item(policy, &grants->items, ITEM_CONNECT, &(unsigned){0}) ||
+           openings_exist(policy, &grants->items);
 }
 
 bool reach_is_remote(const struct judge *judge, const struct grants *grants)
 {
-    return reaches(judge, grants, NULL);
+    struct opening opening;
+    for (unsigned slot = 0; openings_next(judge, &grants->items, &slot, &opening);)
+        if (opening.destination.kind != HOST_LOOPBACK)
+            return true;
+    return (grants->flags & GRANT_NETWORK) || reaches(judge, grants, NULL, 0);
 }
 
 static bool is_spelling_of(const char *text, const char *name)

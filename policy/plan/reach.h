@@ -1,5 +1,6 @@
 /* What a command may reach through the keeper. A reach is a `struct grants` that holds only
- * GRANT_LOCALHOST and the items of `grant connect`. */
+ * GRANT_LOCALHOST and the items of `grant connect`, `credential` and `request`. Beside the last two
+ * it may hold GRANT_NETWORK, since such a command has to go through the keeper all the same. */
 #pragma once
 
 #include "policy/judge/judge.h"
@@ -15,9 +16,14 @@ struct grants reach_in_force(const struct policy *policy, const struct restricti
 /* The destinations that an item of `grant connect` stands for, one a line; or NULL. */
 const char *reach_of_item(const struct session *session, const struct word *item);
 
-/* Whether `grant connect` names it. The session's own servers need only GRANT_LOCALHOST. */
+/* Whether a grant names it. The session's own servers need only GRANT_LOCALHOST. */
 bool reach_covers(const struct judge *judge, const struct grants *grants,
                   const struct destination *wanted);
+
+/* The same, but not if only some requests may go there. `grant request` limits all that opens its
+ * host but the user's own `grant connect`. */
+bool reach_is_unlimited(const struct judge *judge, const struct grants *grants,
+                        const struct destination *wanted);
 
 /* Whether it names any destination; and any beyond this machine's loopback. */
 bool reach_has_destinations(const struct policy *policy, const struct grants *grants);

@@ -25,6 +25,9 @@ void job_put_off(struct job *job, struct stamp stamp);
 /* withheld.c: adds to the plan's edits the withheld variables that the command is granted. */
 void job_restore_withheld(const struct job *job, const struct judge *judge, struct plan *plan);
 
+/* authority.c: adds to the plan's edits what makes clients trust the keeper. It may overrule. */
+void job_trust_authority(struct job *job, const struct judge *judge, struct plan *plan);
+
 /* foresee.c: the errno with which the exec would fail, or 0. */
 int exec_would_fail(const struct attempt *attempt, const struct executable *file,
                     char *const *envp);

@@ -10,6 +10,7 @@
 #include "shim/guard/agent_files.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/facts.h"
+#include "shim/keeper/authority.h"
 #include "shim/session/saved.h"
 #include "shim/session/snapshot.h"
 
@@ -212,10 +213,13 @@ static void prepare_child(struct job *job, struct plan *plan)
         (attempt->caller != CALLER_SUPERVISOR || attempt->by_library))
         plan->lacks_network = plan->grant_void = true;
     if (plan->confinement.hidden_count) {
-        const char *readable[] = {
-            session->library, library_path(job->arena, session, OTHER_LIBC_ABI),
-            snapshot_file(job->guard->snapshot), saved_list_path(job->arena, session),
-            session->flags & SESSION_SUPERVISED ? NULL : session->ring};
+        const char *readable[] = {session->library,
+                                  library_path(job->arena, session, OTHER_LIBC_ABI),
+                                  snapshot_file(job->guard->snapshot),
+                                  saved_list_path(job->arena, session),
+                                  session->flags & SESSION_SUPERVISED ? NULL : session->ring,
+                                  authority_file(job->arena, job->guard, AUTHORITY_BUNDLE),
+                                  authority_file(job->arena, job->guard, AUTHORITY_EXTRAS)};
         memcpy(plan->confinement.readable, readable, sizeof readable);
     }
     if (attempt->caller != CALLER_LOAD)
@@ -236,6 +240,7 @@ void job_prepare(struct job *job)
     if (plan->decision->error)
         return;
     job_restore_withheld(job, &judge, plan);
+    job_trust_authority(job, &judge, plan);
     prepare_child(job, plan);
     const char *obstacle = plan->needs_sandbox && attempt->caller != CALLER_LIBC_SHELL
                                ? prepare_sandbox(job, &judge)

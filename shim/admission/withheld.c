@@ -1,11 +1,12 @@
 /* A shell lacks what `withhold` names, so the command that is granted it gets it from
- * the keeper. */
+ * the keeper. So does one whose placeholder the agent left out. */
 #include <string.h>
 #include <unistd.h>
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/judge/openings.h"
 #include "shim/admission/job.h"
 #include "shim/guard/report.h"
 #include "shim/keeper/client.h"
@@ -26,6 +27,10 @@ static bool lacks_a_granted_one(const struct judge *judge, const struct grants *
             (strchr(name, '*') || variable_is_withheld(judge, name, &(struct grants){0})))
             return true;
     }
+    struct opening opening;
+    for (unsigned slot = 0; openings_next(judge, &grants->items, &slot, &opening);)
+        if (!opening.path && !environment_value(envp, opening.name))
+            return true;
     return false;
 }
 

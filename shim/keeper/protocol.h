@@ -19,6 +19,7 @@ enum keeper_service {
     KEEPER_ENDED,      /* a child of the agent: `number` is its pid, then 32 bits of wait status */
     KEEPER_CHECKPOINT, /* the parcel has paths, an empty string, and the command's words */
     KEEPER_WITHHELD,   /* a file of the withheld variables; see tools/keeper/withheld.h */
+    KEEPER_AUTHORITY,  /* has the files of shim/keeper/authority.h written */
     KEEPER_SIGNAL,     /* `number`, to the process of the pidfd */
     KEEPER_AGENT_CHANGES,  /* the file that the parcel names; `number` has bits of enum file_need */
     KEEPER_AGENT_CONNECTS, /* to the address in `name`, which has `number` bytes */
@@ -64,6 +65,6 @@ struct keeper_request {
 struct keeper_reply {
     int32_t error;
     uint32_t reason;                  /* REASON_ALLOWED, or why `text` was refused */
-    bool is_proxy;                    /* the socket now leads to the keeper's own proxy */
+    bool is_proxy;                    /* the socket now leads to the keeper itself */
     char text[LONGEST_HOST_NAME + 8]; /* or a look-up's address, or a checkpoint's number */
 };

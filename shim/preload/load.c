@@ -165,12 +165,16 @@ static struct admission *admit_or_stop(struct arena *arena, const struct attempt
 }
 
 /* In place, since main and /proc both see the kernel's own strings. */
-static void wipe_variables(char *const *names)
+static void wipe_variables(char *const *edits)
 {
-    for (; names && *names; names++) {
-        for (char *value; (value = (char *)environment_value(environ, *names));) {
-            size_t name = strlen(*names) + 1;
-            memset(value - name, 0, name + strlen(value));
+    for (; edits && *edits; edits++) {
+        size_t length = strcspn(*edits, "=");
+        for (char **slot = environ; slot && *slot; slot++) {
+            if (strncmp(*slot, *edits, length) != 0 || (*slot)[length] != '=')
+                continue;
+            memset(*slot, 0, strlen(*slot));
+            if ((*edits)[length])
+                *slot = arena_string(current_arena(), *edits);
         }
     }
 }

@@ -19,6 +19,7 @@ enum record_type {
     RECORD_CHANGE,     /* a guarded file, which `detail` names, differs as the session ends */
     RECORD_FILE,       /* `detail` is a file in the workspace; `argv` is made, changed or removed */
     RECORD_LEFTOVER,   /* a command that has outlived the agent; `detail` says what became of it */
+    RECORD_REQUEST,    /* `detail` is its method and URL, less the query */
 };
 
 enum record_flag {
@@ -47,7 +48,7 @@ enum record_extra {
     EXTRA_CALL,
     EXTRA_RULE_ID,
     EXTRA_GRANTS, /* a list */
-    EXTRA_STATUS, /* of an end, as a shell gives it */
+    EXTRA_STATUS, /* of an end, as a shell gives it; or of a request */
     EXTRA_DURATION,
     EXTRA_VERSION, /* from here on, of a start */
     EXTRA_HOST,

@@ -8,6 +8,8 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/base/vector.h"
+#include "policy/judge/credentials.h"
 #include "policy/judge/moved.h"
 #include "policy/review/examples.h"
 #include "shim/process/process.h"
@@ -259,6 +261,16 @@ static const char *check_examples(struct arena *arena, const struct session_star
     return NULL;
 }
 
+/* A credential is a secret whatever it is called, so each is listed again under a telling name. */
+static char **with_credentials(const struct judge *judge, char *const *envp)
+{
+    struct vector secrets = {judge->arena};
+    for (char **name = credential_names(judge); *name; name++)
+        vector_add(&secrets,
+                   arena_format(judge->arena, "SECRET=%s", environment_value(envp, *name) ?: ""));
+    return vector_end(&secrets, envp);
+}
+
 struct session_start session_start(struct arena *arena, const struct session_request *request)
 {
     /* A policy that is only being tried out is taken alone, with no lock and no layers. */
@@ -307,7 +319,8 @@ struct session_start session_start(struct arena *arena, const struct session_req
     session->trusted = session_trusted_folders(&judge, variable(envp, "PATH"));
     own_files_finish(&judge, &start);
     start.settings = settings_read(&judge, request->envp);
-    session->secrets = known_secrets(arena, request->envp, start.compiled.log_masks);
+    session->secrets =
+        known_secrets(arena, with_credentials(&judge, request->envp), start.compiled.log_masks);
     session->setup = start.settings.setup;
     session->mirrors = sources_read(&judge, envp, NAMES_MIRRORS);
     session->remotes = sources_read(&judge, envp, NAMES_REMOTES);

@@ -13,6 +13,7 @@ from network import AGENT, network
 from peers import PEERS, SANDBOXES, Unavailable
 from rig import (BUILD, ROOT, SHIMGATE, SHIMLOG, STARTS, Rig, cpu_seconds, heading, interleave,
                  row)
+from tls import tls
 
 CODING = "include @coding\ninclude @danger\n"
 
@@ -182,7 +183,7 @@ def memory(rig):
 
 PARTS = {"spawn": spawn, "hiding": hiding, "pipeline": pipeline, "call": call, "open": opens,
          "build": build, "rules": rules, "scaling": scaling, "memory": memory, "network": network,
-         "checkpoints": checkpoints, "files": files, "agent": agent_start}
+         "tls": tls, "checkpoints": checkpoints, "files": files, "agent": agent_start}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -132,6 +132,11 @@ void client_record_refusal(const struct client *client)
     if (!client->reply.reason)
         return;
     record_once(client, (enum reason)client->reply.reason, client->reply.text);
+    client_keep_refusal(client);
+}
+
+void client_keep_refusal(const struct client *client)
+{
     size_t at = (size_t)client->pid % COUNT_OF(refusals);
     pthread_mutex_lock(&refusals_lock);
     refusals[at].pid = client->pid;

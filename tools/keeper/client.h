@@ -33,6 +33,8 @@ void client_refuse(struct client *client, enum reason reason, const char *text);
 
 /* Records the refusal in the reply, for a client that will not hear it from the library. */
 void client_record_refusal(const struct client *client);
+/* Only keeps it, for when the library asks as its program fails. */
+void client_keep_refusal(const struct client *client);
 void client_recall_refusal(struct client *client);
 
 /* Once for each process. Returns false if the policy requires a record that cannot be written. */

@@ -12,6 +12,7 @@
 #include "tools/keeper/files/unseen.h"
 #include "tools/keeper/loop.h"
 #include "tools/keeper/members.h"
+#include "tools/keeper/network/requests/authority.h"
 #include "tools/keeper/reaper.h"
 #include "tools/keeper/service.h"
 #include "tools/keeper/supervisor.h"
@@ -83,8 +84,10 @@ static void keep(struct keeper *keeper)
         unseen_end(&(struct arena){0}, guard);
     }
     learned_forget(&(struct arena){0}, &guard->session);
-    if (keeper->socket >= 0)
+    if (keeper->socket >= 0) {
+        authority_withdraw(guard->session.keeper);
         unlink(guard->session.keeper);
+    }
     if (error)
         _exit(1);
     shutdown(keeper->reports, SHUT_WR);

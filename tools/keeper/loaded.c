@@ -7,6 +7,7 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/judge/chain.h"
+#include "policy/judge/credentials.h"
 #include "tools/keeper/handler.h"
 #include "tools/keeper/memory.h"
 #include "tools/keeper/task.h"
@@ -136,11 +137,13 @@ bool loaded_set_environment(struct tracee *tracee, const struct loaded *loaded, 
     /* Unlike process_vm_writev, this grows the stack. */
     int fd = task_open(tracee->pid, "mem", O_WRONLY);
     long written = SYS(pwrite64, fd, stack.bytes, stack.length, start);
-    /* The kernel's copy stays in /proc, and must not show what has been withheld. */
+    /* The kernel's copy stays in /proc, and must not show what has been withheld or replaced. */
     for (size_t i = 0; loaded->envp[i]; i++) {
         const char *old_one = loaded->envp[i];
         size_t length = strlen(old_one);
-        if (!environment_value(envp, arena_copy(tracee->arena, old_one, strcspn(old_one, "="))))
+        const char *name = arena_copy(tracee->arena, old_one, strcspn(old_one, "="));
+        const char *value = environment_value(envp, name);
+        if (!value || strstr(value, PLACEHOLDER_END))
             SYS(pwrite64, fd, ARENA_NEW(tracee->arena, char, length + 1), length,
                 memory_word(&memory, old + head + i * word));
     }

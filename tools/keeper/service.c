@@ -9,6 +9,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/judge/openings.h"
 #include "policy/pattern/glob.h"
 #include "shim/process/message.h"
 #include "shim/ring/file.h"
@@ -20,6 +21,8 @@
 #include "tools/keeper/loop.h"
 #include "tools/keeper/network/connect.h"
 #include "tools/keeper/network/names.h"
+#include "tools/keeper/network/requests/authority.h"
+#include "tools/keeper/network/requests/serve.h"
 #include "tools/keeper/network/servers.h"
 #include "tools/keeper/network/unix.h"
 #include "tools/keeper/network/users_proxy.h"
@@ -81,7 +84,11 @@ static void take_declaration(struct visit *visit)
         client->reply.error = ENOMEM;
         return;
     }
-    member_declare(client->arena, client->pid, &client->member, declaration, timer);
+    /* A command that shed its `grant request` would have its credential for every request. */
+    struct declaration believed = *declaration;
+    openings_merge(&client->guard->policy, &believed.restriction.items,
+                   &client->member.state.lineage.restriction.items);
+    member_declare(client->arena, client->pid, &client->member, &believed, timer);
     if (!declaration->begins_call)
         return;
     struct watched watched = {.guard = service.guard, .pid = client->pid, .began = ring_now()};
@@ -128,6 +135,9 @@ static void answer(void *context)
     case KEEPER_WITHHELD:
         visit->returned = withheld_open(client);
         break;
+    case KEEPER_AUTHORITY:
+        authority_publish(client);
+        break;
     case KEEPER_SIGNAL:
         signal_pass_on(client, visit->given, (int)request->number);
         break;
@@ -136,6 +146,7 @@ static void answer(void *context)
         break;
     case KEEPER_LAST_REFUSAL:
         client_recall_refusal(client);
+        serve_recall_distrust(client);
         break;
     default:
         client->reply.error = ENOSYS;
@@ -193,8 +204,10 @@ static void remove_dead_sockets(struct arena *arena, void *context)
             status.st_mtime > time(NULL) - SETTLED_SECONDS)
             continue;
         int fd = keeper_dial(arena, found.gl_pathv[i], SOCK_NONBLOCK);
-        if (fd == -ECONNREFUSED)
+        if (fd == -ECONNREFUSED) {
+            authority_withdraw(found.gl_pathv[i]);
             unlink(found.gl_pathv[i]);
+        }
         sys_close(fd);
     }
     globfree(&found);
@@ -207,6 +220,7 @@ int service_start(const struct guard *guard, int socket)
     fcntl(socket, F_SETFL, O_NONBLOCK);
     client_prepare(socket);
     users_proxy_prepare(environ);
+    authority_prepare(guard);
     checkpoints_start(guard);
     pool_run(remove_dead_sockets, NULL);
     return loop_wait(socket, NO_DEADLINE, on_caller, NULL) ? 0 : ENOMEM;

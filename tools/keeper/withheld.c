@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
+#include "policy/judge/credentials.h"
 
 int withheld_open(struct client *client)
 {
@@ -15,8 +16,13 @@ int withheld_open(struct client *client)
     struct judge judge = {client->arena, client->guard->policy, &client->guard->session};
     int file = memfd_create("withheld", MFD_CLOEXEC);
     client->reply.error = file < 0 ? ENOBUFS : 0;
-    for (char **variable = environ; file >= 0 && *variable; variable++)
-        if (variable_is_withheld(&judge, *variable, &(struct grants){0}))
-            sys_write_all(file, *variable, strlen(*variable) + 1);
+    char **credentials = credential_names(&judge);
+    for (char **variable = environ; file >= 0 && *variable; variable++) {
+        const char *name = arena_copy(judge.arena, *variable, strcspn(*variable, "="));
+        const char *given =
+            credentials_replaced(judge.arena, credentials, environ, *variable) ?: *variable;
+        if (is_credential(&judge, name) || variable_is_withheld(&judge, name, &(struct grants){0}))
+            sys_write_all(file, given, strlen(given) + 1);
+    }
     return file;
 }

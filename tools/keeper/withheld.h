@@ -1,4 +1,5 @@
-/* Keeps the variables that `withhold` names, as the agent started with them. */
+/* Keeps the variables that `withhold` names, as the agent started with them. A credential has its
+ * placeholder. */
 #pragma once
 
 #include "tools/keeper/client.h"

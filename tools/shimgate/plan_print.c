@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "policy/base/vector.h"
+#include "policy/judge/openings.h"
 #include "policy/plan/reach.h"
 #include "tools/common/json_text.h"
 
@@ -29,6 +30,8 @@ static bool read_reaches(const struct judge *judge, const struct plan *plan, str
     const struct restriction *in_force = &plan->decision->child.restriction;
     enum confine_network network = in_force->network;
     struct grants reach = reach_in_force(&judge->policy, in_force);
+    if (reach.flags & GRANT_NETWORK)
+        vector_add(words, "any-host");
     if (reach.flags & GRANT_LOCALHOST)
         vector_add(words, "own-servers");
     const struct word *word;
@@ -37,9 +40,34 @@ static bool read_reaches(const struct judge *judge, const struct plan *plan, str
         for (const char *rest = reach_of_item(judge->session, word), *each;
              (each = list_next(judge->arena, &rest, '\n'));)
             vector_add(words, each);
+    struct opening opening;
+    for (unsigned slot = 0; openings_next(judge, &reach.items, &slot, &opening);)
+        if (!opening.path && reach_is_unlimited(judge, &reach, &opening.destination))
+            vector_add(words, destination_text(judge->arena, &opening.destination));
     if (network == NETWORK_LOOPBACK)
         vector_add(words, "loopback");
     return network != NETWORK_OPEN;
+}
+
+static bool add_items(const struct judge *judge, const struct plan *plan, enum item_kind kind,
+                      struct vector *words)
+{
+    const struct slots *in_force = &plan->decision->child.restriction.items;
+    const struct word *word;
+    for (unsigned slot = 0; (word = policy_next_item(&judge->policy, in_force, kind, &slot));)
+        vector_add(words, word_text(word));
+    return true;
+}
+
+static bool read_credentials(const struct judge *judge, const struct plan *plan,
+                             struct vector *words)
+{
+    return add_items(judge, plan, ITEM_CREDENTIAL, words);
+}
+
+static bool read_requests(const struct judge *judge, const struct plan *plan, struct vector *words)
+{
+    return add_items(judge, plan, ITEM_REQUEST, words);
 }
 
 static bool read_sockets(const struct judge *judge, const struct plan *plan, struct vector *words)
@@ -125,6 +153,8 @@ static const struct aspect {
 } aspects[] = {
     {"writes", read_writes, "nowhere", "anywhere"},
     {"reaches", read_reaches, "no network", "any host"},
+    {"credentials", read_credentials},
+    {"requests", read_requests},
     {"sockets", read_sockets},
     {"signals", read_signals},
     {"hidden", read_hidden},

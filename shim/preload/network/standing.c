@@ -55,11 +55,12 @@ static void run_errand(struct arena *arena, void *context)
                                 errand->given, errand->received);
 }
 
-static const char *last_refusal(struct arena *arena)
+static const char *last_refusal(struct arena *arena, enum reason *reason)
 {
     struct keeper_request request = {KEEPER_LAST_REFUSAL};
     struct keeper_reply reply = keeper_call(arena, current_guard(arena), &request, -1, NULL);
-    return reply.reason == REASON_DESTINATION ? arena_string(arena, reply.text) : NULL;
+    *reason = (enum reason)reply.reason;
+    return reply.reason && reply.reason != REASON_KEEPER ? arena_string(arena, reply.text) : NULL;
 }
 
 struct keeper_reply network_ask(struct keeper_request *request, int given, int *received)

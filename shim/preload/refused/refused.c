@@ -42,16 +42,17 @@ static void write_line(struct arena *arena, void *line)
     guard_tell(arena, STDERR_FILENO, line);
 }
 
-static const char *(*_Atomic find_refusal)(struct arena *arena);
+static const char *(*_Atomic find_refusal)(struct arena *arena, enum reason *reason);
 
 static void note(struct arena *arena, void *context);
 
 static void note_keepers_refusal(struct arena *arena, void *unused)
 {
     (void)unused;
-    const char *detail = find_refusal(arena);
+    enum reason reason;
+    const char *detail = find_refusal(arena, &reason);
     if (detail)
-        note(arena, &(struct refusal){REASON_DESTINATION, detail, .is_recorded = true});
+        note(arena, &(struct refusal){reason, detail, .is_recorded = true});
 }
 
 void refused_print(const char *line)
@@ -189,7 +190,7 @@ static void note(struct arena *arena, void *context)
         keep_line(own, explain_refusal(arena, &guard->session, decision, attempt.argv));
 }
 
-void refused_ask_at_exit(const char *(*find)(struct arena *arena))
+void refused_ask_at_exit(const char *(*find)(struct arena *arena, enum reason *reason))
 {
     find_refusal = find;
     open_history();

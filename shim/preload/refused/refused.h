@@ -15,7 +15,7 @@ void refused_by_rule(const struct statement *rule, const char *path);
 
 /* For a refusal that only the keeper sees and records. If the process fails, `find` is asked for a
  * destination that was refused, or NULL. */
-void refused_ask_at_exit(const char *(*find)(struct arena *arena));
+void refused_ask_at_exit(const char *(*find)(struct arena *arena, enum reason *reason));
 
 /* The process is about to exit with this status. Explains its last refusal, once, if it failed. */
 void refused_tell(int status);

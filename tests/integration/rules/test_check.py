@@ -137,7 +137,7 @@ def test_the_plan_in_json(box):
     box.write("job", "#!/bin/sh\n", 0o755)
     plain = {"writes": [str(box.workspace), str(box.temp)], "reaches": [],
              "hidden": [f"{box.home}/keys"], "withheld": [], "limits": [], "notes": [],
-             "saves": [], "sockets": None, "signals": None}
+             "saves": [], "sockets": None, "signals": None, "credentials": [], "requests": []}
     granted = {**plain, "writes": [*plain["writes"], f"{box.home}/cache/"], "reaches": None,
                "hidden": []}
     for text, plans in {

@@ -102,7 +102,7 @@ static bool cross(struct bridge *bridge)
     sys_close(bridge->listener);
     bridge->listener = -1;
     if (bridge->service)
-        return loop_wait(bridge->inner, NO_DEADLINE, on_first_bytes, bridge);
+        return loop_wait(bridge->inner, PROMPT_MILLISECONDS, on_first_bytes, bridge);
     relay_start(bridge->inner, bridge->outer, UINT64_MAX);
     return false;
 }

@@ -7,7 +7,7 @@
 /* Runs in a thread of the pool. `fd` is the keeper's end, which blocks and is closed afterwards. */
 typedef void bridge_service(struct client *client, const struct destination *destination, int fd);
 
-/* The keeper itself answers for `destination`, once the command has sent something or closed. */
+/* The keeper itself answers for `destination`, once the command has sent something, or soon. */
 void bridge_to_service(struct client *client, int fd, const struct destination *destination,
                        bridge_service *service);
 

@@ -9,7 +9,7 @@
 #include "tools/keeper/network/bridge.h"
 #include "tools/keeper/network/names.h"
 #include "tools/keeper/network/permit.h"
-#include "tools/keeper/network/proxy.h"
+#include "tools/keeper/network/requests/serve.h"
 #include "tools/keeper/network/sockets.h"
 #include "tools/keeper/network/users_proxy.h"
 
@@ -63,12 +63,6 @@ static void settle_loopback(struct destination *wanted)
         wanted->address[15] = 1;
 }
 
-static void serve_proxy(struct client *client, const struct destination *destination, int fd)
-{
-    (void)destination;
-    proxy_serve(client, fd);
-}
-
 void network_connect(struct client *client, int fd, const union socket_address *address)
 {
     bool acts = guard_enforces(client->guard);
@@ -81,16 +75,17 @@ void network_connect(struct client *client, int fd, const union socket_address *
     bool wants_proxy = is_proxy(&wanted);
     if ((!wants_proxy && !permit_connection(client, &wanted)) || !acts)
         return;
-    if (wants_proxy || wanted.kind != HOST_LOOPBACK) {
-        if (wants_proxy)
-            bridge_to_service(client, fd, &wanted, serve_proxy);
+    bool is_served = wants_proxy || serve_reads_requests(client, &wanted);
+    if (is_served || wanted.kind != HOST_LOOPBACK) {
+        if (is_served)
+            bridge_to_service(client, fd, &wanted, wants_proxy ? serve_proxy : serve_host);
         else
             bridge_to_host(client, fd, &wanted);
         if (client->reply.error == EINPROGRESS && socket_blocks(fd)) {
             poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
             client->reply.error = socket_outcome(fd);
         }
-        client->reply.is_proxy = wants_proxy;
+        client->reply.is_proxy = is_served;
         return;
     }
     union socket_address settled = address_of(&wanted, address->any.sa_family);

@@ -1,4 +1,4 @@
-/* The little of HTTP that a proxy needs. */
+/* The little of HTTP that asking the user's proxy for a tunnel needs. */
 #pragma once
 
 #include "policy/base/arena.h"

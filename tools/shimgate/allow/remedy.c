@@ -137,6 +137,7 @@ static const char *power_of(struct arena *arena, const char *grant)
         {"write ", "create, change and delete anything in ", ""},
         {"read ", "read ", ", and show it to the model"},
         {"connect ", "reach ", ", and send there whatever it can read"},
+        {"request ", "send ", ", with any query and body, and with its credentials for that host"},
         {"localhost", "open sockets, and listen on this machine's loopback",
          "; a host that it is then refused needs a grant of its own"},
         {"variable ", "be given any value of ", ", which can make it run other code"},

@@ -1,6 +1,9 @@
 /* Finds grants that lift nothing. */
 #include <string.h>
 
+#include "policy/judge/credentials.h"
+#include "policy/judge/openings.h"
+#include "policy/plan/reach.h"
 #include "tools/shimgate/category.h"
 #include "tools/shimgate/lint/lint.h"
 
@@ -88,6 +91,30 @@ static void check_network(const struct survey *survey, const struct grants *gran
         report(survey, "connect", word, cause, fix);
 }
 
+static void check_openings(const struct survey *survey, const struct grants *own)
+{
+    const struct judge *judge = survey->lint->judge;
+    struct grants grants = policy_unit(survey->policy)->for_all;
+    grants_merge(&grants, own);
+    struct opening opening;
+    for (unsigned slot = 0; openings_next(judge, &own->items, &slot, &opening);) {
+        const struct destination *place = &opening.destination;
+        const char *grant =
+            arena_format(judge->arena, "%s %s", opening.path ? "request" : "credential",
+                         opening_text(judge->arena, &opening));
+        if (grants.flags & GRANT_UNCONFINED)
+            report(survey, grant, NULL, "an unconfined command does not go through the keeper",
+                   "Remove one of the two");
+        else if (opening.path && reach_is_unlimited(judge, &grants, place))
+            report(survey, grant, NULL, "`grant connect` opens the host for every request",
+                   "Remove that grant");
+        else if (!opening.path && place->port == 80 && place->kind != HOST_LOOPBACK)
+            report(survey, grant, NULL,
+                   "a credential never goes over plain HTTP to another machine",
+                   "Name the host's port for HTTPS");
+    }
+}
+
 static void check_restrictions(const struct survey *survey, const struct grants *grants)
 {
     const struct policy *policy = survey->policy;
@@ -95,6 +122,7 @@ static void check_restrictions(const struct survey *survey, const struct grants 
     const struct word *word;
     unsigned slot;
     check_network(survey, grants);
+    check_openings(survey, grants);
     for (slot = SLOTS_PER_IMAGE; (word = policy_next_item(policy, items, ITEM_WRITE, &slot));)
         if (!survey->confines_writes && !survey->uses_write_grants)
             report(survey, "write", word, "writes are not confined",
@@ -106,7 +134,11 @@ static void check_restrictions(const struct survey *survey, const struct grants 
             report(survey, "read", word, "no `hide` covers that path",
                    "Remove the grant; a deny-read is lifted only by its `except` or `not-for`");
     for (slot = SLOTS_PER_IMAGE; (word = policy_next_item(policy, items, ITEM_VARIABLE, &slot));)
-        if (!is_denied_variable(survey, word))
+        if (is_credential(survey->lint->judge, word_text(word)))
+            report(survey, "variable", word,
+                   "`grant credential` keeps its value from every command",
+                   "Grant the credential here too");
+        else if (!is_denied_variable(survey, word))
             report(survey, "variable", word, "no deny-variable names it", "Remove the grant");
 }
 
@@ -164,6 +196,11 @@ static void check_ancestors(const struct survey *survey, const struct clause *un
          (word = policy_next_item(survey->policy, &grants->items, ITEM_CONNECT, &slot));)
         if (lacks_network && !slots_has(&most.items, slot - 1))
             report(survey, "connect", word, cause, fix);
+    for (enum item_kind kind = ITEM_CREDENTIAL; kind <= ITEM_REQUEST; kind++)
+        for (unsigned slot = 0;
+             (word = policy_next_item(survey->policy, &grants->items, kind, &slot));)
+            if (lacks_network && !slots_has(&most.items, slot - 1))
+                report(survey, kind == ITEM_REQUEST ? "request" : "credential", word, cause, fix);
     for (unsigned slot = 0;
          (word = policy_next_item(survey->policy, &grants->items, ITEM_WRITE, &slot));)
         if (survey->confines_writes && !can_write(survey, &most, word))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "policy/judge/narrowest.h"
+#include "policy/pattern/opening.h"
 #include "policy/plan/reach.h"
 #include "tools/shimgate/propose/naming.h"
 #include "tools/shimgate/rule_text.h"
@@ -57,6 +58,17 @@ static const char *grant_of_variables(struct arena *arena, const char *names)
     return grant.bytes;
 }
 
+/* A program chooses its requests, and must not choose a wildcard. */
+static const char *grant_of_request(struct arena *arena, const char *detail)
+{
+    struct opening asked;
+    if (opening_read(arena, detail, &asked) || !asked.path ||
+        asked.destination.kind == HOST_DOMAIN || equal(asked.name, "*"))
+        return NULL;
+    return arena_format(arena, "request %s %s", rule_literal(arena, asked.name),
+                        rule_literal(arena, strchr(detail, ' ') + 1));
+}
+
 const char *narrowest_grant(const struct judge *judge, enum reason reason, const char *detail,
                             struct forbidden forbidden)
 {
@@ -74,6 +86,8 @@ const char *narrowest_grant(const struct judge *judge, enum reason reason, const
     if (reason == REASON_DESTINATION)
         return strchr(detail, '*') ? NULL
                                    : arena_format(arena, "connect %s", rule_literal(arena, detail));
+    if (reason == REASON_REQUEST)
+        return grant_of_request(arena, detail);
     bool writes = reason == REASON_OUTSIDE_WORKSPACE;
     if (*detail != '/' || (!writes && reason != REASON_HIDDEN))
         return NULL;

@@ -46,7 +46,8 @@ static bool continues(const struct node *earlier, const struct record *record, b
     if (!earlier || (runs && record->via && strstr(record->via, "spawn")))
         return false;
     return earlier->kind == NODE_UNRECORDED || record->type == RECORD_CONNECTION ||
-           record_is_kernels(record) || earlier->entry.record.ppid == record->ppid;
+           record->type == RECORD_REQUEST || record_is_kernels(record) ||
+           earlier->entry.record.ppid == record->ppid;
 }
 
 static void add_record(struct forest *forest, const struct log_entry *entry, bool matches,

@@ -107,7 +107,8 @@ const struct text *message_make(struct message_maker *maker, const struct log_en
     const struct record *record = &entry->record;
     struct text *message = &maker->message;
     int severity = entry->gap || is_refusal(record) ? LOG_WARNING
-                   : record->type == RECORD_DECISION || record->type == RECORD_CONNECTION
+                   : record->type == RECORD_DECISION || record->type == RECORD_CONNECTION ||
+                           record->type == RECORD_REQUEST
                        ? LOG_INFO
                        : LOG_NOTICE;
     message->length = 0;
