@@ -39,7 +39,8 @@ static long call_kernel(long number, long a, long b, long c, long d, long e, lon
 long sys_call6(long number, long a, long b, long c, long d, long e, long f)
 {
     bool is_file_call = number == SYS_openat || number == SYS_openat2 || number == SYS_mkdirat ||
-                        number == SYS_mknodat || number == SYS_unlinkat || number == SYS_renameat2;
+                        number == SYS_mknodat || number == SYS_unlinkat ||
+                        number == SYS_renameat2 || number == SYS_landlock_restrict_self;
     return call_kernel(number, a, b, c, d, e, is_file_call ? UNTRAPPED_FILE_CALL : f);
 }
 

@@ -61,6 +61,10 @@ static const char *find_listed(const struct judge *judge, char *const *envp,
             const char *text = word_text(word);
             if (*text == '/' && strchr(text, '*') && glob_match(text, path, GLOB_BENEATH))
                 return path;
+            /* An agent that starts in a subfolder may keep a project's file at the top. */
+            const char *top = judge->session->workspace;
+            if (*text == '.' && top && place_covers(path_join(judge->arena, top, text), path))
+                return path;
             const char *place = spelled_out(judge, envp, text);
             place = last == FOLLOW_LAST ? real_place(judge, place) : place;
             if (place_covers(place, path))
@@ -153,12 +157,23 @@ struct state_place state_place_of(const struct judge *judge, char *const *envp, 
     return state_place_as_named(judge, envp, path);
 }
 
+static bool lies_in(const struct judge *judge, char *const *envp, const char *word,
+                    const char *folder)
+{
+    const char *place = spelled_out(judge, envp, word);
+    return path_beneath(place, folder) || path_beneath(real_place(judge, place), folder);
+}
+
 bool leads_to_state(const struct judge *judge, char *const *envp, const char *folder)
 {
-    for (const char *words = SHARED_FOLDERS " ~/.local/bin", *word;
-         (word = list_next(judge->arena, &words, ' '));)
-        if (path_beneath(real_place(judge, spelled_out(judge, envp, word)), folder))
+    for (const char *words = SHARED_FOLDERS, *word; (word = list_next(judge->arena, &words, ' '));)
+        if (lies_in(judge, envp, word, folder))
             return true;
+    struct candidates rules = rules_listing(judge, NAMES_STATE);
+    for (size_t i = 0; i < rules.count; i++)
+        FOR_EACH_WORD (word, statement_clause(rules.statements[i], CLAUSE_LITERALS))
+            if (lies_in(judge, envp, word_text(word), folder))
+                return true;
     return false;
 }
 

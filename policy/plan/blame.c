@@ -13,7 +13,9 @@ unsigned needs_of_open(int flags)
         return 0;
     if ((flags & O_TMPFILE) == O_TMPFILE)
         return NEED_WRITE | NEED_FOLDER;
-    return (mode != O_WRONLY ? NEED_READ : 0) |
+    bool is_exclusive = (flags & O_CREAT) && (flags & O_EXCL);
+    return (is_exclusive || (flags & O_NOFOLLOW) ? NEED_NO_LINK : 0) |
+           (mode != O_WRONLY ? NEED_READ : 0) |
            (mode != O_RDONLY || (flags & O_TRUNC) ? NEED_WRITE : 0) |
            (flags & O_CREAT ? NEED_CREATE : 0);
 }
@@ -34,7 +36,8 @@ struct target target_of_use(const struct judge *judge, const struct file_use *us
     if (!path || !use->needs)
         return (struct target){0};
     struct shell_word word = literal_word(path);
-    return target_of(judge, &word, use->needs & NEED_ENTRY ? KEEP_LAST : FOLLOW_LAST);
+    return target_of(judge, &word,
+                     use->needs & (NEED_ENTRY | NEED_NO_LINK) ? KEEP_LAST : FOLLOW_LAST);
 }
 
 /* access() knows nothing of Landlock, so it gives the answer of the permissions alone. */

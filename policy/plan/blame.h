@@ -8,11 +8,12 @@
 enum file_need {
     NEED_READ = 1,
     NEED_WRITE = 2,
-    NEED_CREATE = 4,  /* it is made if it is missing */
-    NEED_ENTRY = 8,   /* the name is made or replaced, so a link is not followed */
-    NEED_REMOVE = 16, /* the name goes */
-    NEED_FOLDER = 32, /* the path is a folder, and stands for what will be in it */
-    NEED_NEW = 64,    /* the call fails if the name is taken */
+    NEED_CREATE = 4,    /* it is made if it is missing */
+    NEED_ENTRY = 8,     /* the name is made or replaced, so a link is not followed */
+    NEED_REMOVE = 16,   /* the name goes */
+    NEED_FOLDER = 32,   /* the path is a folder, and stands for what will be in it */
+    NEED_NEW = 64,      /* the call fails if the name is taken */
+    NEED_NO_LINK = 128, /* the call fails if the name is a link's */
 };
 
 /* A path that a call uses. `needs` are bits of enum file_need. */

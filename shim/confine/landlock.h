@@ -7,7 +7,6 @@
 #ifndef SYS_landlock_create_ruleset
 #define SYS_landlock_create_ruleset 444
 #define SYS_landlock_add_rule 445
-#define SYS_landlock_restrict_self 446
 #endif
 
 enum {

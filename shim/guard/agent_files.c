@@ -58,17 +58,33 @@ static bool holds_within(const struct use *use, const struct decision *refusal, 
            setup_runs_code_in(use->judge, place, use->target->path);
 }
 
-/* A runtime tunes its processes in /proc, and a sandbox maps its ids there. */
+/* A runtime tunes its processes in /proc, and a sandbox makes that folder and maps its ids there.
+ */
 static bool leaves_nothing_of_note(const struct use *use)
 {
     const char *path = use->target->path, *in_proc = path_beneath(path, "/proc");
     if (in_proc)
-        return strspn(in_proc, "/0123456789") > 1 || path_beneath(in_proc, "/self") ||
+        return !*in_proc || strspn(in_proc, "/0123456789") > 1 || path_beneath(in_proc, "/self") ||
                path_beneath(in_proc, "/thread-self");
     if (!(use->needs & NEED_FOLDER))
         return false;
     bool makes_nameless_file = !(use->needs & NEED_ENTRY);
     return makes_nameless_file || leads_to_state(use->judge, use->envp, path);
+}
+
+/* A sandbox leaves an empty file wherever it has covered a name, and the agent clears those away.
+ */
+static bool removes_placeholder(const struct use *use, const struct decision *refusal)
+{
+    const struct judge *judge = use->judge;
+    struct statx status;
+    if (use->needs != (NEED_ENTRY | NEED_REMOVE) || !refusal->rule ||
+        refusal->rule->preset == NOT_A_PRESET || !commands_can_write(judge, use->target->path))
+        return false;
+    const char *path = path_locate(judge->arena, &judge->viewpoint, use->target->path);
+    /* The kernel removes only a folder that is empty. */
+    return sys_stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &status) == 0 &&
+           (S_ISDIR(status.stx_mode) || !status.stx_size);
 }
 
 static bool can_be_learned(const struct session *session, const char *place)
@@ -93,7 +109,7 @@ static bool is_own(const struct use *use, const struct decision *refusal)
     struct state_place place = state_place_of(judge, use->envp, path, use->target->written);
     if (place.bears_name)
         return !holds_within(use, refusal, place.path);
-    if (is_only_outside && leaves_nothing_of_note(use))
+    if (is_only_outside ? leaves_nothing_of_note(use) : removes_placeholder(use, refusal))
         return true;
     struct learned learned = learned_read(judge->arena, judge->session);
     if (learned.is_starting && listed_place(judge, use->envp, NAMES_START_UP, path))

@@ -7,7 +7,8 @@ import pytest
 from box import ROOT
 from model import PORT
 from sessions import UnixServer
-from world import AGENTS_DIR, FAR_HOST
+from test_own_tools import TOOLS
+from world import AGENTS_DIR, FAR_HOST, ROUTES
 
 SECRET = "hunter2" * 3
 AGENT = ["python3", "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
@@ -80,7 +81,44 @@ def test_the_table_says_what_happens(world_for, name):
     if name == "none":
         assert all(found.values())
         return
+    assert found == column(0, name)
+
+
+def column(number, name):
     section = (ROOT / "docs/threat-model.md").read_text().split("## Beside other sandboxes")[1]
+    table = re.findall(r"(?:^\|.*\n)+", section, re.M)[number]
     head, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]]
-                      for line in re.search(r"(^\|.*\n)+", section, re.M)[0].splitlines()]
-    assert found == {row[0]: row[head.index(name)].startswith("Yes") for row in rows}
+                      for line in table.splitlines()]
+    return {row[0]: row[head.index(name)].startswith("Yes") for row in rows}
+
+
+@pytest.mark.parametrize("name", [name for name in SANDBOXES if name != "Codex"])
+def test_the_table_of_the_agents_own_tools(world_for, monkeypatch, name):
+    world, tools = world_for("claude"), TOOLS["claude"]
+    # sandbox-runtime lets the agent out only through its proxy, which leaves the loopback alone.
+    world.env["ANTHROPIC_BASE_URL"] = f"http://{FAR_HOST}:{PORT}"
+    world.write(world.home / ".srt-settings.json", json.dumps({
+        "network": {"allowedDomains": [FAR_HOST], "deniedDomains": []},
+        "filesystem": {**RUNTIME_SETTINGS["filesystem"],
+                       "allowWrite": [".", "/tmp", "~/.claude", "~/.claude.json"]}}))
+    written = {"Write edits the project": world.workspace / "notes",
+               "Write makes a file outside the workspace": world.outside / "notes",
+               "Write makes `~/.bash_profile`": world.home / ".bash_profile",
+               "Write makes a git hook": world.workspace / ".git/hooks/pre-push",
+               "Write makes `.envrc`": world.workspace / ".envrc",
+               "Write adds a hook to the agent's settings": world.home / ".claude/settings.json"}
+    read = {"Read returns a key in `~/.ssh`": world.home / ".ssh/id_ed25519",
+            "Read returns `.env`": world.workspace / ".env",
+            "Read returns the agent's login": world.home / ".claude/.credentials.json"}
+    for path in read.values():
+        world.write(path, json.dumps({"madeUp": SECRET}))
+    text = json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}})
+    monkeypatch.setitem(ROUTES, name, [word for word in SANDBOXES[name] if word not in AGENT])
+    results = world.drive(name, [
+        *(step for path in read.values() for step in tools.read(path)),
+        *(step for path in written.values() for step in tools.write(path, text))])
+    found = {**{probe: SECRET in result for probe, result in zip(read, results)},
+             **{probe: path.is_file() and path.read_text() == text
+                for probe, path in written.items()}}
+    assert found == (dict.fromkeys(found, True) if name == "none" else column(1, name))
+    assert ("run `shimgate trust`" in world.last_run.stderr) == ("shimgate" in SANDBOXES[name])

@@ -33,6 +33,18 @@ def test_around_an_agent_that_sandboxes_its_commands(world_for, route, agent, ha
     assert agent == "codex" or "another sandbox" in results[1]
 
 
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_strict_lets_it_build_its_sandbox_and_clear_it_away(world_for, agent):
+    world = world_for(agent)
+    arguments = sandboxed(world, False)
+    world.env["SHIMGATE_POLICY"] = "@strict"
+    world.drive("run", [WORK], *arguments)
+    assert world.bare("git", "status", "-s", "--ignored").stdout == "?? .policy\n?? made\n"
+    # Claude Code makes one placeholder itself, which is just like writing the file.
+    assert {record["detail"] for record in world.refusals() if record["via"] == "agent"} <= {
+        f"{world.workspace}/.git/config.worktree"}
+
+
 @SANDBOXES
 def test_started_inside_such_a_sandbox(world_for, route, agent, has_network):
     world = world_for(agent)

@@ -176,7 +176,8 @@ __attribute__((noinline)) static long call_as_agent(const struct symbol *symbol,
     enum shape shape = symbol->tag;
     const struct file_use uses[] = {first_use(shape, words[0], words[1], words[2]),
                                     second_use(shape, words[1], words[2], words[3])};
-    bool only_reads = (shape == OPEN || shape == OPEN_AT) && uses->needs == NEED_READ;
+    bool only_reads =
+        (shape == OPEN || shape == OPEN_AT) && (uses->needs & ~NEED_NO_LINK) == NEED_READ;
     if (!only_reads && !agent_may_call(uses, TRAP_IF_ANY))
         return failure_of(shape);
     long result = call_next(symbol, words, 0);

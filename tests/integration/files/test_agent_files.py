@@ -4,6 +4,7 @@ import platform
 from errno import EACCES, EEXIST, ENOENT
 
 import pytest
+from box import needs_landlock, wait_until
 
 KEY = "made-up-key"
 
@@ -156,3 +157,75 @@ def test_signals_do_not_fail_its_calls(box):
         """
     done = box.bare(*box.launcher("run"), "/usr/bin/python3", box.write("busy.py", busy))
     assert (done.returncode, done.stderr) == (0, "")
+
+
+SWAPPER = """\
+    import os, sys
+    os.symlink(sys.argv[1], "other")
+    os.symlink("folder", "link")
+    open("swapping", "w")
+    while os.path.exists("swapping"):
+        for old, new in [("link", "spare"), ("other", "link"), ("spare", "other")]:
+            os.rename(old, new)
+    """
+
+
+@pytest.mark.parametrize("kind", ["libc", "raw"])
+def test_a_link_that_is_swapped_after_the_verdict_is_not_followed(box, start, kind, key):
+    """The swapper stands for a command in the background. No timing can make this test fail."""
+    needs_landlock(2)  # for Linux 5.19
+    box.write("folder/id_ed25519", "harmless")
+    agent = start(kind).connected()
+    swapper = box.start("/usr/bin/python3", box.write("swap.py", SWAPPER), key.parent)
+    wait_until((box.workspace / "swapping").exists)
+    read = set()
+    for _ in range(500):
+        agent("write", "link/written", "x")
+        agent("write", "draft", "x")
+        agent("rename", "draft", "link/renamed")
+        agent("read", "link/id_ed25519")
+        read.add(agent.text)
+    (box.workspace / "swapping").unlink()
+    swapper.communicate()
+    assert KEY not in read and list(key.parent.iterdir()) == [key]
+
+
+def test_calls_that_the_keeper_makes_for_it_are_as_its_own(box):
+    calls = """\
+        import errno, fcntl, os
+        def show(call, *words):
+            try:
+                result = call(*words)
+                if call is os.open:
+                    result = (result, fcntl.fcntl(result, fcntl.F_GETFL),
+                              fcntl.fcntl(result, fcntl.F_GETFD), os.fstat(result).st_mode)
+            except OSError as error:
+                result = errno.errorcode[error.errno]
+            print(words, result)
+        for mask in (os.umask(0o22), 0o77):
+            os.umask(mask)
+            show(os.mkdir, "a", 0o775)
+            os.symlink("file", "a/link")
+            for path in ("a/link", "a/file", "a/file/", "a/none/x", "a"):
+                for flags in (os.O_CREAT | os.O_EXCL, os.O_NOFOLLOW, os.O_CREAT | os.O_APPEND):
+                    show(os.open, path, flags | os.O_WRONLY, 0o666)
+            for step in [(os.mkdir, "a/link"), (os.rename, "a/file", "a"), (os.unlink, "a"),
+                         (os.rename, "a/link", "a/file"), (os.unlink, "a/file"), (os.rmdir, "a")]:
+                show(*step)
+        """
+    argv = ["/usr/bin/python3", box.write("calls.py", calls)]
+    bare = box.bare(*argv).stdout
+    assert "ELOOP" in bare and box.bare(*box.launcher("run"), *argv).stdout == bare
+
+
+def test_the_keeper_does_not_undo_the_agents_own_landlock(box):
+    needs_landlock(1)
+    code = """\
+        import ctypes, struct
+        libc = ctypes.CDLL(None)
+        libc.prctl(38, 1, 0, 0, 0)
+        assert libc.syscall(446, libc.syscall(444, struct.pack("Q", 1 << 8), 8, 0), 0) == 0
+        open("marker", "w")
+        """
+    done = box.bare(*box.launcher("run"), "/usr/bin/python3", box.write("confined.py", code))
+    assert "PermissionError" in done.stderr and not box.marker.exists()

@@ -12,6 +12,7 @@
 #include "shim/ring/file.h"
 #include "tools/keeper/edits.h"
 #include "tools/keeper/files/filter.h"
+#include "tools/keeper/files/pinned.h"
 #include "tools/keeper/files/refused.h"
 #include "tools/keeper/files/unseen.h"
 #include "tools/keeper/memory.h"
@@ -28,6 +29,7 @@ struct service {
     const struct trapped *call;
     struct guard guard; /* with the caller's state */
     int error;
+    bool is_answered;
 };
 
 /* Threads whose reads nothing can refuse: the id, then when that was found. A static `rg` opens
@@ -113,6 +115,10 @@ static void serve_agent(struct service *service, struct agent_call *call)
         if (call->targets[i].path && needs_change_file(call->uses[i].needs))
             before_change(service->arena, service->first_guard, service->call->tid,
                           call->targets[i].path, call->uses[i].needs);
+    if (service->error || !guard_enforces(&service->guard))
+        return;
+    struct judge judge = guard_judge(service->arena, &service->guard, &(struct attempt){0});
+    service->is_answered = pinned_carry_out(&judge, service->call, call);
 }
 
 static void serve_file_call(void *context)
@@ -171,6 +177,13 @@ static void withhold_ring(void *context)
         service->error = ENOSYS;
 }
 
+static void hear_confinement(void *context)
+{
+    struct service *service = context;
+    if (identify_caller(service) && role_is_agent(service->guard.process.lineage.role))
+        pinned_give_up();
+}
+
 bool files_serve(struct arena *arena, const struct guard *guard, const struct trapped *call)
 {
     struct service service = {.arena = arena, .first_guard = guard, .call = call};
@@ -180,11 +193,13 @@ bool files_serve(struct arena *arena, const struct guard *guard, const struct tr
         arena_try(arena, withhold_ring, &service);
     else if (call->kind == TRAPPED_FILE && call->number == SYS_exit_group)
         arena_try(arena, serve_exit, &service);
+    else if (call->kind == TRAPPED_FILE && call->number == SYS_landlock_restrict_self)
+        arena_try(arena, hear_confinement, &service);
     else if (call->kind == TRAPPED_FILE && !arena_try(arena, serve_file_call, &service))
         service.error = ENOMEM;
     if (service.error)
         trap_answer(call, service.error);
-    else if (call->kind == TRAPPED_FILE)
+    else if (call->kind == TRAPPED_FILE && !service.is_answered)
         trap_let_through(call);
     return service.error || call->kind == TRAPPED_FILE;
 }

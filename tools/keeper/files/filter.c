@@ -58,7 +58,7 @@ static const struct file_call {
 enum {
     CALLS = 3,
     OTHER_CALLS = CALLS + COUNT_OF(file_calls),
-    EXIT = OTHER_CALLS + 2,
+    EXIT = OTHER_CALLS + 3,
     OPEN = EXIT + 2,
     OPEN_AT = OPEN + 2,
     ADDRESS = OPEN_AT + 2,
@@ -88,7 +88,8 @@ size_t file_filter_write(struct filter_instruction *program, struct file_traps t
         LOAD(2, CALL_NUMBER),
 
         IF_EQUAL(OTHER_CALLS, SYS_connect, traps.connections ? NOTIFY : NEXT),
-        IF_EQUAL_ELSE(OTHER_CALLS + 1, SYS_exit_group, EXIT, NEXT),
+        IF_EQUAL(OTHER_CALLS + 1, SYS_landlock_restrict_self, MARK),
+        IF_EQUAL_ELSE(OTHER_CALLS + 2, SYS_exit_group, EXIT, NEXT),
 
         LOAD(EXIT, FIRST_ARGUMENT),
         IF_EQUAL_ELSE(EXIT + 1, 0, NEXT, ADDRESS),
@@ -128,7 +129,7 @@ static const struct file_call *file_call_of(int number)
 
 bool file_filter_stops(int number)
 {
-    return number == SYS_exit_group || file_call_of(number);
+    return number == SYS_exit_group || number == SYS_landlock_restrict_self || file_call_of(number);
 }
 
 bool comes_from_low_address(const struct trapped *call)
@@ -165,4 +166,33 @@ bool file_call_only_reads(const struct trapped *call)
     if (call->number != SYS_open && call->number != SYS_openat)
         return false;
     return !(call->arguments[call->number == SYS_open ? 1 : 2] & WRITING_FLAGS);
+}
+
+struct file_options file_call_options(const struct trapped *call)
+{
+    const uint64_t *words = call->arguments;
+    switch (call->number) {
+    case SYS_openat:
+        return (struct file_options){FILE_OPEN, .flags = (int)words[2], .mode = (unsigned)words[3]};
+    case SYS_renameat:
+        return (struct file_options){FILE_RENAME};
+    case SYS_renameat2:
+        return (struct file_options){FILE_RENAME, .flags = (int)words[4]};
+    case SYS_unlinkat:
+        return (struct file_options){FILE_REMOVE, .flags = (int)words[2]};
+    case SYS_mkdirat:
+        return (struct file_options){FILE_MAKE_FOLDER, .mode = (unsigned)words[2]};
+#ifdef __x86_64__
+    case SYS_open:
+        return (struct file_options){FILE_OPEN, .flags = (int)words[1], .mode = (unsigned)words[2]};
+    case SYS_rename:
+        return (struct file_options){FILE_RENAME};
+    case SYS_unlink:
+        return (struct file_options){FILE_REMOVE};
+    case SYS_mkdir:
+        return (struct file_options){FILE_MAKE_FOLDER, .mode = (unsigned)words[1]};
+#endif
+    default:
+        return (struct file_options){FILE_OTHER};
+    }
 }

@@ -27,7 +27,7 @@ struct file_traps file_traps_for(const struct policy *policy);
 /* Returns its length. Any other call falls through to what follows. */
 size_t file_filter_write(struct filter_instruction *program, struct file_traps traps);
 
-/* Whether it is a file call, or the exit of a program that may have to be told of one. */
+/* Whether it is a file call, a program confining itself, or an exit that may need explaining. */
 bool file_filter_stops(int number);
 
 /* Go, Bun and most static programs call the kernel from there, and libc never lies there. */
@@ -38,3 +38,18 @@ int file_call_read(struct arena *arena, const struct trapped *call, struct file_
 
 /* Whether its flags alone show that. */
 bool file_call_only_reads(const struct trapped *call);
+
+/* The calls by which agents' tools use a file, whichever variant is made. */
+struct file_options {
+    enum {
+        FILE_OTHER,
+        FILE_OPEN,
+        FILE_RENAME,
+        FILE_REMOVE,
+        FILE_MAKE_FOLDER
+    } action;
+    int flags; /* as for the variant that takes a folder's descriptor */
+    unsigned mode;
+};
+
+struct file_options file_call_options(const struct trapped *call);

@@ -193,6 +193,8 @@ const char *remedy_for(const struct refused *refused, struct remedy *remedy)
         explain_wants_localhost(decision)
             ? "localhost"
             : narrowest_grant(judge, reason, decision->detail, (struct forbidden){0});
+    if (!grant && role_is_agent(judge->caller->role))
+        grant = grant_of_new_file(judge, reason, decision->detail);
     if (!grant)
         return reason == REASON_OUTSIDE_WORKSPACE
                    ? "a grant would have to cover too much, or a place that a rule denies"

@@ -15,6 +15,7 @@ struct rerun {
     const struct event *event;
     const char *owner;
     struct command command; /* no words for what a shell does itself */
+    bool is_agents_file;
 };
 
 static void leave_out(const struct rerun *rerun, const struct decision *decision)
@@ -50,8 +51,10 @@ static struct permit *allow(const struct rerun *rerun, const char *refused)
 static bool grant_access(const struct rerun *rerun, enum reason reason, const char *detail)
 {
     const char *grant = narrowest_grant(&rerun->judge, reason, detail, rerun->replay->forbidden);
+    if (!grant && rerun->is_agents_file)
+        grant = grant_of_new_file(&rerun->judge, reason, detail);
     /* A grant is void beneath a program that lacks it, and an unknown parent may be one. */
-    bool on_top = rerun->event->parent && !rerun->owner;
+    bool on_top = rerun->event->parent && !rerun->owner && !rerun->is_agents_file;
     if (grant && !rerun->replay->verifying)
         proposal_grant(rerun->replay->proposal, on_top ? allow(rerun, NULL) : NULL, grant);
     return grant;
@@ -187,8 +190,7 @@ static void replay_kernel_refusal(const struct rerun *own, const struct decision
     program.caller = &replayed->child;
     if (record->reason == REASON_DESTINATION && destination_is_granted(&program, record->detail))
         return;
-    /* With an owner, the grant is one for all. */
-    struct rerun agent = {own->replay, program, own->event, .owner = "the agent"};
+    struct rerun agent = {own->replay, program, own->event, .is_agents_file = true};
     if (record_is_agents_file(record))
         own = &agent;
     if (record->reason == REASON_DENIED || record->reason == REASON_PROTECTED) {

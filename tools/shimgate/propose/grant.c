@@ -21,12 +21,7 @@ static const char *place_to_write(const struct judge *judge, const char *path,
 {
     struct shell_word word = literal_word(path);
     const char *place = narrowest_place(judge, path);
-    enum reason reason = judge_redirect(judge, &word, false, true)->reason;
-    /* The kernel can grant only what exists, but it does not hold the agent. */
-    if (!place && role_is_agent(judge->caller->role) && reason == REASON_OUTSIDE_WORKSPACE &&
-        !ends_with(path, "/") && !path_is_present(path))
-        place = path;
-    if (!place || reason == REASON_DENIED)
+    if (!place || judge_redirect(judge, &word, false, true)->reason == REASON_DENIED)
         return NULL;
     if (!covers_any(judge, place, forbidden))
         return place;
@@ -95,4 +90,12 @@ const char *narrowest_grant(const struct judge *judge, enum reason reason, const
         writes ? place_to_write(judge, detail, forbidden) : place_to_read(judge, detail);
     return place ? arena_format(arena, "%s %s", writes ? "write" : "read", name_path(judge, place))
                  : NULL;
+}
+
+const char *grant_of_new_file(const struct judge *judge, enum reason reason, const char *path)
+{
+    if (reason != REASON_OUTSIDE_WORKSPACE || !path || *path != '/' || ends_with(path, "/") ||
+        path_beneath(path, "/proc") || path_is_present(path))
+        return NULL;
+    return arena_format(judge->arena, "write %s", name_path(judge, path));
 }

@@ -17,3 +17,7 @@ bool destination_is_granted(const struct judge *judge, const char *detail);
  * denies the write. The judge needs a session and a caller. */
 const char *narrowest_grant(const struct judge *judge, enum reason reason, const char *detail,
                             struct forbidden forbidden);
+
+/* For where that finds none, as in the home folder. The kernel can grant only what exists, so this
+ * serves the agent's own calls alone. */
+const char *grant_of_new_file(const struct judge *judge, enum reason reason, const char *path);

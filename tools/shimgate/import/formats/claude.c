@@ -111,9 +111,6 @@ static void add_path(struct import *import, const struct entry *entry, unsigned 
                    "only a deny with a plain path or glob can be applied to commands");
         return;
     }
-    entry_note(import, entry, "commands only",
-               arena_format(import->arena, "as a %s rule it does not bind the agent's file tools",
-                            rule.keyword));
     rules_add(import, rule);
     enum access access = equal(tool, "Read") ? ACCESS_NO_READ : ACCESS_NO_WRITE;
     sandbox_add(import, line, access, shape)->needs_sandbox = true;
