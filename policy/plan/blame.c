@@ -136,3 +136,21 @@ struct blame blame_file(const struct judge *judge, const struct file_use *use, e
         blame.is_ordinary = file_prospect(judge, target.path, needs).error;
     return blame;
 }
+
+struct blame blame_attributes(const struct judge *judge, int folder, const char *path,
+                              bool keeps_link)
+{
+    if (policy_setting(&judge->policy, SETTING_OPEN_ATTRIBUTES))
+        return (struct blame){0};
+    struct file_use use = {
+        .folder = folder, .path = path, .needs = keeps_link ? NEED_ENTRY : NEED_WRITE};
+    if (!path || !*path) {
+        use.path =
+            folder == AT_FDCWD ? "." : arena_format(judge->arena, "/proc/self/fd/%d", folder);
+        use.needs = NEED_WRITE;
+    }
+    struct blame blame = blame_file(judge, &use, BEFORE_CALL);
+    bool exists =
+        blame.reason && path_is_present(path_locate(judge->arena, &judge->viewpoint, blame.path));
+    return exists ? blame : (struct blame){0};
+}

@@ -57,3 +57,8 @@ enum call_time {
 
 /* Judges one call by the judge's caller. */
 struct blame blame_file(const struct judge *judge, const struct file_use *use, enum call_time time);
+
+/* Judges a change to the mode, owner, times or other attributes of a file, which with no path is
+ * `folder` itself. */
+struct blame blame_attributes(const struct judge *judge, int folder, const char *path,
+                              bool keeps_link);

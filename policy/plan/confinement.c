@@ -131,7 +131,7 @@ static void plan_hidden(const struct planner *planner)
         }
     }
     planner->layer->may_share_rules = planner->layer->hidden_count &&
-                                      (judge->session->flags & SESSION_SUPERVISED) &&
+                                      planner->layer->is_supervised &&
                                       !judge->caller->restriction.flags;
     /* Checkpoints hold copies of hidden files. */
     if (planner->layer->hidden_count && judge->session->ring)
@@ -139,31 +139,33 @@ static void plan_hidden(const struct planner *planner)
                    checkpoints_folder(judge->arena, judge->session));
 }
 
-static void add_connectable(const struct planner *planner, const char *path)
+static void add_connectable(const struct judge *judge, struct confinement *layer, const char *path)
 {
-    struct confinement *layer = planner->layer;
     if (path)
-        ARENA_PUSH(planner->judge->arena, layer->connectable, layer->connectable_count, path);
+        ARENA_PUSH(judge->arena, layer->connectable, layer->connectable_count, path);
+}
+
+void plan_connectable(const struct judge *judge, const struct slots *items,
+                      struct confinement *layer)
+{
+    const struct session *session = judge->session;
+    add_connectable(judge, layer, session->keeper);
+    /* The whole folder, since an approver may start after the command. */
+    if (session->ring)
+        add_connectable(judge, layer, arena_format(judge->arena, "%s.d", session->ring));
+    struct confinement granted = {0};
+    const struct word *word;
+    for (unsigned slot = 0; (word = policy_next_item(&judge->policy, items, ITEM_SOCKET, &slot));)
+        add_granted(judge, &granted, word);
+    for (size_t i = 0; i < granted.writable_count; i++)
+        add_connectable(judge, layer, granted.writable[i]);
 }
 
 static void plan_sockets(const struct planner *planner)
 {
-    const struct judge *judge = planner->judge;
-    const struct session *session = judge->session;
     planner->layer->sockets = narrow(planner, ITEM_SOCKET, RESTRICTED_SOCKETS);
-    if (!planner->layer->sockets)
-        return;
-    add_connectable(planner, session->keeper);
-    /* The whole folder, since an approver may start after the command. */
-    if (session->ring)
-        add_connectable(planner, arena_format(judge->arena, "%s.d", session->ring));
-    struct confinement granted = {0};
-    const struct word *word;
-    for (unsigned slot = 0;
-         (word = policy_next_item(&judge->policy, &planner->grants->items, ITEM_SOCKET, &slot));)
-        add_granted(judge, &granted, word);
-    for (size_t i = 0; i < granted.writable_count; i++)
-        add_connectable(planner, granted.writable[i]);
+    if (planner->layer->sockets)
+        plan_connectable(planner->judge, &planner->grants->items, planner->layer);
 }
 
 static void plan_signals(const struct planner *planner)
@@ -220,7 +222,6 @@ static void plan_destinations(const struct planner *planner)
         in_force->flags |= RESTRICTED_LOCALHOST;
         planner->layer->forbids_listening = true;
     }
-    planner->layer->is_supervised = judge->session->flags & SESSION_SUPERVISED;
     if (is_first && reach_is_remote(judge, planner->grants))
         plan_proxy(planner);
 }
@@ -321,6 +322,7 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
                               plan,  layer,          &decision->child.restriction};
     if (child->role != ROLE_COMMAND)
         return;
+    layer->is_supervised = judge->session->flags & SESSION_SUPERVISED;
     plan_limits(&planner);
     plan_runaway(&planner);
     layer->landlock_ceiling = policy_setting(&judge->policy, SETTING_LANDLOCK_CEILING);

@@ -25,7 +25,8 @@ struct confinement {
     size_t connectable_count;
     enum confine_network network;
     bool has_private_network; /* with NETWORK_LOOPBACK: its sandbox has made one already */
-    bool is_supervised;       /* with NETWORK_KEEPER: the session's filter stands in for its own */
+    bool is_supervised;       /* so the session's filter makes up for an old Landlock, and serves
+                                 NETWORK_KEEPER */
     bool forbids_listening;
     uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
     unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */

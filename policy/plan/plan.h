@@ -41,3 +41,7 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
 /* confinement.c: adds the places that a command with these grants may write. */
 void plan_writable(const struct judge *judge, const struct slots *granted,
                    struct confinement *layer);
+
+/* confinement.c: the same for the Unix sockets that it may connect to. */
+void plan_connectable(const struct judge *judge, const struct slots *items,
+                      struct confinement *layer);

@@ -181,10 +181,14 @@ unsigned confine_gaps(const struct confinement *confinement)
     unsigned abi = has_files || confinement->sockets || confinement->signals
                        ? confine_usable_abi(confinement->landlock_ceiling)
                        : 0;
-    return (has_files && !abi ? GAP_FILES : 0) |
-           (confinement->sockets && abi < ABI_UNIX ? GAP_SOCKETS : 0) |
-           (confinement->signals && abi < ABI_SCOPES ? GAP_SIGNALS : 0) |
-           (confinement->network != NETWORK_OPEN && !confine_has_seccomp() ? GAP_NETWORK : 0);
+    unsigned gaps = has_files && !abi ? GAP_FILES : 0;
+    if (confinement->sockets && abi < ABI_UNIX && !confinement->is_supervised)
+        gaps |= GAP_SOCKETS;
+    if (confinement->signals && abi < ABI_SCOPES && !confinement->is_supervised)
+        gaps |= GAP_SIGNALS;
+    if (confinement->network != NETWORK_OPEN && !confine_has_seccomp())
+        gaps |= GAP_NETWORK;
+    return gaps;
 }
 
 const char *confine_gaps_text(unsigned gaps)

@@ -53,30 +53,40 @@ bool guard_confines(const struct policy *policy)
            (policy_axes(policy) || guard_confines_files(policy));
 }
 
-static const char *find_lacking(struct arena *arena, const struct policy *policy)
+/* The supervisor makes up for all of these. */
+static void add_landlocks_gaps(struct text *lacking, const struct policy *policy, unsigned abi)
 {
+    unsigned confine = policy_axes(policy);
+    bool files = abi && guard_confines_files(policy);
+    if (files && abi < ABI_TRUNCATE)
+        text_format(lacking, "with Landlock ABI %u, programs can still truncate files anywhere; ",
+                    abi);
+    if (files && abi < ABI_REFER)
+        text_add(lacking, "they cannot move files between folders, which breaks Cargo and uv, "
+                          "unless the policy gives up Landlock with `landlock-abi 0`; ");
+    if ((confine & CONFINE_SOCKETS) && abi < ABI_UNIX)
+        text_format(lacking,
+                    "without Landlock ABI %d, programs can still reach any Unix socket%s, such as "
+                    "Docker's or tmux's; ",
+                    ABI_UNIX, abi < ABI_SCOPES ? "" : " that has a path");
+    if ((confine & CONFINE_SIGNALS) && abi < ABI_SCOPES)
+        text_format(lacking,
+                    "without Landlock ABI %d, a program that bypasses libc can still signal any of "
+                    "your processes; ",
+                    ABI_SCOPES);
+}
+
+static const char *find_lacking(struct arena *arena, const struct session_start *start)
+{
+    const struct policy *policy = &start->compiled.policy;
     unsigned confine = policy_axes(policy);
     bool files = guard_confines_files(policy);
     unsigned abi = files || confine ? guard_landlock_abi(policy) : 0;
     struct text lacking = {.arena = arena};
     if (files && !abi)
         text_add(&lacking, "without Landlock, programs can write and read anywhere; ");
-    else if (files && abi < ABI_TRUNCATE)
-        text_format(&lacking, "with Landlock ABI %u, programs can still truncate files anywhere; ",
-                    abi);
-    if (files && abi && abi < ABI_REFER)
-        text_add(&lacking, "they cannot move files between folders, which breaks Cargo and uv, "
-                           "unless the policy gives up Landlock with `landlock-abi 0`; ");
-    if ((confine & CONFINE_SOCKETS) && abi < ABI_UNIX)
-        text_format(&lacking,
-                    "without Landlock ABI %d, programs can still reach any Unix socket%s, such as "
-                    "Docker's or tmux's; ",
-                    ABI_UNIX, abi < ABI_SCOPES ? "" : " that has a path");
-    if ((confine & CONFINE_SIGNALS) && abi < ABI_SCOPES)
-        text_format(&lacking,
-                    "without Landlock ABI %d, a program that bypasses libc can still signal any of "
-                    "your processes; ",
-                    ABI_SCOPES);
+    if (!(start->session.flags & SESSION_SUPERVISED))
+        add_landlocks_gaps(&lacking, policy, abi);
     if ((confine & CONFINE_NETWORK) && !confine_has_seccomp())
         text_format(&lacking, "without seccomp, programs can still use %s; ",
                     abi < ABI_TCP   ? "the network"
@@ -96,7 +106,7 @@ static char **gather_warnings(struct arena *arena, const struct session_start *s
                               int ring_result)
 {
     struct vector warnings = {arena};
-    const char *lacking = find_lacking(arena, &start->compiled.policy), *ring = start->session.ring;
+    const char *lacking = find_lacking(arena, start), *ring = start->session.ring;
     for (size_t i = 0; i < start->compiled.note_count; i++) {
         const struct policy_note *note = &start->compiled.notes[i];
         warn(&warnings, arena_format(arena, "%s:%u: %s", note->file, note->line, note->problem));

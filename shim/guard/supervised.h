@@ -9,6 +9,12 @@ enum {
     SUPERVISOR_RECORD = 0x53474154
 };
 
+/* As the sixth argument of a call that changes a file's attributes, it says that the library has
+ * judged the call, which then passes the supervisor's filter. */
+enum {
+    JUDGED_ATTRIBUTES = 0x5347414d
+};
+
 /* Lies after the NULL that ends an environment, where no variable can put it. It says that the
  * library made this exec, and has confined the caller as the state in that environment claims.
  * Only code in the caller can forge it, and such code already has all that the child would keep. */

@@ -6,12 +6,11 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
-#include "shim/process/process.h"
+#include "tools/keeper/task.h"
 
-static int pid_behind(struct arena *arena, int process)
+int signal_target_of(struct arena *arena, int holder, int pidfd)
 {
-    const char *about = process_file(arena, (uint32_t)getpid(),
-                                     arena_format(arena, "fdinfo/%d", process), &(size_t){0});
+    const char *about = task_text(arena, holder, arena_format(arena, "fdinfo/%d", pidfd));
     const char *line = strstr(about, "\nPid:");
     return line ? (int)strtol(line + strlen("\nPid:"), NULL, 10) : 0;
 }
@@ -19,7 +18,7 @@ static int pid_behind(struct arena *arena, int process)
 void signal_pass_on(struct client *client, int process, int signal)
 {
     enum party own = client->member.party;
-    int pid = pid_behind(client->arena, process);
+    int pid = signal_target_of(client->arena, getpid(), process);
     if (pid <= 0)
         client->reply.error = ESRCH;
     else if (own != PARTY_NONE && member_find(client->arena, pid).party == own)

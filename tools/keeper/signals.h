@@ -7,3 +7,6 @@
 
 /* `process` is a pidfd. */
 void signal_pass_on(struct client *client, int process, int signal);
+
+/* The process that a descriptor of `holder` stands for: -1 if it has ended, 0 if it is no pidfd. */
+int signal_target_of(struct arena *arena, int holder, int pidfd);

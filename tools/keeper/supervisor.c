@@ -19,6 +19,8 @@
 #include "tools/keeper/files/filter.h"
 #include "tools/keeper/memory.h"
 #include "tools/keeper/network/trapped.h"
+#include "tools/keeper/outside/calls.h"
+#include "tools/keeper/outside/filter.h"
 #include "tools/keeper/pool.h"
 #include "tools/keeper/registry.h"
 #include "tools/keeper/request.h"
@@ -32,13 +34,15 @@ enum {
 static struct {
     struct supervision supervision;
     int listener;
+    unsigned outside;
     atomic_int listening; /* threads that wait for a call */
 } supervisor;
 
 /* The descriptor, or -errno in its place, goes by a socket, since containers forbid pidfd_getfd. */
-static bool send_listener(int channel, bool traps_sockets, struct file_traps files)
+static bool send_listener(int channel, bool traps_sockets, struct file_traps files,
+                          unsigned outside)
 {
-    int listener = trap_install(traps_sockets, &files);
+    int listener = trap_install(traps_sockets, &files, outside);
     bool sent = message_send(channel, &listener, sizeof listener, listener) > 0;
     sys_close(listener);
     return sent && listener >= 0;
@@ -52,7 +56,8 @@ static int receive_listener(int channel)
 }
 
 /* Returns 0 in the filtered child, its pid here, or -1. `*listener` is -errno on failure. */
-static int fork_filtered(int *listener, bool traps_sockets, struct file_traps files)
+static int fork_filtered(int *listener, bool traps_sockets, struct file_traps files,
+                         unsigned outside)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -61,7 +66,7 @@ static int fork_filtered(int *listener, bool traps_sockets, struct file_traps fi
     }
     int child = fork();
     *listener = -errno;
-    if (child == 0 && !send_listener(ends[1], traps_sockets, files))
+    if (child == 0 && !send_listener(ends[1], traps_sockets, files, outside))
         _exit(1);
     close(ends[1]);
     if (child > 0)
@@ -90,7 +95,7 @@ static const char *test_on_child(struct arena *arena, int child, int listener)
 
 const char *supervisor_obstacle(struct arena *arena)
 {
-    int listener, child = fork_filtered(&listener, false, (struct file_traps){0});
+    int listener, child = fork_filtered(&listener, false, (struct file_traps){0}, 0);
     if (child == 0)
         _exit(prctl(SUPERVISOR_RECORD, 0, 0, 0, 0) != 0);
     const char *obstacle = listener == -EBUSY
@@ -108,7 +113,8 @@ const char *supervisor_obstacle(struct arena *arena)
 int supervisor_fork(const struct guard *guard, int *listener)
 {
     bool traps_sockets = policy_axes(&guard->policy) & (CONFINE_NETWORK | CONFINE_SOCKETS);
-    int child = fork_filtered(listener, traps_sockets, file_traps_for(&guard->policy));
+    int child = fork_filtered(listener, traps_sockets, file_traps_for(&guard->policy),
+                              outside_kinds(&guard->policy));
     if (child == 0 || *listener >= 0)
         return child;
     errno = -*listener;
@@ -143,7 +149,9 @@ static void sweep(void *arena)
 static void serve(struct tracee *tracee)
 {
     /* These need no claim, and may be calls that a worker is having its tracee make. */
-    if (files_serve(tracee->arena, supervisor.supervision.guard, &tracee->call))
+    const struct guard *guard = supervisor.supervision.guard;
+    if (outside_serve(tracee->arena, guard, &tracee->call, supervisor.outside) ||
+        files_serve(tracee->arena, guard, &tracee->call))
         return;
     if (!tracee_claim(tracee))
         return;
@@ -200,6 +208,7 @@ int supervisor_start(const struct guard *guard, int listener, int first)
     supervisor.supervision.guard = guard;
     supervisor.supervision.first = first;
     supervisor.listener = listener;
+    supervisor.outside = outside_kinds(&guard->policy);
     trap_tune(listener);
     return add_listening_thread();
 }

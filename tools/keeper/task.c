@@ -193,6 +193,13 @@ bool task_has_our_root(int tid)
            ours.stx_ino == its.stx_ino;
 }
 
+bool task_has_our_network(int tid)
+{
+    struct statx ours, its;
+    return sys_stat(AT_FDCWD, "/proc/self/ns/net", 0, &ours) == 0 &&
+           task_stat(tid, "ns/net", &its) == 0 && ours.stx_ino == its.stx_ino;
+}
+
 struct viewpoint task_viewpoint(struct arena *arena, int tid)
 {
     struct viewpoint viewpoint = {.pid = tid, .same_root = task_has_our_root(tid)};

@@ -34,6 +34,10 @@ bool task_runs(struct arena *arena, int tid, const struct executable *file);
 int task_enter_root(int mounts, int root);
 
 bool task_has_our_root(int tid);
+
+/* A socket of ours would let a command out of a sandbox that has a network of its own. */
+bool task_has_our_network(int tid);
+
 struct viewpoint task_viewpoint(struct arena *arena, int tid);
 
 /* From its own root, as the viewpoint found that. NULL if it cannot be told. */

@@ -16,6 +16,7 @@
 #include "tools/keeper/files/filter.h"
 #include "tools/keeper/ids.h"
 #include "tools/keeper/machine.h"
+#include "tools/keeper/outside/filter.h"
 
 /* Newer than some headers. */
 enum {
@@ -51,7 +52,7 @@ static int install(const struct filter_program *program)
                                      : listener);
 }
 
-int trap_install(bool traps_sockets, const struct file_traps *files)
+int trap_install(bool traps_sockets, const struct file_traps *files, unsigned outside)
 {
     struct filter_instruction instructions[] = {
         LOAD(0, CALL_ARCH),
@@ -117,8 +118,10 @@ int trap_install(bool traps_sockets, const struct file_traps *files)
         RETURN(FORBID, ACTION_ERRNO | EPERM),
         RETURN(PRETEND, ACTION_ERRNO),
     };
-    struct filter_instruction whole[FILE_FILTER_ROOM + FILTER_LENGTH + COUNT_OF(instructions)];
-    size_t start = file_filter_write(whole, *files);
+    struct filter_instruction
+        whole[OUTSIDE_FILTER_ROOM + FILE_FILTER_ROOM + FILTER_LENGTH + COUNT_OF(instructions)];
+    size_t start = outside_filter_write(whole, outside);
+    start += file_filter_write(whole + start, *files);
     filter_write(whole + start, NETWORK_KEEPER, ACTION_NOTIFY);
     start += traps_sockets ? FILTER_LENGTH - 1 : 0;
     memcpy(whole + start, instructions, sizeof instructions);

@@ -32,7 +32,7 @@ struct trapped {
 
 /* Filters this process and all that it starts. Returns the listener. */
 struct file_traps;
-int trap_install(bool traps_sockets, const struct file_traps *files);
+int trap_install(bool traps_sockets, const struct file_traps *files, unsigned outside);
 
 void trap_tune(int listener);
 int trap_receive(int listener, struct trapped *call);

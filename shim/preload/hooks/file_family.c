@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "policy/base/sys.h"
+#include "policy/base/text.h"
 #include "shim/preload/agent.h"
 #include "shim/preload/current.h"
 #include "shim/preload/refused/files.h"
+#include "shim/preload/refused/outside.h"
 #include "shim/preload/runtime/symbols.h"
 
 /* Every argument travels in a register, also the mode that open takes as a variable one. No call
@@ -187,6 +189,16 @@ __attribute__((noinline)) static long call_as_agent(const struct symbol *symbol,
     return only_reads && (int)result >= 0 && !agent_may_read(uses, (int)result) ? -1 : result;
 }
 
+static bool is_others_terminal(long argument)
+{
+    const char *path = (const char *)argument;
+    bool is_refused = path && path[0] == '/' && path[1] == 'd' && starts_with(path, "/dev/pts/") &&
+                      refuses_terminal(path);
+    if (is_refused)
+        errno = EACCES;
+    return is_refused;
+}
+
 /* The symbol's entry carries the shape, so that all six arguments still fit in registers. */
 __attribute__((noinline)) static long pass_on(long a, long b, long c, long d, long e,
                                               const struct symbol *symbol)
@@ -197,8 +209,16 @@ __attribute__((noinline)) static long pass_on(long a, long b, long c, long d, lo
         return call_as_agent(symbol, words);
     if (refused_judges_opens && is_forbidden(shape, a, b, c, d))
         return failure_of(shape);
+    if (shape == STREAM && is_others_terminal(a))
+        return 0;
     long result = call_next(symbol, words, UNTRAPPED_FILE_CALL);
     bool has_failed = is_failure(shape, result);
+    /* Only now is the path known to be readable. */
+    if (!has_failed && (shape == OPEN || shape == OPEN_AT) &&
+        is_others_terminal(shape == OPEN ? a : b)) {
+        sys_close((int)result);
+        return -1;
+    }
     if (has_failed || refused_audits)
         look_into(shape, has_failed, a, b, c, d);
     return result;

@@ -69,7 +69,9 @@ static bool is_fellow(struct arena *arena, struct sending *sending, int pid)
 
 static long send_to(struct arena *arena, int pid, int signal)
 {
-    long result = SYS(kill, pid, signal);
+    long result;
+    while ((result = SYS(kill, pid, signal)) == -EINTR) /* in the supervisor's trap */
+        continue;
     if (result != -EPERM)
         return result;
     struct keeper_reply reply = send_by_keeper(arena, pid, signal);

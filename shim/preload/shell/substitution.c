@@ -1,6 +1,7 @@
 /* Whose process substitution it is. The files beside this one see it happen, each in its shell. */
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "shim/guard/supervised.h"
 #include "shim/preload/shell/shell.h"
 
 /* The shell keeps the name that it was given, so a relative one, or one that leads through /dev or
@@ -61,5 +62,5 @@ bool shell_is_setting_up(void)
 
 void spoil_pipe(int fd)
 {
-    SYS(fchmod, fd, 0);
+    SYS(fchmod, fd, 0, 0, 0, 0, JUDGED_ATTRIBUTES);
 }

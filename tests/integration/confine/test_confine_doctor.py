@@ -7,7 +7,7 @@ import pytest
 
 from box import LANDLOCK_ABI
 
-LAYERS = ["policy", "library", "ring", "landlock", "seccomp", "sockets", "signals", "supervisor",
+LAYERS = ["policy", "library", "ring", "supervisor", "landlock", "seccomp", "sockets", "signals",
           "keeper", "localhost", "namespaces", "timers", "isolation", "undo"]
 NO_NAMESPACES = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns",
                  "--cap-drop", "ALL"]
@@ -28,8 +28,8 @@ def test_every_layer_works_here_and_nothing_is_left_behind(each_user):
     ok, checks = doctor(box)
     expected = {**dict.fromkeys(LAYERS, "ok"), "landlock": "ok" if LANDLOCK_ABI > 2 else "limited",
                 "localhost": "ok" if LANDLOCK_ABI > 3 else "limited",
-                "sockets": "ok" if LANDLOCK_ABI > 8 else "missing",
-                "signals": "ok" if LANDLOCK_ABI > 5 else "missing"}
+                "sockets": "ok" if LANDLOCK_ABI > 8 else "limited",
+                "signals": "ok" if LANDLOCK_ABI > 5 else "limited"}
     assert ok and {name: check["status"] for name, check in checks.items()} == expected
     assert checks["isolation"]["detail"].startswith("a file in the workspace survived")
     assert not [*box.temp.iterdir(), *box.home.iterdir(), *box.workspace.iterdir()]

@@ -217,7 +217,7 @@ def test_an_older_kernel_is_used_and_its_gaps_are_named(each_user, listener, abi
                                                         truncates):
     needs_landlock(abi)
     box = each_user
-    box.policy(CONFINED + f"landlock-abi {abi}")
+    box.policy(CONFINED + f"landlock-abi {abi}\ndisable supervisor")
     notes = box.write(box.home / "notes", "text")
     done = agent_runs(box, *python(f"import os; os.truncate('{notes}', 0)"))
     warnings = re.findall("^shimgate: warning.*", done.whole_stderr, re.MULTILINE)
@@ -233,7 +233,7 @@ def test_an_older_kernel_is_used_and_its_gaps_are_named(each_user, listener, abi
 @pytest.mark.parametrize("abi", [0, 1, 2])
 def test_the_first_abi_moves_no_file_and_says_so(box, abi):
     needs_landlock(abi)
-    box.policy(CONFINED + f"landlock-abi {abi}")
+    box.policy(CONFINED + f"landlock-abi {abi}\ndisable supervisor")
     box.write("folder/marker", "")
     done = agent_runs(box, *python("import os; os.rename('folder/marker', 'marker')"))
     assert box.marker.exists() == (abi != 1)

@@ -93,7 +93,7 @@ def test_one_commands_grant_is_not_anothers(each_user, start):
 def test_an_output_outside_can_be_opened_again_by_its_command_alone(each_user):
     each_user.write(each_user.home / ".ssh" / "id", "secret")
     log = each_user.write(each_user.outside / "log", "")
-    each_user.policy(HIDING)
+    each_user.policy(HIDING + "disable agents.files")
     agent = f"""import subprocess
 write = ["python3", "-c", "import sys; open(sys.argv[1], 'a').write(sys.argv[2])", "{log}"]
 subprocess.run(write + ["before"])

@@ -84,7 +84,7 @@ def test_shells_and_known_tools_leave_another_terminal_alone(each_user, terminal
 @pytest.mark.parametrize("controlling", [True, False])
 def test_its_own_terminal_works_by_every_name(each_user, terminal, command, controlling):
     each_user.write("b", "b\n")
-    script = "echo a >$1; dd if=b of=$1; stty -F $1 cols 9"
+    script = "echo a >$1; cp b $1; stty -F $1 cols 9"
     if controlling:
         script = f"exec </dev/null; {script}; echo c | tee /dev/tty"
     done = command(each_user, BASH, "-c", script, "-", terminal.path,
@@ -112,18 +112,38 @@ def test_a_command_can_make_a_terminal(each_user, command, maker):
     assert each_user.marker.exists(), done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("line, is_open", [("", True), ("hide /dev/pts", False),
-                                           ("isolate-all", False)])
+@pytest.mark.parametrize("line, is_open", [
+    ("", False), ("disable outside.terminals", True),
+    ("disable outside.terminals\nhide /dev/pts", False),
+    ("disable outside.terminals\nisolate-all", False)])
 def test_what_keeps_an_interpreter_from_another_terminal(each_user, terminal, command, line,
                                                          is_open):
     needs_landlock(5)
-    if line == "isolate-all" and not shutil.which("bwrap"):
+    if "isolate-all" in line and not shutil.which("bwrap"):
         pytest.skip("needs bubblewrap")
     each_user.policy(CONFINED + line)
     for code in (WRITE, RESIZE.format("os.O_RDONLY"), RESIZE.format("os.O_ACCMODE")):
         done = command(each_user, *python(code, terminal.path))
         assert bool(terminal.shown() or terminal.was_resized()) == is_open
         assert is_open or "Error: [Errno" in done.stderr
+
+
+def test_what_is_typed_into_another_terminal_stays_there(each_user, terminal, command):
+    read = "import sys; print(open(sys.argv[1], 'rb', 0).read(5))"
+    os.write(terminal.master, b"typed")
+    done = command(each_user, *python(read, terminal.path))
+    assert not done.stdout and f"{terminal.path} is outside" in done.stderr
+    assert each_user.reasons() == ["outside-workspace"]
+    each_user.policy(f"include @default\ngrant-all write {terminal.path}")
+    assert "typed" in command(each_user, *python(read, terminal.path)).stdout
+
+
+def test_a_terminal_that_a_command_made_opens_by_its_name(each_user, command):
+    code = """import os, subprocess, sys
+name = os.ttyname(os.openpty()[1])
+open(name, "rb")
+subprocess.run([sys.executable, "-c", f"open('{name}', 'rb')"], check=True)"""
+    assert command(each_user, *python(code)).returncode == 0
 
 
 def test_hiding_the_terminals_leaves_its_own(each_user, terminal, command):

@@ -104,7 +104,8 @@ def test_without_the_keeper_a_command_is_told(world):
 
 def test_an_older_kernel_is_warned_of_and_libc_still_holds(world, compile_c):
     shutil.copy(compile_c("outreach", "-static"), world.box.workspace)
-    run, other = world.begin(CONFINED + "landlock-abi 5\n"), world.outsider("sleep", "60")
+    run = world.begin(CONFINED + "landlock-abi 5\ndisable supervisor\n")
+    other = world.outsider("sleep", "60")
     assert "can still signal" in os.read(run.agent.stderr.fileno(), 4096).decode()
     assert run(f"/bin/kill {other.pid}").returncode and other.poll() is None
     assert run(f"./outreach kill {other.pid}").returncode == 0 and other.wait(10) == -15

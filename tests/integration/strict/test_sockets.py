@@ -111,10 +111,10 @@ socket.socket(socket.AF_UNIX).connect("{box.outside}/socket"); os.kill({other.pi
 
 
 @pytest.mark.parametrize("abi, warned", [(5, "any Unix socket, such"), (8, "that has a path")])
-def test_an_older_kernel_is_warned_of(world, abi, warned):
+def test_an_older_kernel_with_no_supervisor_is_warned_of(world, abi, warned):
     box = world.box
     named, abstract = UnixServer(box.outside / "socket"), UnixServer(f"\0{box.root.name}")
-    run = world.begin(f"{CONFINED}landlock-abi {abi}\n")
+    run = world.begin(f"{CONFINED}landlock-abi {abi}\ndisable supervisor\n")
     assert warned in os.read(run.agent.stderr.fileno(), 4096).decode()
     run(connect(box.outside / "socket"))
     run(connect(f"\0{box.root.name}"))

@@ -81,5 +81,5 @@ def test_check_and_the_start_say_what_holds(world):
     assert command["plan"]["sockets"] == ["own-servers", str(box.workspace)]
     assert command["plan"]["signals"] == ["own-commands"]
     assert box.bare(box.shimgate, "doctor").returncode == 0
-    run = world.begin(CONFINING + "landlock-abi 8\n")
+    run = world.begin(CONFINING + "landlock-abi 8\ndisable supervisor\n")
     assert "Docker's or tmux's" in os.read(run.agent.stderr.fileno(), 4096).decode()

@@ -98,16 +98,15 @@ void refused_tell(struct arena *arena, int tid)
         tell_process(arena, (int)process.pid, line);
 }
 
-/* A hook reports its own call, also where libc has dropped the mark on the way. */
-static bool passed_no_hook(struct arena *arena, const struct trapped *call)
+bool refused_passed_no_hook(struct arena *arena, const struct trapped *call)
 {
     struct executable file =
         executable_inspect(arena, &(struct viewpoint){0}, task_path(arena, call->tid, "exe"));
     return comes_from_low_address(call) || executable_bypasses_libc(&file);
 }
 
-static void note(const struct judge *judge, const struct guard *guard, const struct trapped *call,
-                 struct blame blame)
+void refused_record(const struct judge *judge, const struct guard *guard,
+                    const struct trapped *call, struct blame blame)
 {
     struct arena *arena = judge->arena;
     struct process process = process_of(arena, call->tid);
@@ -132,7 +131,7 @@ void refused_foresee(struct arena *arena, const struct guard *guard,
     struct judge judge = guard_judge(arena, guard, &(struct attempt){.viewpoint = *viewpoint});
     for (size_t i = 0; i < 2; i++) {
         struct blame blame = blame_file(&judge, &uses[i], BEFORE_CALL);
-        if (blame.reason && !blame.is_ordinary && passed_no_hook(arena, call))
-            note(&judge, guard, call, blame);
+        if (blame.reason && !blame.is_ordinary && refused_passed_no_hook(arena, call))
+            refused_record(&judge, guard, call, blame);
     }
 }

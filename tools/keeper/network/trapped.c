@@ -18,14 +18,6 @@ static const char *descriptor_file(struct arena *arena, const char *folder,
     return arena_format(arena, "%s/%d", folder, (int)call->arguments[0]);
 }
 
-/* A socket of ours would let a command out of a sandbox that has a network of its own. */
-static bool shares_network(int tid)
-{
-    struct statx ours, its;
-    return sys_stat(AT_FDCWD, "/proc/self/ns/net", 0, &ours) == 0 &&
-           task_stat(tid, "ns/net", &its) == 0 && ours.stx_ino == its.stx_ino;
-}
-
 static void name_process(struct client *client, const struct trapped *call)
 {
     struct task task;
@@ -40,7 +32,7 @@ static void serve_socket(struct client *client, const struct trapped *call,
         client->reply.error = EPROTONOSUPPORT;
     else if (lineage->flags & LINEAGE_SHELL)
         client_refuse(client, REASON_NETWORK_REDIRECT, "a socket");
-    else if (!shares_network(call->tid))
+    else if (!task_has_our_network(call->tid))
         client_refuse(client, REASON_KEEPER, KEEPER_OTHER_NETWORK);
     else
         fd = network_socket(client, (int)call->arguments[0]);
@@ -111,7 +103,8 @@ static void handle_connect(struct client *client, const struct trapped *call)
     struct agent_process agent;
     if (agent_process_find(client, &agent) && !daemons_allow_connect(&agent, &address.ip.any, size))
         trap_answer(call, EACCES);
-    else if (is_ip && is_kept && !(lineage->flags & LINEAGE_SHELL) && shares_network(call->tid))
+    else if (is_ip && is_kept && !(lineage->flags & LINEAGE_SHELL) &&
+             task_has_our_network(call->tid))
         serve_connect(client, call, &address.ip);
     else
         trap_let_through(call);

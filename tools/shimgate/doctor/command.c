@@ -27,9 +27,9 @@ static const struct check {
     struct diagnosis (*examine)(struct examination *examination);
 } checks[] = {
     {"library", examine_library},       {"ring", examine_ring},
-    {"landlock", examine_landlock},     {"seccomp", examine_seccomp},
-    {"sockets", examine_sockets},       {"signals", examine_signals},
-    {"supervisor", examine_supervisor}, {"keeper", examine_keeper},
+    {"supervisor", examine_supervisor}, {"landlock", examine_landlock},
+    {"seccomp", examine_seccomp},       {"sockets", examine_sockets},
+    {"signals", examine_signals},       {"keeper", examine_keeper},
     {"localhost", examine_localhost},   {"namespaces", examine_namespaces},
     {"timers", examine_timers},         {"isolation", examine_isolation},
     {"undo", examine_checkpoints},      {"program", examine_program},

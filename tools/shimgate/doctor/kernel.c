@@ -52,17 +52,33 @@ struct diagnosis examine_landlock(struct examination *examination)
     if (!abi || !holds_in_child(write_is_refused, examination))
         return (struct diagnosis){HEALTH_MISSING, "programs can write and read anywhere", remedy,
                                   needed};
-    const char *finding =
-        abi < required ? arena_format(examination->arena, "the policy requires %u", required)
-        : abi < ABI_REFER
-            ? "programs can truncate files anywhere, and cannot rename between folders"
-        : abi < ABI_TRUNCATE ? "programs can truncate files anywhere"
-                             : "a confined write was refused";
-    return (struct diagnosis){abi < required       ? HEALTH_MISSING
-                              : abi < ABI_TRUNCATE ? HEALTH_LIMITED
-                                                   : HEALTH_OK,
-                              arena_format(examination->arena, "ABI %u; %s", abi, finding), remedy,
-                              needed};
+    enum health health = HEALTH_OK;
+    const char *finding = "a confined write was refused";
+    if (abi < required) {
+        health = HEALTH_MISSING;
+        finding = arena_format(examination->arena, "the policy requires %u", required);
+    } else if (abi < ABI_TRUNCATE && examination->can_supervise) {
+        health = HEALTH_LIMITED;
+        finding = "only the supervisor refuses truncation, and a race can get past it";
+    } else if (abi < ABI_TRUNCATE) {
+        health = HEALTH_LIMITED;
+        finding = abi < ABI_REFER
+                      ? "programs can truncate files anywhere, and cannot rename between folders"
+                      : "programs can truncate files anywhere";
+    }
+    return (struct diagnosis){health, arena_format(examination->arena, "ABI %u; %s", abi, finding),
+                              remedy, needed};
+}
+
+/* For what Landlock has been found not to hold. */
+static struct diagnosis left_to_supervisor(const struct examination *examination,
+                                           struct diagnosis diagnosis)
+{
+    if (diagnosis.health == HEALTH_MISSING && examination->can_supervise) {
+        diagnosis.health = HEALTH_LIMITED;
+        diagnosis.detail = "only the supervisor confines them, and a race can get past it";
+    }
+    return diagnosis;
 }
 
 static struct confinement under_ceiling(const struct examination *examination,
@@ -89,12 +105,15 @@ static bool connection_is_refused(const struct examination *examination)
 struct diagnosis examine_sockets(struct examination *examination)
 {
     bool works = holds_in_child(connection_is_refused, examination);
-    return (struct diagnosis){
-        works ? HEALTH_OK : HEALTH_MISSING,
-        works ? "a confined connection to a Unix socket was refused"
-              : "programs can reach any Unix socket that has a path, such as Docker's or tmux's",
-        later_kernel(examination, "Use Linux 7.1 or later, which has Landlock ABI 9."),
-        policy_axes(&examination->judge.policy) & CONFINE_SOCKETS};
+    return left_to_supervisor(
+        examination,
+        (struct diagnosis){
+            works ? HEALTH_OK : HEALTH_MISSING,
+            works
+                ? "a confined connection to a Unix socket was refused"
+                : "programs can reach any Unix socket that has a path, such as Docker's or tmux's",
+            later_kernel(examination, "Use Linux 7.1 or later, which has Landlock ABI 9."),
+            policy_axes(&examination->judge.policy) & CONFINE_SOCKETS});
 }
 
 static bool signal_is_refused(const struct examination *examination)
@@ -106,12 +125,14 @@ static bool signal_is_refused(const struct examination *examination)
 struct diagnosis examine_signals(struct examination *examination)
 {
     bool works = holds_in_child(signal_is_refused, examination);
-    return (struct diagnosis){
-        works ? HEALTH_OK : HEALTH_MISSING,
-        works ? "a confined signal was refused"
-              : "a program that bypasses libc can signal any of your processes",
-        later_kernel(examination, "Use Linux 6.12 or later, which has Landlock ABI 6."),
-        policy_axes(&examination->judge.policy) & CONFINE_SIGNALS};
+    return left_to_supervisor(
+        examination,
+        (struct diagnosis){
+            works ? HEALTH_OK : HEALTH_MISSING,
+            works ? "a confined signal was refused"
+                  : "a program that bypasses libc can signal any of your processes",
+            later_kernel(examination, "Use Linux 6.12 or later, which has Landlock ABI 6."),
+            policy_axes(&examination->judge.policy) & CONFINE_SIGNALS});
 }
 
 static bool socket_is_refused(const struct examination *examination)
