@@ -115,15 +115,26 @@ static void plan_writes(const struct planner *planner)
         add_writable(judge, planner->layer, judge->session->ring);
 }
 
+/* Each hidden path is compared with these, which are few among the grants. */
+static struct grants grants_to_read(const struct planner *planner)
+{
+    struct grants reads = {0};
+    const struct slots *items = &planner->grants->items;
+    for (unsigned slot = 0; policy_next_item(&planner->judge->policy, items, ITEM_READ, &slot);)
+        slots_add(&reads.items, slot - 1);
+    return reads;
+}
+
 static void plan_hidden(const struct planner *planner)
 {
     const struct judge *judge = planner->judge;
+    const struct grants reads = grants_to_read(planner);
     const struct word *word;
     for (unsigned slot = 0;
          (word = policy_next_item(&judge->policy, &planner->grants->items, ITEM_HIDE, &slot));) {
         const char *path = judge_word_path(judge, word);
         bool hidden_already = slots_has(&planner->in_force->items, slot - 1);
-        if (path && path_is_listed(judge, path, planner->grants, ITEM_READ)) {
+        if (path && path_is_listed(judge, path, &reads, ITEM_READ)) {
             planner->plan->grant_void |= hidden_already;
         } else if (path && !hidden_already) {
             slots_add(&planner->in_force->items, slot - 1);

@@ -47,7 +47,7 @@ def hiding(rig):
     strict = "include @default\nconfine writes network sockets signals\n"
     hidden = (ROOT / "policy/presets/strict-secrets.policy").read_text().split("\n\n")[2]
     pairs = {"@secrets": ("include @default\n", "include @default\ninclude @secrets\n"),
-             "what @strict hides": (strict, f"{strict}include @secrets\n{hidden}\n")}
+             "what @strict hides": (strict, strict + hidden)}
     cases = {"bare": lambda: rig.starts(60, ["/bin/true"])[0]}
     for policy in (policy for pair in pairs.values() for policy in pair):
         cases[policy] = lambda e=rig.guard(policy): rig.starts(60, ["/bin/true"], e)[0]
