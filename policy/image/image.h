@@ -195,7 +195,7 @@ enum statement_kind {
 };
 
 /* The value of CLAUSE_NAMES: what the keys in a program's settings hold. */
-#define NAMED_KINDS "hooks servers variables folder mirrors remotes state login start-up"
+#define NAMED_KINDS "hooks servers variables folder mirrors remotes models state login start-up"
 enum named_kind {
     NAMES_HOOKS,
     NAMES_SERVERS,
@@ -203,8 +203,9 @@ enum named_kind {
     NAMES_FOLDER, /* not keys, but variables that the agent replaces with its folder */
     NAMES_MIRRORS,
     NAMES_REMOTES,
-    NAMES_STATE, /* from here on there are no keys, and the agent may use the files themselves: */
-    NAMES_LOGIN, /* only to read, */
+    NAMES_MODELS, /* the URLs at which an agent is set to find its model */
+    NAMES_STATE,  /* from here on there are no keys, and the agent may use the files themselves: */
+    NAMES_LOGIN,  /* only to read, */
     NAMES_START_UP, /* or only until it first connects */
 };
 
@@ -277,7 +278,7 @@ enum mode {
     MODE_AUDIT
 };
 
-#define CONFINE_NAMES "writes network sockets signals servers leftovers"
+#define CONFINE_NAMES "writes network sockets signals servers leftovers agent-network"
 enum {
     CONFINE_WRITES = 1,
     CONFINE_NETWORK = 2,
@@ -286,7 +287,8 @@ enum {
     CONFINE_AXES = 15,
     CONFINE_SERVERS = 16,   /* the user's MCP servers are commands */
     CONFINE_LEFTOVERS = 32, /* commands end with the session */
-    CONFINE_ALL = 63,
+    CONFINE_AGENT_NETWORK = 64,
+    CONFINE_ALL = 127,
 };
 
 #define ON_MISS_NAMES "deny ask confine"

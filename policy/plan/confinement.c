@@ -210,7 +210,7 @@ static enum confine_network wanted_network(const struct planner *planner,
 /* Clients that make their own system calls, or have their own resolver, get out only by a proxy. */
 static void plan_proxy(const struct planner *planner)
 {
-#define PROXY_URL "=http://" KEEPER_PROXY ":" KEEPER_PROXY_PORT
+#define PROXY_URL "=" KEEPER_PROXY_URL
 #define OWN_HOSTS "=localhost,.localhost,127.0.0.1,::1"
     static const char variables[] =
         "http_proxy" PROXY_URL " HTTP_PROXY" PROXY_URL " https_proxy" PROXY_URL
@@ -336,6 +336,7 @@ void plan_confinement(const struct judge *judge, struct decision *decision, stru
     layer->is_supervised = judge->session->flags & SESSION_SUPERVISED;
     plan_limits(&planner);
     plan_runaway(&planner);
+    layer->makes_own_tcp = judge->session->keeper && reach_is_for_all(&judge->policy);
     layer->landlock_ceiling = policy_setting(&judge->policy, SETTING_LANDLOCK_CEILING);
     /* The hooks guard those of shimgate's files that the kernel cannot: see fence.h. */
     bool guards_own_files = (judge->session->flags & SESSION_EXPOSED) &&

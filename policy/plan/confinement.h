@@ -27,6 +27,7 @@ struct confinement {
     bool has_private_network; /* with NETWORK_LOOPBACK: its sandbox has made one already */
     bool is_supervised;       /* so the session's filter makes up for an old Landlock, and serves
                                  NETWORK_KEEPER */
+    bool makes_own_tcp;       /* with NETWORK_KEEPER: if Landlock can stop its connect */
     bool forbids_listening;
     uint64_t cpu_seconds, memory_bytes, processes; /* 0 for no limit */
     unsigned landlock_ceiling; /* use no ABI above this less one; 0 for no ceiling */

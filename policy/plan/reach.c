@@ -5,6 +5,7 @@
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
+#include "policy/judge/invocation.h"
 #include "policy/judge/openings.h"
 
 enum {
@@ -122,4 +123,35 @@ bool reach_is_special(const struct policy *policy, const struct grants *reach)
     for (size_t i = 0; i < COUNT_OF(reach->items.words); i++)
         beyond |= reach->items.words[i] & ~common->items.words[i];
     return beyond;
+}
+
+static bool is_for_agent(const struct judge *judge, const struct statement *rule)
+{
+    if (rule->kind != STATEMENT_ALLOW)
+        return false;
+    FOR_EACH_WORD (name, rule->clauses)
+        if (name->anchor == ANCHOR_AGENT)
+            return rule_is_in_scope(judge, rule, NULL);
+    return false;
+}
+
+bool reach_holds_agent(const struct judge *judge, struct grants *reach)
+{
+    if (!(policy_setting(&judge->policy, SETTING_CONFINE) & CONFINE_AGENT_NETWORK) ||
+        !role_is_agent(judge->caller->role))
+        return false;
+    struct grants granted = {0};
+    struct candidates rules = policy_statements(judge->arena, &judge->policy);
+    for (size_t i = 0; i < rules.count; i++) {
+        struct grants its = {0};
+        if (is_for_agent(judge, rules.statements[i]))
+            its = rule_grants(rules.statements[i]);
+        grants_merge(&granted, &its);
+    }
+    if (granted.flags & GRANT_NETWORK)
+        return false;
+    *reach = (struct grants){.flags = GRANT_LOCALHOST};
+    for (unsigned slot = 0; policy_next_item(&judge->policy, &granted.items, ITEM_CONNECT, &slot);)
+        slots_add(&reach->items, slot - 1);
+    return true;
 }

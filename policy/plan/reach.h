@@ -9,6 +9,7 @@
 /* The keeper answers as an HTTP proxy here. It is an address for benchmarks, which no host has. */
 #define KEEPER_PROXY "198.18.0.1"
 #define KEEPER_PROXY_PORT "3128"
+#define KEEPER_PROXY_URL "http://" KEEPER_PROXY ":" KEEPER_PROXY_PORT
 
 /* What is left to a process under these restrictions. */
 struct grants reach_in_force(const struct policy *policy, const struct restriction *restriction);
@@ -40,3 +41,12 @@ const char *reach_local_address(struct arena *arena, const char *name);
 
 /* Whether it holds more than every command is granted. */
 bool reach_is_special(const struct policy *policy, const struct grants *reach);
+
+/* Whether the keeper serves every confined command, so that each has Landlock's rule on connect. */
+static inline bool reach_is_for_all(const struct policy *policy)
+{
+    return policy_unit(policy)->for_all.flags & GRANT_LOCALHOST;
+}
+
+/* Whether `confine agent-network` holds the judge's caller. If so, sets what its rules grant. */
+bool reach_holds_agent(const struct judge *judge, struct grants *reach);

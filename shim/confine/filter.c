@@ -9,25 +9,32 @@
  * It fails PR_SET_MM, by which a process could take on the image that the keeper knows another by.
  *
  * Under NETWORK_KEEPER it fails MSG_FASTOPEN, by which many kernels let a send connect past
- * Landlock. A supervisor puts this program in the session's one filter, which spares each such
- * command the kernel's compiling of its own. */
+ * Landlock, and the options that route a packet by way of another host. If it lets the command make
+ * TCP sockets, it fails listen, for which Landlock has no right.
+ *
+ * A supervisor puts this program in the session's one filter, which spares each such command the
+ * kernel's compiling of its own. */
 #include "shim/confine/filter.h"
 
+#include <netinet/in.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "shim/confine/confiner.h"
+#include "shim/confine/landlock.h"
 
 #if defined(__x86_64__)
 enum {
     X32_IOCTL = 514,
     X32_SENDMSG = 518,
     X32_SENDMMSG = 538,
+    X32_SETSOCKOPT = 541,
     TELLING_BITS = X32_BIT | 0x30,
     COMPAT_SOCKET = 359,
     COMPAT_SOCKETPAIR = 360,
+    COMPAT_SETSOCKOPT = 366,
     COMPAT_SENDTO = 369,
     COMPAT_SENDMSG = 370,
     COMPAT_SENDMMSG = 345
@@ -37,9 +44,11 @@ enum {
     X32_IOCTL = SYS_ioctl,
     X32_SENDMSG = SYS_sendmsg,
     X32_SENDMMSG = SYS_sendmmsg,
+    X32_SETSOCKOPT = SYS_setsockopt,
     TELLING_BITS = 0x184,
     COMPAT_SOCKET = 281,
     COMPAT_SOCKETPAIR = 288,
+    COMPAT_SETSOCKOPT = 294,
     COMPAT_SENDTO = 290,
     COMPAT_SENDMSG = 296,
     COMPAT_SENDMMSG = 374
@@ -67,15 +76,18 @@ enum {
 enum {
     ARCH = 2,
     NATIVE = ARCH + 3,
-    COMPAT = NATIVE + 12,
-    URING = COMPAT + 9,
+    COMPAT = NATIVE + 15,
+    URING = COMPAT + 11,
     SOCKETCALL = URING + 2,
     IOCTL = SOCKETCALL + 3,
     PRCTL = IOCTL + 3,
     SEND = PRCTL + 2,
     SEND_MESSAGE = SEND + 2,
-    FAMILY = SEND_MESSAGE + 2,
-    NETWORK = FAMILY + 5,
+    OPTION = SEND_MESSAGE + 2,
+    OPTION_OF_IP = OPTION + 6,
+    FAMILY = OPTION_OF_IP + 2,
+    TYPE = FAMILY + 5,
+    NETWORK = TYPE + 6,
     REFUSE,
     ALLOW,
 };
@@ -104,9 +116,13 @@ static long filter_install(const struct confiner *confiner,
  * answers, and that is the dearest part of confining. So a quarter of the numbers, with the
  * commonest calls among them, leave at once. The others load an argument, at which the kernel gives
  * up. A supervisor installs the program only once, and has all answers cached. */
-void filter_write(struct filter_instruction *program, enum confine_network network, uint32_t action)
+void filter_write(struct filter_instruction *program, enum confine_network network, bool makes_tcp,
+                  uint32_t action)
 {
-    bool has_ip = network == NETWORK_LOOPBACK, is_kept = network == NETWORK_KEEPER;
+    bool is_kept = network == NETWORK_KEEPER;
+    int on_ip = network == NETWORK_LOOPBACK ? ALLOW : NETWORK;
+    on_ip = makes_tcp ? TYPE : on_ip;
+    int on_listen = makes_tcp ? REFUSE : ALLOW, on_option = is_kept ? OPTION : ALLOW;
     /* A trap on every use of a ring would slow the agent, and a command can make none. */
     uint32_t last_of_uring = action == ACTION_NOTIFY ? TOLD(URING_FIRST) : TOLD(URING_LAST);
     int on_send = is_kept ? SEND : ALLOW, on_message = is_kept ? SEND_MESSAGE : ALLOW;
@@ -131,7 +147,10 @@ void filter_write(struct filter_instruction *program, enum confine_network netwo
         IF_EQUAL(NATIVE + 8, X32_SENDMSG, on_message),
         IF_EQUAL(NATIVE + 9, X32_SENDMMSG, on_send),
         IF_CALL(NATIVE + 10, SYS_prctl, on_prctl),
-        IF_EQUAL_ELSE(NATIVE + 11, X32_IOCTL, IOCTL, URING),
+        IF_CALL(NATIVE + 11, SYS_listen, on_listen),
+        IF_CALL(NATIVE + 12, SYS_setsockopt, on_option),
+        IF_EQUAL(NATIVE + 13, X32_SETSOCKOPT, on_option),
+        IF_EQUAL_ELSE(NATIVE + 14, X32_IOCTL, IOCTL, URING),
 
         LOAD(COMPAT, CALL_NUMBER),
         IF_CALL(COMPAT + 1, COMPAT_SOCKET, FAMILY),
@@ -141,7 +160,9 @@ void filter_write(struct filter_instruction *program, enum confine_network netwo
         IF_CALL(COMPAT + 5, COMPAT_SENDMSG, on_message),
         IF_CALL(COMPAT + 6, COMPAT_SENDMMSG, on_send),
         IF_CALL(COMPAT + 7, COMPAT_PRCTL, on_prctl),
-        IF_CALL(COMPAT + 8, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
+        IF_CALL(COMPAT + 8, COMPAT_LISTEN, on_listen),
+        IF_CALL(COMPAT + 9, COMPAT_SETSOCKOPT, on_option),
+        IF_CALL(COMPAT + 10, COMPAT_SOCKETCALL, is_kept ? REFUSE : SOCKETCALL),
 
         IF_ABOVE_ELSE(URING, URING_FIRST - 1, URING + 1, ALLOW),
         IF_ABOVE_ELSE(URING + 1, last_of_uring, ALLOW, NETWORK),
@@ -162,12 +183,28 @@ void filter_write(struct filter_instruction *program, enum confine_network netwo
         LOAD(SEND_MESSAGE, THIRD_ARGUMENT),
         IF_ANY_BIT_ELSE(SEND_MESSAGE + 1, MSG_FASTOPEN, REFUSE, ALLOW),
 
+        LOAD(OPTION, SECOND_ARGUMENT),
+        IF_EQUAL(OPTION + 1, IPPROTO_IP, OPTION_OF_IP),
+        IF_EQUAL_ELSE(OPTION + 2, IPPROTO_IPV6, OPTION + 3, ALLOW),
+        LOAD(OPTION + 3, THIRD_ARGUMENT),
+        IF_EQUAL(OPTION + 4, IPV6_RTHDR, REFUSE),
+        IF_EQUAL_ELSE(OPTION + 5, IPV6_2292PKTOPTIONS, REFUSE, ALLOW),
+        LOAD(OPTION_OF_IP, THIRD_ARGUMENT),
+        IF_EQUAL_ELSE(OPTION_OF_IP + 1, IP_OPTIONS, REFUSE, ALLOW),
+
         LOAD(FAMILY, FIRST_ARGUMENT),
         IF_EQUAL(FAMILY + 1, AF_UNIX, ALLOW),
         IF_EQUAL(FAMILY + 2, AF_NETLINK, ALLOW),
         /* A network namespace does not hold every family in: vsock reaches the host. */
-        IF_EQUAL(FAMILY + 3, has_ip ? AF_INET : AF_UNIX, ALLOW),
-        IF_EQUAL(FAMILY + 4, has_ip ? AF_INET6 : AF_UNIX, ALLOW),
+        IF_EQUAL(FAMILY + 3, AF_INET, on_ip),
+        IF_EQUAL_ELSE(FAMILY + 4, AF_INET6, on_ip, NETWORK),
+
+        LOAD(TYPE, SECOND_ARGUMENT),
+        CLEAR(TYPE + 1, SOCK_NONBLOCK | SOCK_CLOEXEC),
+        IF_EQUAL_ELSE(TYPE + 2, SOCK_STREAM, TYPE + 3, NETWORK),
+        LOAD(TYPE + 3, THIRD_ARGUMENT),
+        IF_EQUAL(TYPE + 4, 0, ALLOW),
+        IF_EQUAL(TYPE + 5, IPPROTO_TCP, ALLOW),
 
         RETURN(NETWORK, network == NETWORK_OPEN ? ACTION_ALLOW : action),
         RETURN(REFUSE, action),
@@ -184,7 +221,9 @@ long filter_add(struct confiner *confiner)
         (network == NETWORK_KEEPER && confiner->wanted->is_supervised) || !confine_has_seccomp())
         return 0;
     struct filter_instruction program[FILTER_LENGTH];
-    filter_write(program, network, ACTION_ERRNO | EACCES);
+    bool makes_tcp = network == NETWORK_KEEPER && confiner->wanted->makes_own_tcp &&
+                     confine_usable_abi(confiner->wanted->landlock_ceiling) >= ABI_TCP;
+    filter_write(program, network, makes_tcp, ACTION_ERRNO | EACCES);
     return filter_install(confiner, program, FILTER_LENGTH);
 }
 

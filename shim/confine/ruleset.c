@@ -96,12 +96,14 @@ static int grant_writes(struct builder *builder, const struct ruleset_options *o
     return result < 0 ? result : hidden_grant(&builder->fence, &builder->ruleset);
 }
 
-/* The keeper connects a command's sockets, and Landlock keeps the command from doing so itself. */
+/* The keeper connects a command's sockets, and Landlock keeps the command from doing so itself.
+ * One with no network could be passed a socket by another. */
 static unsigned network_rights(const struct confinement *confinement,
                                const struct ruleset_options *options)
 {
-    return (options->offline ? RIGHTS_OF_NETWORK : 0) |
-           (confinement->network == NETWORK_KEEPER ? RIGHT_CONNECT_TCP : 0) |
+    bool holds_connect = confinement->network == NETWORK_KEEPER ||
+                         (confinement->network == NETWORK_NONE && confinement->writes);
+    return (options->offline ? RIGHTS_OF_NETWORK : 0) | (holds_connect ? RIGHT_CONNECT_TCP : 0) |
            (confinement->forbids_listening ? RIGHT_BIND_TCP : 0);
 }
 

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "policy/base/sys.h"
+#include "shim/confine/landlock.h"
+#include "shim/guard/begin.h"
 #include "shim/process/message.h"
 #include "shim/session/keeper_socket.h"
 
@@ -39,7 +41,7 @@ static struct keeper_reply failure(long error)
     const char *cause = "another sandbox keeps this command from it, or its socket was removed";
     if (error == -ENOTCONN)
         cause = "the library finds no shimgate program, or that could not make its socket";
-    if (error == -ECONNREFUSED || error == -ECONNRESET || error == -EPIPE)
+    if (error == -ECONNREFUSED || error == -ECONNRESET || error == -EPIPE || error == -ENOSYS)
         cause = KEEPER_HAS_ENDED;
     memcpy(reply.text, cause, strlen(cause));
     return reply;
@@ -57,6 +59,10 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
     long result = fd < 0                         ? fd
                   : is_sessions_own(fd, session) ? converse(fd, request, given, &reply, &attached)
                                                  : -ECONNREFUSED;
+    /* The keeper closes its copy of a socket before it hangs up. Until then a port would stay
+     * taken. */
+    while (attached >= 0 && SYS(read, fd, &(char){0}, 1) == -EINTR)
+        continue;
     /* A new socket has the lowest free number, which is the one that the connection took. */
     if (result > 0 && received && !reply.error)
         result = *received = attached < 0 ? attached : (int)SYS(dup3, attached, fd, O_CLOEXEC);
@@ -79,4 +85,11 @@ struct keeper_reply keeper_declare(struct arena *arena, const struct guard *guar
     if (state->call)
         memcpy(request.call, state->call, strnlen(state->call, CALL_ID_SIZE - 1));
     return keeper_call(arena, guard, &request, -1, NULL);
+}
+
+bool keeper_hands_out_sockets(const struct guard *guard)
+{
+    if (guard->session.flags & SESSION_SUPERVISED)
+        return false;
+    return !reach_is_for_all(&guard->policy) || guard_landlock_abi(&guard->policy) < ABI_TCP;
 }

@@ -14,3 +14,6 @@ struct keeper_reply keeper_call(struct arena *arena, const struct guard *guard,
 struct keeper_reply keeper_declare(struct arena *arena, const struct guard *guard,
                                    const struct process_state *state,
                                    struct keeper_request request);
+
+/* Whether commands get their TCP sockets from the keeper: see tools/keeper/network/connect.h. */
+bool keeper_hands_out_sockets(const struct guard *guard);

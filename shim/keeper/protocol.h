@@ -2,14 +2,17 @@
  * connection, either of which may carry a descriptor. A request's parcel follows it, in pieces. */
 #pragma once
 
+#include <errno.h>
 #include <netinet/in.h>
 
 #include "policy/plan/reach.h"
 
 #define KEEPER_OTHER_NETWORK "another sandbox gives this command its own network"
 #define KEEPER_HAS_ENDED "it has ended"
+#define KEEPER_NO_LISTENING "listening needs `grant localhost`"
 
 enum {
+    KEEPER_WANTS_SOCKET = EBADFD, /* a trapped call's error, if the keeper cannot take its socket */
     CALL_ID_SIZE = 16,
     PIECE_OF_PARCEL = 32 << 10
 };
@@ -24,12 +27,16 @@ enum keeper_service {
     KEEPER_AGENT_CHANGES,  /* the file that the parcel names; `number` has bits of enum file_need */
     KEEPER_AGENT_CONNECTS, /* to the address in `name`, which has `number` bytes */
     KEEPER_AGENT_ACCEPTED, /* the connection, at the listener whose inode is `number` */
-    KEEPER_SOCKET,         /* a TCP socket of `address`'s family, which cannot leave the machine */
     KEEPER_LISTENING,      /* the socket is a server of this session */
-    KEEPER_CONNECT,        /* the socket to `address` */
-    KEEPER_LOOK_UP,        /* `name`, for `address`'s family and port */
-    KEEPER_LAST_REFUSAL,   /* of what the caller asked of the proxy */
-    KEEPER_CONNECT_UNIX,   /* the socket to `name`, which has `number` bytes */
+    KEEPER_LISTEN,         /* the same, and the keeper makes the call; `number` is the backlog */
+    KEEPER_LAST_REFUSAL,   /* of those that the caller has not been told of */
+    KEEPER_SOCKET,     /* of `address`'s family and type `number`; it cannot leave the machine */
+    KEEPER_CONNECT,    /* the socket to `address` */
+    KEEPER_CONNECTING, /* the caller does that itself; `number` says whether it is audited */
+    KEEPER_LOOK_UP,    /* `name`, for `address`'s family and port; `number` has the flags */
+    KEEPER_RESOLVED,   /* the caller has looked `name` up; the parcel has a line for each address */
+    KEEPER_GOES_DIRECT,  /* fails if the user has a proxy */
+    KEEPER_CONNECT_UNIX, /* the socket to `name`, which has `number` bytes */
     KEEPER_FIRST_FOR_SOCKETS = KEEPER_SOCKET
 };
 
@@ -57,6 +64,7 @@ struct keeper_request {
     union socket_address address;
     char name[LONGEST_HOST_NAME + 1];
     char call[CALL_ID_SIZE];  /* that the caller is part of, for the log */
+    struct slots marks;       /* the caller's own, which say which agent it is */
     int64_t scratch_after_ns; /* see is_scratch */
     uint64_t parcel_size;
     const char *parcel; /* means nothing to the keeper */
@@ -65,6 +73,5 @@ struct keeper_request {
 struct keeper_reply {
     int32_t error;
     uint32_t reason;                  /* REASON_ALLOWED, or why `text` was refused */
-    bool is_proxy;                    /* the socket now leads to the keeper itself */
-    char text[LONGEST_HOST_NAME + 8]; /* or a look-up's address, or a checkpoint's number */
+    char text[LONGEST_HOST_NAME + 8]; /* or a look-up's addresses, or a checkpoint's number */
 };

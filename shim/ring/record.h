@@ -13,13 +13,14 @@ enum record_type {
     RECORD_ANSWER,     /* `detail` is the request's id; `answer` and `user` say what and who */
     RECORD_TIMEOUT,    /* `detail` names the limit that ran out */
     RECORD_START,      /* the agent itself, which is not judged */
-    RECORD_CONNECTION, /* the keeper connected the process; `detail` is host:port */
+    RECORD_CONNECTION, /* the process turned to a destination; `detail` is host:port */
     RECORD_CHECKPOINT, /* `detail` is its number, or with REASON_CHECKPOINT why it failed */
     RECORD_END,        /* of a call, or of the agent */
     RECORD_CHANGE,     /* a guarded file, which `detail` names, differs as the session ends */
     RECORD_FILE,       /* `detail` is a file in the workspace; `argv` is made, changed or removed */
     RECORD_LEFTOVER,   /* a command that has outlived the agent; `detail` says what became of it */
     RECORD_REQUEST,    /* `detail` is its method and URL, less the query */
+    RECORD_TRAFFIC,    /* bytes that a process has exchanged with `detail` */
 };
 
 enum record_flag {
@@ -55,8 +56,11 @@ enum record_extra {
     EXTRA_WORKSPACE,
     EXTRA_POLICY,
     EXTRA_DIGEST,
-    EXTRA_LAYERS, /* a list */
-    EXTRA_LABELS, /* a list of NAME=value */
+    EXTRA_LAYERS,  /* a list */
+    EXTRA_LABELS,  /* a list of NAME=value */
+    EXTRA_ADDRESS, /* that a connection's name led to */
+    EXTRA_SENT,
+    EXTRA_RECEIVED,
     EXTRA_COUNT,
 };
 
@@ -94,4 +98,11 @@ static inline bool record_is_agents_file(const struct record *record)
 static inline bool record_is_kernels(const struct record *record)
 {
     return (record->via && equal(record->via, VIA_KERNEL)) || record_is_agents_file(record);
+}
+
+/* Whether it only says what came of a command that has a record of its own. */
+static inline bool record_is_outcome(const struct record *record)
+{
+    return record->type == RECORD_END || record->type == RECORD_FILE ||
+           record->type == RECORD_TRAFFIC;
 }

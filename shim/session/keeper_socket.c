@@ -25,7 +25,7 @@ static int open_at_path(struct arena *arena, const char *path, long call, int fl
     memcpy(address.sun_path, path, strnlen(path, sizeof address.sun_path - 1));
     long result;
     do
-        result = sys_call6(call, fd, (long)&address, sizeof address, UNSUPERVISED_CONNECT, 0, 0);
+        result = sys_call6(call, fd, (long)&address, sizeof address, 0, 0, 0);
     while (result == -EINTR);
     sys_close(folder);
     if (result < 0)
@@ -54,6 +54,7 @@ int keeper_listen(struct arena *arena, struct session *session)
         fd = open_at_path(arena, session->keeper, SYS_bind, 0);
     }
     if (fd >= 0 && SYS(fchmodat, AT_FDCWD, session->keeper, is_root ? 0666 : 0600) == 0 &&
+        SYS(setsockopt, fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) == 0 &&
         SYS(listen, fd, BACKLOG) == 0)
         return fd;
     sys_close(fd);

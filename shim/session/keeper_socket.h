@@ -5,12 +5,6 @@
 
 #define KEEPER_SOCKET_PREFIX "shimgate-keeper-"
 
-/* As the fourth argument of connect, which has three, this spares the call the supervisor's trap.
- * That trap only serves static programs; Landlock is what refuses. */
-enum {
-    UNSUPERVISED_CONNECT = 0x53474143
-};
-
 /* Makes it, and sets `session->keeper`. The session's first process does this, so that callers can
  * tell the socket from one that a command has put in its place. */
 int keeper_listen(struct arena *arena, struct session *session);

@@ -77,7 +77,7 @@ static void take_file(struct finder *finder, const char *path)
         path = path_join(arena, judge->session->home, path + 2);
     /* A repository names its own remotes, but it must not be able to name the user's mirrors. */
     if (*path != '/' ||
-        (finder->keys->value == NAMES_MIRRORS && commands_can_write(judge, path_real(arena, path))))
+        (finder->keys->value != NAMES_REMOTES && commands_can_write(judge, path_real(arena, path))))
         return;
     size_t size;
     const char *text = path_read_regular_file(arena, path, LARGEST_FILE, &size);

@@ -3,5 +3,5 @@
 
 #include "policy/judge/judge.h"
 
-/* One destination a line, or NULL. `kind` is NAMES_MIRRORS or NAMES_REMOTES. */
+/* One destination a line, or NULL. `kind` is NAMES_MIRRORS, NAMES_REMOTES or NAMES_MODELS. */
 const char *sources_read(const struct judge *judge, char *const *envp, enum named_kind kind);

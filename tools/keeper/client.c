@@ -26,16 +26,39 @@ static struct {
 } refusals[64];
 static pthread_mutex_t refusals_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static uint64_t option_of(int fd, int name)
+/* 0 before Linux 5.14. */
+static uint64_t network_of(int fd)
 {
-    uint64_t value = 0;
-    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
-    return value;
+    uint64_t cookie = 0;
+    getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &(socklen_t){sizeof cookie});
+    return cookie;
 }
 
 void client_prepare(int socket)
 {
-    own_network = option_of(socket, SO_NETNS_COOKIE);
+    own_network = network_of(socket);
+}
+
+bool client_shares_network(const struct client *client, int fd)
+{
+    if (own_network && fd >= 0)
+        return network_of(fd) == own_network;
+    return task_has_our_network(client->pid);
+}
+
+static void find_reach(struct client *client)
+{
+    const struct guard *guard = client->guard;
+    const struct lineage *lineage = &client->member.state.lineage;
+    struct judge judge = {client->arena, guard->policy, &guard->session, lineage};
+    client->is_held_agent = client->member.is_known && reach_holds_agent(&judge, &client->reach);
+    if (client->is_held_agent)
+        return;
+    const struct grants *common = &policy_unit(&guard->policy)->for_all;
+    if (client->member.is_known)
+        client->reach = reach_in_force(&guard->policy, &lineage->restriction);
+    client->reach.flags |= common->flags & GRANT_LOCALHOST;
+    slots_merge(&client->reach.items, &common->items);
 }
 
 void client_identify(struct client *client, int pid)
@@ -43,27 +66,39 @@ void client_identify(struct client *client, int pid)
     client->guard = guard_current(client->arena, client->first_guard);
     client->pid = pid;
     client->member = member_find(client->arena, pid);
-    const struct policy *policy = &client->guard->policy;
-    const struct process_state *state = &client->member.state;
-    const struct grants *common = &policy_unit(policy)->for_all;
-    snprintf(client->call, sizeof client->call, "%.15s", state->call ?: "");
-    if (client->member.is_known)
-        client->reach = reach_in_force(policy, &state->lineage.restriction);
-    client->reach.flags |= common->flags & GRANT_LOCALHOST;
-    slots_merge(&client->reach.items, &common->items);
+    snprintf(client->call, sizeof client->call, "%.15s", client->member.state.call ?: "");
+    find_reach(client);
 }
 
-bool client_of_request(struct client *client, int connection, const struct keeper_request *request)
+struct ucred client_sender(int connection)
 {
-    struct ucred peer = {0};
-    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    client->uid = peer.uid;
-    client_identify(client, peer.pid);
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof(struct ucred))];
+    } control = {0};
+    struct msghdr message = {.msg_control = &control, .msg_controllen = sizeof control};
+    struct ucred sender = {0};
+    if (recvmsg(connection, &message, MSG_PEEK) >= 0 && control.header.cmsg_type == SCM_CREDENTIALS)
+        memcpy(&sender, CMSG_DATA(&control.header), sizeof sender);
+    setsockopt(connection, SOL_SOCKET, SO_PASSCRED, &(int){0}, sizeof(int));
+    return sender;
+}
+
+bool client_of_request(struct client *client, int connection, struct ucred sender,
+                       const struct keeper_request *request)
+{
+    client->uid = sender.uid;
+    client_identify(client, sender.pid);
     if (*request->call)
         memcpy(client->call, request->call, sizeof client->call - 1);
+    /* Only a supervisor knows which agent it is. */
+    if (client->is_held_agent && !(client->guard->session.flags & SESSION_SUPERVISED)) {
+        client->member.state.lineage.marks = request->marks;
+        find_reach(client);
+    }
     /* A socket of ours would let a command out of the sandbox that its agent has put it in. */
-    bool leaves_sandbox = request->service >= KEEPER_FIRST_FOR_SOCKETS &&
-                          option_of(connection, SO_NETNS_COOKIE) != own_network;
+    bool leaves_sandbox =
+        request->service >= KEEPER_FIRST_FOR_SOCKETS && !client_shares_network(client, connection);
     if (!client->member.is_ours)
         client_refuse(client, REASON_KEEPER, "this process is not of its session");
     else if (leaves_sandbox)
@@ -94,13 +129,21 @@ struct attempt client_attempt(const struct client *client, const char *via)
     };
 }
 
+/* NULL for an address, and for a name that the keeper or a proxy is yet to resolve. */
+static const char *address_of_name(struct arena *arena, const struct destination *name)
+{
+    struct destination place = destination_of_address(name->address, sizeof name->address, 0);
+    bool is_known = name->kind == HOST_NAME && place.kind == HOST_ADDRESS;
+    return is_known ? destination_text(arena, &place) : NULL;
+}
+
 /* Returns 0, or the -errno of writing it. */
-static int record_once(const struct client *client, enum reason reason, const char *detail)
+static int record_once(const struct client *client, enum reason reason, const char *detail,
+                       const struct destination *reached)
 {
     struct arena *arena = client->arena;
-    struct process process = process_find(arena, (uint32_t)client->pid);
     const char *what =
-        arena_format(arena, "%d %lu %u %s", client->pid, process.start, reason, detail);
+        arena_format(arena, "%d %s %u %s", client->pid, client->call, reason, detail);
     struct digest digest = digest_of(what, strlen(what));
     uint64_t key;
     memcpy(&key, &digest, sizeof key);
@@ -111,7 +154,8 @@ static int record_once(const struct client *client, enum reason reason, const ch
     struct record record =
         guard_record_of(arena, client->guard, &attempt, decision_refusing(arena, reason, detail));
     record.extra[EXTRA_CALL] = *client->call ? client->call : NULL;
-    if (reason == REASON_ALLOWED) {
+    if (reached) {
+        record.extra[EXTRA_ADDRESS] = address_of_name(arena, reached);
         record.type = RECORD_CONNECTION;
         record.verdict = VERDICT_ALLOW;
     }
@@ -123,7 +167,8 @@ static int record_once(const struct client *client, enum reason reason, const ch
 
 bool client_record_connection(const struct client *client, const struct destination *destination)
 {
-    return record_once(client, REASON_ALLOWED, destination_text(client->arena, destination)) == 0 ||
+    const char *text = destination_text(client->arena, destination);
+    return record_once(client, REASON_ALLOWED, text, destination) == 0 ||
            !policy_setting(&client->guard->policy, SETTING_LOG_REQUIRED);
 }
 
@@ -131,7 +176,7 @@ void client_record_refusal(const struct client *client)
 {
     if (!client->reply.reason)
         return;
-    record_once(client, (enum reason)client->reply.reason, client->reply.text);
+    record_once(client, (enum reason)client->reply.reason, client->reply.text, NULL);
     client_keep_refusal(client);
 }
 

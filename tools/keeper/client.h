@@ -13,6 +13,7 @@ struct client {
     char call[CALL_ID_SIZE]; /* empty outside a call */
     struct member member;
     struct grants reach; /* its own, and what every command has */
+    bool is_held_agent;  /* by `confine agent-network`; it has only its own reach */
     struct keeper_reply reply;
 };
 
@@ -22,8 +23,15 @@ void client_prepare(int socket);
 /* Fills in all that follows `first_guard`, but for `uid`. `pid` may also be a thread's. */
 void client_identify(struct client *client, int pid);
 
-/* The same for the other end of a connection. Returns false after refusing it. */
-bool client_of_request(struct client *client, int connection, const struct keeper_request *request);
+/* Waits for a request, and says who sent it. The keeper may have made the connection for them. */
+struct ucred client_sender(int connection);
+
+/* As client_identify, for that sender. Returns false after refusing it. */
+bool client_of_request(struct client *client, int connection, struct ucred sender,
+                       const struct keeper_request *request);
+
+/* Whether its socket, or itself if `fd` is negative, is in the keeper's network. */
+bool client_shares_network(const struct client *client, int fd);
 
 /* The client's process as it is now, for a record or a question. */
 struct attempt client_attempt(const struct client *client, const char *via);

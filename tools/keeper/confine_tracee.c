@@ -83,7 +83,7 @@ const char *confine_tracee_prepare(struct tracee *tracee, const struct confineme
     *ruleset = -1;
     if (building.fd < 0)
         return confiner_failure(tracee->arena, "build the Landlock rules", building.result);
-    *ruleset = trap_give(&tracee->call, building.fd, -1, false);
+    *ruleset = trap_give(&tracee->call, building.fd, false);
     sys_close(building.fd);
     return confiner_failure(tracee->arena, "send the Landlock rules", *ruleset);
 }

@@ -81,14 +81,10 @@ static struct target target_of(const struct client *client, const struct sockadd
         return (struct target){0};
     union socket_address whole = {0};
     memcpy(&whole, address, size < sizeof whole ? size : sizeof whole);
+    whole = address_settled(&whole);
     struct destination destination = address_destination(&whole);
     if (destination.kind != HOST_LOOPBACK)
         return (struct target){0};
-    /* The kernel takes the unspecified address for the loopback's first. */
-    if (!destination_is_ipv4(&destination))
-        destination.address[15] = 1;
-    else if (!destination.address[12])
-        memcpy(destination.address + 12, (uint8_t[]){127, 0, 0, 1}, 4);
     return (struct target){servers_listener_at(&destination),
                            destination_text(client->arena, &destination)};
 }

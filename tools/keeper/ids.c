@@ -1,7 +1,10 @@
 #include "tools/keeper/ids.h"
 
+#include <ctype.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "policy/base/sys.h"
@@ -129,4 +132,47 @@ void ids_return_all(void)
     if (own_turn != TURN_NONE)
         ids_return((struct loan){
             .uid = (uint32_t)SYS(geteuid), .gid = (uint32_t)SYS(getegid), .took_turn = true});
+}
+
+/* The numbers on a line of a status. Returns how many there are. */
+static size_t read_ids(const char *status, const char *label, uint32_t *ids, size_t room)
+{
+    char *at = strstr(status, label);
+    size_t count = 0;
+    for (at = at ? at + strlen(label) : ""; count < room && isdigit(at[strspn(at, " \t")]);)
+        ids[count++] = (uint32_t)strtoul(at, &at, 10);
+    return count;
+}
+
+struct guise ids_act_as(int tid)
+{
+    struct guise guise = {.uid = (uint32_t)SYS(geteuid), .gid = (uint32_t)SYS(getegid)};
+    if (guise.uid != 0)
+        return guise;
+    char path[32], status[4096] = "";
+    snprintf(path, sizeof path, "/proc/%d/status", tid);
+    int file = sys_open(path, O_RDONLY, 0);
+    sys_read_all(file, status, sizeof status - 1);
+    sys_close(file);
+    uint32_t uids[2] = {0}, gids[2] = {0}, groups[MOST_GROUPS]; /* real, then effective */
+    read_ids(status, "\nUid:", uids, 2);
+    read_ids(status, "\nGid:", gids, 2);
+    guise.is_worn = uids[1] != 0;
+    if (!guise.is_worn)
+        return guise;
+    long count = SYS(getgroups, MOST_GROUPS, guise.groups);
+    guise.group_count = count < 0 ? 0 : (size_t)count;
+    SYS(setgroups, read_ids(status, "\nGroups:", groups, MOST_GROUPS), groups);
+    SYS(setresgid, -1, gids[1], -1);
+    SYS(setresuid, -1, uids[1], -1);
+    return guise;
+}
+
+void ids_act_as_before(const struct guise *guise)
+{
+    if (!guise->is_worn)
+        return;
+    SYS(setresuid, -1, guise->uid, -1);
+    SYS(setresgid, -1, guise->gid, -1);
+    SYS(setgroups, guise->group_count, guise->groups);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct loan {
@@ -26,3 +27,18 @@ void ids_return_all(void);
 
 /* As ids_borrow, for a thread that is about to change its ids. */
 void ids_borrow_alone(int tid);
+
+enum {
+    MOST_GROUPS = 256
+};
+
+struct guise {
+    bool is_worn;
+    uint32_t uid, gid, groups[MOST_GROUPS]; /* to go back to */
+    size_t group_count;
+};
+
+/* For a call that root makes in another user's name. The calling thread has that thread's effective
+ * ids and groups, and so none of root's rights, until ids_act_as_before. */
+struct guise ids_act_as(int tid);
+void ids_act_as_before(const struct guise *guise);

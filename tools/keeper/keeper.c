@@ -13,6 +13,7 @@
 #include "tools/keeper/loop.h"
 #include "tools/keeper/members.h"
 #include "tools/keeper/network/requests/authority.h"
+#include "tools/keeper/network/traffic.h"
 #include "tools/keeper/reaper.h"
 #include "tools/keeper/service.h"
 #include "tools/keeper/supervisor.h"
@@ -80,6 +81,7 @@ static void keep(struct keeper *keeper)
         kill(keeper->agent, SIGKILL);
     if (!error) {
         loop_run(HOLD_UNTIL_DONE);
+        traffic_end();
         watch_end(guard);
         unseen_end(&(struct arena){0}, guard);
     }

@@ -33,6 +33,7 @@ enum {
 enum {
     COMPAT_EXECVE = 11,
     COMPAT_PTRACE = 26,
+    COMPAT_CLONE = 120,
     COMPAT_PRCTL = 172
 };
 

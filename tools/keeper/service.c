@@ -21,6 +21,7 @@
 #include "tools/keeper/loop.h"
 #include "tools/keeper/network/connect.h"
 #include "tools/keeper/network/names.h"
+#include "tools/keeper/network/permit.h"
 #include "tools/keeper/network/requests/authority.h"
 #include "tools/keeper/network/requests/serve.h"
 #include "tools/keeper/network/servers.h"
@@ -40,11 +41,13 @@ enum {
 static struct {
     const struct guard *guard;
     int socket;
+    struct arena arena;
 } service;
 
 struct visit {
     struct client client;
     struct keeper_request request;
+    struct ucred sender;
     int connection, given, returned;
 };
 
@@ -96,12 +99,19 @@ static void take_declaration(struct visit *visit)
     ends_watch(&watched, (int)SYS(pidfd_open, client->pid, 0));
 }
 
+static void take_resolved(struct visit *visit)
+{
+    char *addresses = arena_alloc(visit->client.arena, PIECE_OF_PARCEL + 1);
+    if (recv(visit->connection, addresses, PIECE_OF_PARCEL, 0) > 0)
+        names_take_claim(&visit->client, visit->request.name, addresses);
+}
+
 static void answer(void *context)
 {
     struct visit *visit = context;
     struct client *client = &visit->client;
     const struct keeper_request *request = &visit->request;
-    if (!client_of_request(client, visit->connection, request))
+    if (!client_of_request(client, visit->connection, visit->sender, request))
         return;
     switch (request->service) {
     case KEEPER_DECLARE:
@@ -121,13 +131,26 @@ static void answer(void *context)
         files_hear(client, visit->connection, request);
         break;
     case KEEPER_SOCKET:
-        visit->returned = network_socket(client, request->address.any.sa_family);
+        visit->returned =
+            network_socket(client, request->address.any.sa_family, (int)request->number);
         break;
     case KEEPER_LISTENING:
-        servers_add(client->arena, visit->given, "");
+    case KEEPER_LISTEN:
+        servers_add(client->arena, visit->given, client->is_held_agent);
+        if (request->service == KEEPER_LISTEN)
+            network_listen(client, visit->given, (int)request->number);
         break;
     case KEEPER_CONNECT:
         network_connect(client, visit->given, &request->address);
+        break;
+    case KEEPER_CONNECTING:
+        network_observe(client, visit->given, &request->address, request->number);
+        break;
+    case KEEPER_GOES_DIRECT:
+        client->reply.error = users_proxy_exists() ? EPERM : 0;
+        break;
+    case KEEPER_RESOLVED:
+        take_resolved(visit);
         break;
     case KEEPER_CONNECT_UNIX:
         unix_connect(client, visit->given, request->name, request->number);
@@ -142,7 +165,7 @@ static void answer(void *context)
         signal_pass_on(client, visit->given, (int)request->number);
         break;
     case KEEPER_LOOK_UP:
-        names_look_up(client, request->name, &request->address);
+        names_look_up(client, request->name, &request->address, (int)request->number);
         break;
     case KEEPER_LAST_REFUSAL:
         client_recall_refusal(client);
@@ -161,6 +184,7 @@ static void serve(struct arena *arena, void *connection)
     struct keeper_reply *reply = &visit->client.reply;
     setsockopt(visit->connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){PATIENCE_SECONDS},
                sizeof(struct timeval));
+    visit->sender = client_sender(visit->connection);
     long size = message_receive(visit->connection, request, sizeof *request, &visit->given);
     request->name[sizeof request->name - 1] = '\0';
     if (size == sizeof *request) {
@@ -221,6 +245,7 @@ int service_start(const struct guard *guard, int socket)
     client_prepare(socket);
     users_proxy_prepare(environ);
     authority_prepare(guard);
+    permit_prepare(&service.arena, guard, environ);
     checkpoints_start(guard);
     pool_run(remove_dead_sockets, NULL);
     return loop_wait(socket, NO_DEADLINE, on_caller, NULL) ? 0 : ENOMEM;

@@ -112,7 +112,8 @@ const char *supervisor_obstacle(struct arena *arena)
 
 int supervisor_fork(const struct guard *guard, int *listener)
 {
-    bool traps_sockets = policy_axes(&guard->policy) & (CONFINE_NETWORK | CONFINE_SOCKETS);
+    bool traps_sockets = (policy_axes(&guard->policy) & (CONFINE_NETWORK | CONFINE_SOCKETS)) ||
+                         (policy_setting(&guard->policy, SETTING_CONFINE) & CONFINE_AGENT_NETWORK);
     int child = fork_filtered(listener, traps_sockets, file_traps_for(&guard->policy),
                               outside_kinds(&guard->policy));
     if (child == 0 || *listener >= 0)
@@ -136,7 +137,7 @@ static void handle(void *context)
     else if (tracee->call.kind == TRAPPED_SET_IDS)
         dumpable_keep(tracee);
     else if (tracee->call.kind >= TRAPPED_SOCKET)
-        network_serve_trapped(tracee->arena, guard, &tracee->call);
+        network_serve_trapped(tracee, guard);
     else
         supervise_exec(&supervisor.supervision, tracee);
 }

@@ -2,6 +2,8 @@
 
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
@@ -12,7 +14,6 @@
 #include "shim/confine/filter.h"
 #include "shim/confine/ruleset.h"
 #include "shim/guard/supervised.h"
-#include "shim/session/keeper_socket.h"
 #include "tools/keeper/files/filter.h"
 #include "tools/keeper/ids.h"
 #include "tools/keeper/machine.h"
@@ -21,19 +22,20 @@
 /* Newer than some headers. */
 enum {
     WAIT_KILLABLY = 1 << 5,
+    SWITCH_DIRECTLY = 1,
     GIVE_AND_ANSWER = 1 << 1,
-    SWITCH_DIRECTLY = 1
+    CALL_CLONE3 = 435 /* in every ABI */
 };
 #define SET_LISTENER_FLAGS _IOW('!', 4, uint64_t)
 
 /* Where each block of the program starts. */
 enum {
     NATIVE = 2,
-    SET_IDS = NATIVE + 13,
+    SET_IDS = NATIVE + 14,
     COMPAT = SET_IDS + 6,
-    PTRACE = COMPAT + 6,
-    CONNECT = PTRACE + 3,
-    SECCOMP = CONNECT + 2,
+    PTRACE = COMPAT + 9,
+    CLONE = PTRACE + 3,
+    SECCOMP = CLONE + 3,
     PRCTL = SECCOMP + 2,
     DUMPABLE = PRCTL + 5,
     SET_MM = DUMPABLE + 2,
@@ -42,6 +44,7 @@ enum {
     BUSY,
     FORBID,
     PRETEND,
+    LACK,
 };
 
 static int install(const struct filter_program *program)
@@ -54,6 +57,9 @@ static int install(const struct filter_program *program)
 
 int trap_install(bool traps_sockets, const struct file_traps *files, unsigned outside)
 {
+    /* The keeper has to know who shares descriptors (network/trapped.h), and clone3 would hide that
+     * from a filter. libc falls back on clone, as it does in containers. */
+    int on_clone = traps_sockets ? CLONE : ALLOW, on_clone3 = traps_sockets ? LACK : ALLOW;
     struct filter_instruction instructions[] = {
         LOAD(0, CALL_ARCH),
         IF_EQUAL_ELSE(1, NATIVE_ARCH, NATIVE, COMPAT),
@@ -65,12 +71,13 @@ int trap_install(bool traps_sockets, const struct file_traps *files, unsigned ou
         IF_EQUAL(NATIVE + 4, X32_EXECVE, NOTIFY),
         IF_EQUAL(NATIVE + 5, X32_EXECVEAT, NOTIFY),
         IF_EQUAL(NATIVE + 6, SYS_prctl, PRCTL),
-        IF_EQUAL(NATIVE + 7, SYS_connect, CONNECT),
-        IF_EQUAL(NATIVE + 8, SYS_listen, traps_sockets ? NOTIFY : ALLOW),
+        IF_EQUAL(NATIVE + 7, SYS_connect, NOTIFY),
+        IF_EQUAL(NATIVE + 8, SYS_clone, on_clone),
         IF_EQUAL(NATIVE + 9, SYS_ptrace, PTRACE),
         IF_EQUAL(NATIVE + 10, SYS_accept, NOTIFY),
         IF_EQUAL(NATIVE + 11, SYS_accept4, NOTIFY),
-        IF_EQUAL_ELSE(NATIVE + 12, SYS_seccomp, SECCOMP, ids_need_borrowing() ? SET_IDS : ALLOW),
+        IF_EQUAL(NATIVE + 12, CALL_CLONE3, on_clone3),
+        IF_EQUAL_ELSE(NATIVE + 13, SYS_seccomp, SECCOMP, ids_need_borrowing() ? SET_IDS : ALLOW),
 
         IF_EQUAL(SET_IDS, SYS_setuid, NOTIFY),
         IF_EQUAL(SET_IDS + 1, SYS_setgid, NOTIFY),
@@ -84,14 +91,18 @@ int trap_install(bool traps_sockets, const struct file_traps *files, unsigned ou
         IF_EQUAL(COMPAT + 2, COMPAT_EXECVEAT, NOTIFY),
         IF_EQUAL(COMPAT + 3, COMPAT_PRCTL, PRCTL),
         IF_EQUAL(COMPAT + 4, COMPAT_PTRACE, PTRACE),
-        IF_EQUAL_ELSE(COMPAT + 5, COMPAT_SECCOMP, SECCOMP, ALLOW),
+        IF_EQUAL(COMPAT + 5, COMPAT_CONNECT, NOTIFY),
+        IF_EQUAL(COMPAT + 6, COMPAT_CLONE, on_clone),
+        IF_EQUAL(COMPAT + 7, CALL_CLONE3, on_clone3),
+        IF_EQUAL_ELSE(COMPAT + 8, COMPAT_SECCOMP, SECCOMP, ALLOW),
 
         LOAD(PTRACE, FIRST_ARGUMENT),
         IF_EQUAL(PTRACE + 1, PTRACE_ATTACH, NOTIFY),
         IF_EQUAL_ELSE(PTRACE + 2, PTRACE_SEIZE, NOTIFY, ALLOW),
 
-        LOAD(CONNECT, FOURTH_ARGUMENT),
-        IF_EQUAL_ELSE(CONNECT + 1, UNSUPERVISED_CONNECT, ALLOW, NOTIFY),
+        LOAD(CLONE, FIRST_ARGUMENT),
+        IF_ANY_BIT_ELSE(CLONE + 1, CLONE_THREAD, ALLOW, CLONE + 2),
+        IF_ANY_BIT_ELSE(CLONE + 2, CLONE_FILES, NOTIFY, ALLOW),
 
         /* Once ours had died, a listener of the command's own could let its execs through. */
         LOAD(SECCOMP, SECOND_ARGUMENT),
@@ -117,12 +128,13 @@ int trap_install(bool traps_sockets, const struct file_traps *files, unsigned ou
         RETURN(BUSY, ACTION_ERRNO | EBUSY),
         RETURN(FORBID, ACTION_ERRNO | EPERM),
         RETURN(PRETEND, ACTION_ERRNO),
+        RETURN(LACK, ACTION_ERRNO | ENOSYS),
     };
     struct filter_instruction
         whole[OUTSIDE_FILTER_ROOM + FILE_FILTER_ROOM + FILTER_LENGTH + COUNT_OF(instructions)];
     size_t start = outside_filter_write(whole, outside);
     start += file_filter_write(whole + start, *files);
-    filter_write(whole + start, NETWORK_KEEPER, ACTION_NOTIFY);
+    filter_write(whole + start, NETWORK_KEEPER, true, ACTION_NOTIFY);
     start += traps_sockets ? FILTER_LENGTH - 1 : 0;
     memcpy(whole + start, instructions, sizeof instructions);
     const struct filter_program program = {(uint16_t)(start + COUNT_OF(instructions)), whole};
@@ -137,6 +149,16 @@ void trap_tune(int listener)
     SYS(ioctl, listener, SET_LISTENER_FLAGS, SWITCH_DIRECTLY);
 }
 
+/* The kernel checks the flags before it finds that there is no program. */
+bool trap_answers_are_sure(void)
+{
+    static _Atomic long known;
+    if (!known)
+        known = SYS(seccomp, SECCOMP_SET_MODE_FILTER,
+                    SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLY, NULL);
+    return known != -EINVAL;
+}
+
 static enum trapped_kind compat_kind_of(int number)
 {
     switch (number) {
@@ -148,6 +170,12 @@ static enum trapped_kind compat_kind_of(int number)
         return TRAPPED_RECORD;
     case COMPAT_PTRACE:
         return TRAPPED_ATTACH;
+    case COMPAT_CONNECT:
+        return TRAPPED_CONNECT;
+    case COMPAT_LISTEN:
+        return TRAPPED_LISTEN;
+    case COMPAT_CLONE:
+        return TRAPPED_SHARING;
     default:
         return TRAPPED_FORBIDDEN;
     }
@@ -157,6 +185,14 @@ static bool sets_ids(int number)
 {
     return number == SYS_setuid || number == SYS_setreuid || number == SYS_setresuid ||
            number == SYS_setgid || number == SYS_setregid || number == SYS_setresgid;
+}
+
+static bool asks_for_udp(const struct seccomp_data *data)
+{
+    int family = (int)data->args[0], protocol = (int)data->args[2];
+    int type = (int)data->args[1] & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+    return (family == AF_INET || family == AF_INET6) && type == SOCK_DGRAM &&
+           (!protocol || protocol == IPPROTO_UDP);
 }
 
 static enum trapped_kind kind_of(const struct seccomp_data *data)
@@ -172,6 +208,8 @@ static enum trapped_kind kind_of(const struct seccomp_data *data)
         return TRAPPED_SET_IDS;
     if (number == SYS_prctl)
         return TRAPPED_RECORD;
+    if (number == SYS_clone)
+        return TRAPPED_SHARING;
     if (number == SYS_accept || number == SYS_accept4)
         return TRAPPED_ACCEPT;
     if (number == SYS_connect || number == SYS_listen)
@@ -180,10 +218,7 @@ static enum trapped_kind kind_of(const struct seccomp_data *data)
         return TRAPPED_EXECVE;
     if (number == SYS_execveat || number == X32_EXECVEAT)
         return TRAPPED_EXECVEAT;
-    int family = (int)data->args[0], type = (int)data->args[1] & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
-    return number == SYS_socket && type == SOCK_STREAM && (family == AF_INET || family == AF_INET6)
-               ? TRAPPED_SOCKET
-               : TRAPPED_FORBIDDEN;
+    return number == SYS_socket && asks_for_udp(data) ? TRAPPED_SOCKET : TRAPPED_FORBIDDEN;
 }
 
 int trap_receive(int listener, struct trapped *call)
@@ -232,23 +267,23 @@ int trap_let_through(const struct trapped *call)
     return respond(call, (struct seccomp_notif_resp){.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
 }
 
-int trap_give(const struct trapped *call, int fd, int number, bool closes_on_exec)
+static int give(const struct trapped *call, int fd, bool closes_on_exec, uint32_t flags)
 {
     struct seccomp_notif_addfd gift = {.id = call->id,
-                                       .flags = number < 0 ? 0 : SECCOMP_ADDFD_FLAG_SETFD,
+                                       .flags = flags,
                                        .srcfd = (uint32_t)fd,
-                                       .newfd = number < 0 ? 0 : (uint32_t)number,
                                        .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
     return (int)SYS(ioctl, call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
+}
+
+int trap_give(const struct trapped *call, int fd, bool closes_on_exec)
+{
+    return give(call, fd, closes_on_exec, 0);
 }
 
 /* In one step from Linux 5.14, which spares the thread a switch. */
 int trap_return_descriptor(const struct trapped *call, int fd, bool closes_on_exec)
 {
-    struct seccomp_notif_addfd gift = {.id = call->id,
-                                       .flags = GIVE_AND_ANSWER,
-                                       .srcfd = (uint32_t)fd,
-                                       .newfd_flags = closes_on_exec ? O_CLOEXEC : 0};
-    int result = (int)SYS(ioctl, call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
-    return result >= 0 ? 0 : trap_return(call, trap_give(call, fd, -1, closes_on_exec));
+    int result = give(call, fd, closes_on_exec, GIVE_AND_ANSWER);
+    return result >= 0 ? 0 : trap_return(call, trap_give(call, fd, closes_on_exec));
 }

@@ -12,10 +12,11 @@ enum trapped_kind {
     TRAPPED_ATTACH,  /* a debugger's, which would fail while the supervisor traces its target */
     TRAPPED_SET_IDS, /* see dumpable.h */
     TRAPPED_FILE,    /* see files/filter.h */
-    TRAPPED_SOCKET,  /* from here on, the network's */
+    TRAPPED_SOCKET,  /* of UDP; from here on, the network's */
     TRAPPED_CONNECT,
     TRAPPED_LISTEN,
     TRAPPED_ACCEPT,
+    TRAPPED_SHARING,   /* a clone that shares its descriptors, and is no thread */
     TRAPPED_FORBIDDEN, /* to a command whose network the keeper serves: see shim/confine/filter.h */
 };
 
@@ -35,6 +36,10 @@ struct file_traps;
 int trap_install(bool traps_sockets, const struct file_traps *files, unsigned outside);
 
 void trap_tune(int listener);
+
+/* From Linux 5.19, a signal cannot make a thread give up a call that has been received. */
+bool trap_answers_are_sure(void);
+
 int trap_receive(int listener, struct trapped *call);
 
 /* False once the thread has gone, when its number may have come to mean another. */
@@ -45,8 +50,8 @@ int trap_answer(const struct trapped *call, int error);
 int trap_return(const struct trapped *call, int result); /* a number, or -errno */
 int trap_let_through(const struct trapped *call);
 
-/* Gives the thread a copy of `fd`, as `number` unless that is -1. Returns its number there. */
-int trap_give(const struct trapped *call, int fd, int number, bool closes_on_exec);
+/* Gives the thread a copy of `fd`. Returns its number there. */
+int trap_give(const struct trapped *call, int fd, bool closes_on_exec);
 
 /* Ends the call with a copy of `fd` as its result. */
 int trap_return_descriptor(const struct trapped *call, int fd, bool closes_on_exec);

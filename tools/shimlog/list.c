@@ -26,7 +26,7 @@ static bool is_listed(const struct options *options, const struct log_entry *ent
         return false;
     bool is_table = !options->json && !options->csv && !entry->gap;
     /* `shimlog calls` shows ends and files beside their commands. */
-    bool is_outcome = entry->record.type == RECORD_END || entry->record.type == RECORD_FILE;
+    bool is_outcome = record_is_outcome(&entry->record);
     if (is_table && is_outcome && !options->all && !options->filter.calls && !options->filter.types)
         return false;
     bool folds = is_table && table_folds(&entry->record, options);

@@ -15,10 +15,7 @@
 
 static bool keeper_allows(struct keeper_request *request, int given)
 {
-    int saved_errno = errno;
-    bool is_allowed = network_ask(request, given, NULL).reason != REASON_SOCKET;
-    errno = saved_errno;
-    return is_allowed;
+    return network_ask_quietly(request, given, NULL).reason != REASON_SOCKET;
 }
 
 bool agent_may_connect(const struct sockaddr *address, socklen_t size)

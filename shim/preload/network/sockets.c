@@ -1,6 +1,7 @@
-/* The hooks that take a confined command's IP sockets to the keeper. They make honest programs
- * work, and refuse nothing that the kernel would allow. */
+/* The hooks on a confined command's sockets. They explain refusals and, where no supervisor traps
+ * the calls, take them to the keeper. They refuse nothing that the kernel would allow. */
 #include <netinet/tcp.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -11,7 +12,6 @@
 #include "shim/preload/agent.h"
 #include "shim/preload/current.h"
 #include "shim/preload/network/daemons.h"
-#include "shim/preload/network/names.h"
 #include "shim/preload/network/standing.h"
 #include "shim/preload/refused/refused.h"
 #include "shim/preload/runtime/scratch.h"
@@ -20,13 +20,14 @@
 #ifdef __GLIBC__
 #define ADDRESS __CONST_SOCKADDR_ARG
 #define PLAIN(address) ((address).__sockaddr__)
+#define REQUEST unsigned long
 #else
 #define ADDRESS const struct sockaddr *
 #define PLAIN(address) (address)
+#define REQUEST int
 #endif
 
-#define NO_DATAGRAMS "UDP needs `grant network`"
-#define NO_LISTENING "listening needs `grant localhost`"
+#define NO_DATAGRAMS "UDP needs `grant network`, except among this session's commands"
 #define NO_SOCKETS "a socket needs `grant localhost`, `grant connect` or `grant network`"
 #define NO_PROTOCOL "a protocol other than TCP needs `grant network`"
 
@@ -54,12 +55,36 @@ static int refuse(const char *why)
     return fail(EACCES);
 }
 
+static int result_of(int error)
+{
+    return error ? fail(error) : 0;
+}
+
+static bool is_tcp_socket(int fd)
+{
+    return option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP;
+}
+
+static bool blocks(int fd)
+{
+    return !(SYS(fcntl, fd, F_GETFL) & O_NONBLOCK);
+}
+
+static int kind_of(int type)
+{
+    return type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
 static int socket_from_keeper(int family, int type)
 {
-    struct keeper_request request = {KEEPER_SOCKET, .address.any.sa_family = (sa_family_t)family};
-    int fd = -1, error = network_ask(&request, -1, &fd).error;
-    if (error)
-        return fail(error);
+    struct keeper_request request = {.service = KEEPER_SOCKET,
+                                     .number = kind_of(type),
+                                     .address.any.sa_family = (sa_family_t)family};
+    int fd = -1;
+    struct keeper_reply reply = kind_of(type) == SOCK_DGRAM ? network_ask_quietly(&request, -1, &fd)
+                                                            : network_ask(&request, -1, &fd);
+    if (reply.error)
+        return fail(reply.error);
     if (type & SOCK_NONBLOCK)
         SYS(ioctl, fd, FIONBIO, &(int){1});
     if (!(type & SOCK_CLOEXEC))
@@ -67,76 +92,129 @@ static int socket_from_keeper(int family, int type)
     return fd;
 }
 
+/* Many programs make one only to ask about interfaces, or whether IPv6 works. If the keeper has
+ * none to give, they get a Unix socket, which answers and cannot send. */
+static int datagram_socket(int family, int type)
+{
+    int fd = socket_from_keeper(family, type);
+    return fd < 0 && errno == EACCES ? NEXT(socket)(AF_UNIX, type, 0) : fd;
+}
+
 EXPORT int socket(int family, int type, int protocol)
 {
     if (!is_ip(family))
         return NEXT(socket)(family, type, protocol);
     struct network_standing standing = network_standing();
-    int kind = type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC), fd;
-    bool is_tcp = kind == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP);
-    bool is_kept = standing.network == NETWORK_KEEPER && standing.is_enforced;
-    if (is_kept && is_tcp && !standing.is_supervised)
-        return socket_from_keeper(family, type);
-    /* Programs make one of these only to ask about interfaces, or whether IPv6 works. UDP could
-     * leave the machine, so they get a Unix socket, which answers and cannot send. */
-    if (is_kept && kind == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP))
-        return NEXT(socket)(AF_UNIX, type, 0);
+    bool is_kept = standing_is_kept(standing);
+    if (is_kept && kind_of(type) == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP))
+        return datagram_socket(family, type);
+    int fd;
     while ((fd = NEXT(socket)(family, type, protocol)) < 0 && errno == EINTR &&
            standing.is_supervised)
         continue;
     if (fd >= 0 || errno != EACCES || !standing.is_enforced)
         return fd;
-    if (is_kept && is_tcp) {
-        refused_note(REASON_KEEPER, KEEPER_OTHER_NETWORK);
-        return fail(EACCES);
-    }
-    return is_kept || standing.network == NETWORK_NONE ? refuse(is_kept ? NO_PROTOCOL : NO_SOCKETS)
-                                                       : fd;
+    if (is_kept && kind_of(type) == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP))
+        return socket_from_keeper(family, type);
+    if (is_kept)
+        return refuse(NO_PROTOCOL);
+    return standing.network == NETWORK_NONE ? refuse(NO_SOCKETS) : fd;
 }
 
-/* After a call has failed: whether it gave an IP address to what stands in for a UDP socket. */
-static bool used_stand_in(int fd, const struct sockaddr *address, socklen_t size)
+/* A command's UDP socket does not see the machine's interfaces, so a TCP socket is asked. */
+EXPORT int ioctl(int fd, REQUEST request, ...)
 {
-    return errno == EINVAL && address && size >= sizeof(struct sockaddr_in) &&
-           option_of(fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX && is_ip(address->sa_family) &&
-           network_standing().network == NETWORK_KEEPER;
+    va_list rest;
+    va_start(rest, request);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    bool asks_of_interface = request >= SIOCGIFNAME && request <= SIOCGIFMAP;
+    if (!asks_of_interface || !standing_is_kept(network_standing()) ||
+        option_of(fd, SOL_SOCKET, SO_TYPE) != SOCK_DGRAM)
+        return NEXT(ioctl)(fd, request, argument);
+    int other = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int result = NEXT(ioctl)(other < 0 ? fd : other, request, argument);
+    sys_close(other);
+    return result;
+}
+
+/* After a call has failed: says so if it would have taken UDP beyond the session. */
+static int explain_datagram(int fd, const struct sockaddr *address, socklen_t size)
+{
+    if ((errno != EINVAL && errno != ENETUNREACH) || !address ||
+        size < sizeof(struct sockaddr_in) || option_of(fd, SOL_SOCKET, SO_TYPE) != SOCK_DGRAM ||
+        !is_ip(address->sa_family) || !standing_is_kept(network_standing()))
+        return -1;
+    if (option_of(fd, SOL_SOCKET, SO_DOMAIN) == AF_UNIX)
+        return refuse("UDP needs `grant network`");
+    if (errno == ENETUNREACH)
+        refused_note(REASON_SOCKET, NO_DATAGRAMS);
+    return -1;
 }
 
 EXPORT ssize_t sendto(int fd, const void *bytes, size_t count, int flags, ADDRESS address,
                       socklen_t size)
 {
     ssize_t sent = NEXT(sendto)(fd, bytes, count, flags, address, size);
-    return sent < 0 && used_stand_in(fd, PLAIN(address), size) ? refuse(NO_DATAGRAMS) : sent;
+    return sent < 0 ? explain_datagram(fd, PLAIN(address), size) : sent;
 }
 
 EXPORT int bind(int fd, ADDRESS address, socklen_t size)
 {
-    int result = NEXT(bind)(fd, address, size);
-    if (result < 0 && used_stand_in(fd, PLAIN(address), size))
-        return refuse(NO_DATAGRAMS);
-    if (result < 0 && errno == EACCES && is_ip(PLAIN(address)->sa_family) &&
-        network_standing().is_enforced && !network_standing().may_listen)
-        return refuse(NO_LISTENING);
-    return result;
+    if (NEXT(bind)(fd, address, size) == 0)
+        return 0;
+    if (errno == EACCES && is_ip(PLAIN(address)->sa_family) && network_standing().is_enforced &&
+        !network_standing().may_listen)
+        return refuse(KEEPER_NO_LISTENING);
+    return explain_datagram(fd, PLAIN(address), size);
+}
+
+/* After a call that the supervisor traps has failed. */
+static int explain_trapped(void)
+{
+    if (errno == ENOSYS) {
+        refused_note(REASON_KEEPER, KEEPER_HAS_ENDED);
+        return fail(EACCES);
+    }
+    if (errno == EACCES || errno == ENOBUFS)
+        network_recall_refusal();
+    return -1;
+}
+
+static int listen_by_keeper(int fd, int backlog)
+{
+    struct keeper_request request = {.service = KEEPER_LISTEN, .number = backlog};
+    return result_of(network_ask(&request, fd, NULL).error);
+}
+
+static int listen_supervised(int fd, int backlog)
+{
+    int result;
+    while ((result = NEXT(listen)(fd, backlog)) < 0 && errno == EINTR)
+        continue;
+    if (result < 0 && errno == KEEPER_WANTS_SOCKET)
+        return listen_by_keeper(fd, backlog);
+    return result < 0 ? explain_trapped() : 0;
 }
 
 EXPORT int listen(int fd, int backlog)
 {
     struct network_standing standing = network_standing();
-    bool is_tcp = standing.serves && option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP;
+    bool is_tcp = (standing.serves || standing.is_held_agent) && is_tcp_socket(fd);
     if (is_tcp && standing.network != NETWORK_OPEN &&
         (!standing.may_listen || standing.network == NETWORK_NONE)) {
         if (standing.is_enforced)
-            return refuse(NO_LISTENING);
-        refused_note(REASON_SOCKET, NO_LISTENING);
+            return refuse(KEEPER_NO_LISTENING);
+        refused_note(REASON_SOCKET, KEEPER_NO_LISTENING);
     }
+    if (standing.is_supervised)
+        return listen_supervised(fd, backlog);
     /* First, since a client may come as soon as the socket listens. */
-    if (!standing.is_supervised && (is_tcp || (standing.serves && standing.serves_unix)))
-        network_ask(&(struct keeper_request){KEEPER_LISTENING}, fd, NULL);
-    int result;
-    while ((result = NEXT(listen)(fd, backlog)) < 0 && errno == EINTR && standing.is_supervised)
-        continue;
-    return result;
+    if (is_tcp || (standing.serves && standing.serves_unix))
+        network_ask_quietly(&(struct keeper_request){.service = KEEPER_LISTENING}, fd, NULL);
+    int result = NEXT(listen)(fd, backlog);
+    bool is_stopped = result < 0 && errno == EACCES && standing_is_kept(standing);
+    return is_stopped ? listen_by_keeper(fd, backlog) : result;
 }
 
 /* A signal can interrupt a trapped call before it has begun, which no program expects. */
@@ -145,18 +223,56 @@ static int connect_directly(int fd, ADDRESS address, socklen_t size, bool is_tra
     int result;
     while ((result = NEXT(connect)(fd, address, size)) < 0 && errno == EINTR && is_trapped) {
         int state = option_of(fd, IPPROTO_TCP, TCP_INFO);
-        if (state != -1 && (state & 0xff) != TCP_CLOSE)
+        if (state != -1 && (state & 0xff) == TCP_SYN_SENT && blocks(fd))
             break;
     }
     return result;
 }
 
-static bool is_loopback(const union socket_address *address)
+static struct keeper_request request_about(enum keeper_service service,
+                                           const struct sockaddr *address, socklen_t size)
 {
-    return (address->any.sa_family == AF_INET
-                ? destination_of_address(&address->v4.sin_addr, 4, 0)
-                : destination_of_address(&address->v6.sin6_addr, 16, 0))
-               .kind == HOST_LOOPBACK;
+    struct keeper_request request = {.service = service};
+    memcpy(&request.address, address,
+           size < sizeof request.address ? size : sizeof request.address);
+    return request;
+}
+
+/* The keeper never waits. An empty send waits for the connection, and heeds signals as connect
+ * does.
+ */
+static int connect_by_keeper(int fd, const struct sockaddr *address, socklen_t size)
+{
+    struct keeper_request request = request_about(KEEPER_CONNECT, address, size);
+    int error = network_ask(&request, fd, NULL).error;
+    if ((error != EINPROGRESS && error != EALREADY) || !blocks(fd))
+        return result_of(error);
+    long sent = SYS(sendto, fd, "", 0, MSG_NOSIGNAL, NULL, 0);
+    if (sent == -EINTR || sent == -EAGAIN)
+        return fail(sent == -EINTR ? EINTR : error);
+    network_ask(&request, fd, NULL); /* the socket leaves its state only by another connect */
+    return result_of((int)-sent);
+}
+
+static bool is_tcp_to(int fd, const struct sockaddr *address, socklen_t size)
+{
+    int family = option_of(fd, SOL_SOCKET, SO_DOMAIN);
+    size_t least = family == AF_INET ? sizeof(struct sockaddr_in)
+                                     : offsetof(struct sockaddr_in6, sin6_scope_id);
+    return is_tcp_socket(fd) && address && size >= least &&
+           size <= sizeof(struct sockaddr_storage) && address->sa_family == family;
+}
+
+static void announce_connection(struct network_standing standing, int fd,
+                                const struct sockaddr *address, socklen_t size)
+{
+    struct keeper_request request = request_about(KEEPER_CONNECTING, address, size);
+    request.number =
+        !standing.is_enforced && (standing.network != NETWORK_OPEN || standing.is_held_agent);
+    if (request.number)
+        network_ask(&request, fd, NULL);
+    else
+        network_ask_quietly(&request, fd, NULL);
 }
 
 static void make_absolute(struct arena *arena, void *context)
@@ -192,24 +308,23 @@ EXPORT int connect(int fd, ADDRESS address, socklen_t size)
         return fail(EACCES);
     if (agent_is_judged)
         agent_connects(plain, size);
-    bool is_judged = standing.is_enforced ? standing.network == NETWORK_KEEPER
-                                          : standing.network != NETWORK_OPEN;
-    if (is_judged && option_of(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP && plain &&
-        size >= sizeof(struct sockaddr_in) && is_ip(plain->sa_family)) {
-        struct keeper_request request = {KEEPER_CONNECT};
-        memcpy(&request.address, plain,
-               size < sizeof request.address ? size : sizeof request.address);
-        if (standing.is_enforced) {
-            int error = network_ask(&request, fd, NULL).error;
-            return error ? fail(error) : 0;
-        }
-        if (is_loopback(&request.address) || !names_were_looked_up())
-            network_ask(&request, -1, NULL);
-    }
-    int result = connect_directly(fd, address, size, standing.is_supervised);
-    if (result < 0 && standing.confines_unix && (errno == EACCES || errno == EPERM) && plain &&
+    bool is_served = standing_is_served(standing);
+    bool is_tcp = (is_served || !standing.is_supervised) && is_tcp_to(fd, plain, size);
+    /* The keeper's proxy refuses without the library's knowing. */
+    if (is_tcp && is_served)
+        refused_ask_at_exit(network_recall_refusal);
+    if (is_tcp && is_served && !standing.is_supervised)
+        return connect_by_keeper(fd, plain, size);
+    if (is_tcp && !is_served && standing.has_keeper)
+        announce_connection(standing, fd, plain, size);
+    if (connect_directly(fd, address, size, standing.is_supervised) == 0)
+        return 0;
+    if (is_tcp && is_served)
+        return errno == KEEPER_WANTS_SOCKET ? connect_by_keeper(fd, plain, size)
+                                            : explain_trapped();
+    if (standing.confines_unix && (errno == EACCES || errno == EPERM) && plain &&
         size > sizeof plain->sa_family && size <= sizeof(struct sockaddr_un) &&
         plain->sa_family == AF_UNIX)
         return connect_unix_by_keeper(fd, plain, size);
-    return result < 0 && used_stand_in(fd, plain, size) ? refuse(NO_DATAGRAMS) : result;
+    return explain_datagram(fd, plain, size);
 }

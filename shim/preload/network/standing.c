@@ -11,21 +11,27 @@
 static void find_standing(struct arena *arena, void *context)
 {
     const struct guard *guard = current_guard(arena);
+    if (guard->error)
+        return;
     const struct lineage *own = &guard->process.lineage;
-    bool is_kept = !guard->error && guard->session.keeper &&
-                   (policy_axes(&guard->policy) & (CONFINE_NETWORK | CONFINE_SOCKETS));
-    if (!guard->error)
-        *(struct network_standing *)context = (struct network_standing){
-            .is_known = true,
-            .network = (uint8_t)own->restriction.network,
-            .is_enforced = guard_enforces(guard),
-            .is_supervised = (guard->session.flags & SESSION_SUPERVISED) != 0,
-            .may_be_agent = guard->session.keeper && lineage_runs_agents_code(own),
-            .serves = is_kept && own->role == ROLE_COMMAND,
-            .serves_unix = policy_axes(&guard->policy) & CONFINE_SOCKETS,
-            .confines_unix = own->restriction.flags & RESTRICTED_SOCKETS,
-            .may_listen = !(own->restriction.flags & RESTRICTED_LOCALHOST),
-        };
+    struct judge judge = {arena, guard->policy, &guard->session, own};
+    bool has_keeper = guard->session.keeper;
+    unsigned axes = policy_axes(&guard->policy);
+    *(struct network_standing *)context = (struct network_standing){
+        .is_known = true,
+        .has_keeper = has_keeper,
+        .may_be_agent = has_keeper && lineage_runs_agents_code(own),
+        .is_held_agent = reach_holds_agent(&judge, &(struct grants){0}),
+        .network = own->restriction.network & 3,
+        .is_enforced = guard_enforces(guard),
+        .is_supervised = (guard->session.flags & SESSION_SUPERVISED) != 0,
+        .is_relayed = keeper_hands_out_sockets(guard),
+        .serves =
+            has_keeper && (axes & (CONFINE_NETWORK | CONFINE_SOCKETS)) && own->role == ROLE_COMMAND,
+        .serves_unix = (axes & CONFINE_SOCKETS) != 0,
+        .confines_unix = (own->restriction.flags & RESTRICTED_SOCKETS) != 0,
+        .may_listen = !(own->restriction.flags & RESTRICTED_LOCALHOST),
+    };
 }
 
 struct network_standing network_standing(void)
@@ -51,30 +57,35 @@ struct errand {
 static void run_errand(struct arena *arena, void *context)
 {
     struct errand *errand = context;
-    errand->reply = keeper_call(arena, guard_current(arena, current_guard(arena)), errand->request,
-                                errand->given, errand->received);
+    const struct guard *guard = current_guard(arena);
+    errand->request->marks = guard->process.lineage.marks;
+    errand->reply = keeper_call(arena, guard, errand->request, errand->given, errand->received);
 }
 
-static const char *last_refusal(struct arena *arena, enum reason *reason)
+struct keeper_reply network_ask_quietly(struct keeper_request *request, int given, int *received)
 {
-    struct keeper_request request = {KEEPER_LAST_REFUSAL};
-    struct keeper_reply reply = keeper_call(arena, current_guard(arena), &request, -1, NULL);
-    *reason = (enum reason)reply.reason;
-    return reply.reason && reply.reason != REASON_KEEPER ? arena_string(arena, reply.text) : NULL;
+    int saved_errno = errno;
+    struct errand errand = {request, given, received, {.error = ENOMEM}};
+    scratch_run(run_errand, &errand);
+    errno = saved_errno;
+    return errand.reply;
 }
 
 struct keeper_reply network_ask(struct keeper_request *request, int given, int *received)
 {
-    struct errand errand = {request, given, received, {ENOMEM}};
-    scratch_run(run_errand, &errand);
-    /* A server, or an audited program, has lost nothing by the keeper's absence. */
-    bool is_agents = request->service == KEEPER_AGENT_CONNECTS ||
-                     request->service == KEEPER_AGENT_ACCEPTED; /* the keeper records those */
-    bool matters = request->service != KEEPER_LISTENING && !is_agents &&
-                   (errand.reply.reason != REASON_KEEPER || network_standing().is_enforced);
-    if (errand.reply.reason && matters)
-        refused_note((enum reason)errand.reply.reason, errand.reply.text);
-    if (errand.reply.is_proxy)
-        refused_ask_at_exit(last_refusal);
-    return errand.reply;
+    struct keeper_reply reply = network_ask_quietly(request, given, received);
+    /* An audited program has lost nothing by the keeper's absence. */
+    if (reply.reason && (reply.reason != REASON_KEEPER || network_standing().is_enforced))
+        refused_note((enum reason)reply.reason, reply.text);
+    return reply;
+}
+
+void network_recall_refusal(void)
+{
+    int saved_errno = errno;
+    struct keeper_request request = {.service = KEEPER_LAST_REFUSAL};
+    struct keeper_reply reply = network_ask_quietly(&request, -1, NULL);
+    if (reply.reason)
+        refused_elsewhere((enum reason)reply.reason, reply.text);
+    errno = saved_errno;
 }

@@ -4,19 +4,38 @@
 #include "shim/keeper/protocol.h"
 
 struct network_standing {
-    uint8_t is_known : 1;
-    uint8_t may_be_agent : 1; /* so the keeper is asked about its connections */
-    uint8_t network;          /* enum confine_network; in audit mode, what it would be */
-    uint8_t is_enforced;      /* not in audit mode */
-    uint8_t is_supervised;    /* its socket calls are trapped, so a signal can interrupt them */
-    uint8_t serves;           /* it is a command, whose servers the session's others may reach */
-    uint8_t may_listen;
-    uint8_t serves_unix;   /* and some of those others are under `confine sockets` */
-    uint8_t confines_unix; /* it is under that itself */
+    unsigned is_known : 1;
+    unsigned has_keeper : 1;
+    unsigned may_be_agent : 1;  /* so the keeper is asked about its connections */
+    unsigned is_held_agent : 1; /* by `confine agent-network` */
+    unsigned network : 2;       /* enum confine_network; in audit mode, what it would be */
+    unsigned is_enforced : 1;   /* not in audit mode */
+    unsigned is_supervised : 1; /* its socket calls are trapped, so a signal can interrupt them */
+    unsigned is_relayed : 1;    /* if it is kept, its TCP sockets are the keeper's, and only IPv4 */
+    unsigned serves : 1;        /* it is a command, whose servers the session's others may reach */
+    unsigned may_listen : 1;
+    unsigned serves_unix : 1;   /* and some of those others are under `confine sockets` */
+    unsigned confines_unix : 1; /* it is under that itself */
 };
 
-/* Cheap after the first call. Both keep errno. */
+/* Cheap after the first call. All of these keep errno. */
 struct network_standing network_standing(void);
 
-/* As keeper_call, and tells of a refusal. */
+/* Whether its sockets are held by the kernel, for the keeper to serve. */
+static inline bool standing_is_kept(struct network_standing standing)
+{
+    return standing.is_enforced && standing.network == NETWORK_KEEPER;
+}
+
+/* Whether the keeper looks its names up and makes its connections. */
+static inline bool standing_is_served(struct network_standing standing)
+{
+    return standing_is_kept(standing) || (standing.is_enforced && standing.is_held_agent);
+}
+
+/* As keeper_call. The first tells of a refusal, and the second does not. */
 struct keeper_reply network_ask(struct keeper_request *request, int given, int *received);
+struct keeper_reply network_ask_quietly(struct keeper_request *request, int given, int *received);
+
+/* Tells of the last refusal that only the keeper has seen, and has recorded. */
+void network_recall_refusal(void);

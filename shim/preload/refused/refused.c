@@ -42,18 +42,7 @@ static void write_line(struct arena *arena, void *line)
     guard_tell(arena, STDERR_FILENO, line);
 }
 
-static const char *(*_Atomic find_refusal)(struct arena *arena, enum reason *reason);
-
-static void note(struct arena *arena, void *context);
-
-static void note_keepers_refusal(struct arena *arena, void *unused)
-{
-    (void)unused;
-    enum reason reason;
-    const char *detail = find_refusal(arena, &reason);
-    if (detail)
-        note(arena, &(struct refusal){reason, detail, .is_recorded = true});
-}
+static void (*_Atomic recall_refusal)(void);
 
 void refused_print(const char *line)
 {
@@ -68,8 +57,8 @@ void refused_tell(int status)
     struct history *own = history;
     if (!own)
         return;
-    if (find_refusal)
-        scratch_run(note_keepers_refusal, NULL);
+    if (recall_refusal)
+        recall_refusal();
     int pid = (int)SYS(getpid);
     if (atomic_compare_exchange_strong(&own->owner, &pid, 0))
         refused_print(own->line);
@@ -190,10 +179,15 @@ static void note(struct arena *arena, void *context)
         keep_line(own, explain_refusal(arena, &guard->session, decision, attempt.argv));
 }
 
-void refused_ask_at_exit(const char *(*find)(struct arena *arena, enum reason *reason))
+void refused_ask_at_exit(void (*recall)(void))
 {
-    find_refusal = find;
+    recall_refusal = recall;
     open_history();
+}
+
+void refused_elsewhere(enum reason reason, const char *detail)
+{
+    scratch_run(note, &(struct refusal){reason, detail, .is_recorded = true});
 }
 
 void refused_by_rule(const struct statement *rule, const char *path)

@@ -13,9 +13,11 @@ void refused_note(enum reason reason, const char *detail);
 struct statement;
 void refused_by_rule(const struct statement *rule, const char *path);
 
-/* For a refusal that only the keeper sees and records. If the process fails, `find` is asked for a
- * destination that was refused, or NULL. */
-void refused_ask_at_exit(const char *(*find)(struct arena *arena, enum reason *reason));
+/* The same, for a refusal that the keeper has recorded. */
+void refused_elsewhere(enum reason reason, const char *detail);
+
+/* If the process fails, `recall` is called first, to learn of such a refusal. */
+void refused_ask_at_exit(void (*recall)(void));
 
 /* The process is about to exit with this status. Explains its last refusal, once, if it failed. */
 void refused_tell(int status);

@@ -113,6 +113,11 @@ void find_bound_symbols(void)
     }
 }
 
+bool symbol_is_loaded(const char *name)
+{
+    return look_up(RTLD_DEFAULT, name);
+}
+
 void *program_symbol(const char *name)
 {
     void *address = look_up(RTLD_DEFAULT, name);

@@ -69,5 +69,8 @@ void find_bound_symbols(void);
 /* What the program itself exports under this name, or NULL. Only at load. */
 void *program_symbol(const char *name);
 
+/* Whether any object exports it. Only where locking and allocating are safe. */
+bool symbol_is_loaded(const char *name);
+
 /* The 36 of glibc 2.36; 0 under musl. */
 unsigned glibc_minor(void);

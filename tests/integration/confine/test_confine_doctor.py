@@ -62,9 +62,9 @@ def test_a_missing_layer_fails_only_if_the_policy_uses_it(box, within, layer, us
 def test_what_holds_on_the_network(box):
     box.policy("include @default\nlandlock-abi 3")
     ok, checks = doctor(box)
-    assert ok and checks["localhost"]["status"] == "limited"
-    assert "only the library guards" in checks["localhost"]["detail"]
+    assert ok and checks["localhost"]["status"] == "ok"
     ok, checks = doctor(box, within=[box.shimgate, "run", "--"])
+    assert "only the library guards" in checks["localhost"]["detail"]
     assert checks["keeper"]["status"] == "limited" and "static" in checks["keeper"]["detail"]
     for policy, ok in (("confine network", True), ("confine network\ngrant-all localhost", False)):
         box.policy(policy)

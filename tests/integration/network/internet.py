@@ -4,6 +4,7 @@ import ctypes
 import http.server
 import os
 import socket
+import socketserver
 import struct
 import subprocess
 import threading
@@ -11,9 +12,10 @@ from contextlib import contextmanager
 
 NEAR, FAR, OTHER, LINK_LOCAL, FAR6 = ("192.0.2.1", "192.0.2.2", "192.0.2.3", "169.254.7.7",
                                       "2001:db8::2")
+SILENT = "192.0.2.99"
 NAMES = {"api.test": FAR, "a.cdn.test": FAR, "b.a.cdn.test": FAR, "cdn.test": FAR,
          "evilcdn.test": OTHER, "other.test": OTHER, "proxy.test": OTHER, "six.test": FAR6,
-         "inward.test": "127.0.0.1", "near.test": LINK_LOCAL, "silent.test": "192.0.2.99"}
+         "inward.test": "127.0.0.1", "near.test": LINK_LOCAL, "silent.test": SILENT}
 OWN_FOLDERS, NEW_MOUNTS, NEW_NETWORK = 0x200, 0x20000, 0x40000000
 LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -45,9 +47,16 @@ class Page(http.server.BaseHTTPRequestHandler):
         pass
 
 
+class Echo(socketserver.BaseRequestHandler):
+    def handle(self):
+        self.request.setsockopt(socket.SOL_SOCKET, socket.SO_OOBINLINE, 1)
+        while data := self.request.recv(1 << 16):
+            self.request.sendall(data)
+
+
 class Server(http.server.ThreadingHTTPServer):
     address_family = socket.AF_INET6
-    request_queue_size = 256
+    request_queue_size = 1024
 
     def server_bind(self):
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -74,10 +83,12 @@ class Internet:
             (folder / name).write_text(text)
             run(f"mount --bind {folder / name} /etc/{name}")
         run(f"ip link add near type veth peer name far netns /proc/{os.getpid()}/fd/{self.far}")
-        self.configure("near", NEAR + "/24", "169.254.7.1/24", "2001:db8::1/64 nodad")
+        self.configure("near", NEAR + "/24", "169.254.7.1/24", "2001:db8::1/64 nodad",
+                       "fe80::1/64 nodad")
+        run(f"ip neighbour add {SILENT} lladdr 02:00:00:00:00:99 dev near")
         with self.afar():
             self.configure("far", FAR + "/24", OTHER + "/24", LINK_LOCAL + "/24",
-                           FAR6 + "/64 nodad")
+                           FAR6 + "/64 nodad", "fe80::2/64 nodad")
             self.names = socket.socket(type=socket.SOCK_DGRAM)
             self.names.bind((FAR, 53))
         threading.Thread(target=self.answer_names, daemon=True).start()

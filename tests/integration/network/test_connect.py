@@ -11,8 +11,9 @@ import pytest
 from internet import FAR, FAR6, LINK_LOCAL, OTHER
 
 PAGE = "far page\n"
-# With no proxy variables, curl goes the way of every client that ignores them.
-WAYS = pytest.mark.parametrize("curl", ["curl -sS", "curl -sS --noproxy '*'", "curl -sS -p"])
+PROXIED = "curl -sS -x 198.18.0.1:3128"
+WAYS = pytest.mark.parametrize("curl", ["curl -sS", PROXIED, PROXIED + " -p"],
+                               ids=["direct", "proxy", "tunnel"])
 
 
 def granting(destinations, program="curl"):
@@ -108,7 +109,6 @@ def test_connect_reports_what_the_destination_did(start):
     done = start(granting("*.test", "python3")).python("""
         import errno, socket, time
         assert socket.socket().connect_ex(("api.test", 81)) == errno.ECONNREFUSED
-        assert socket.socket().connect_ex(("missing.test", 80)) == errno.EHOSTUNREACH
         slow = socket.socket()
         slow.setblocking(False)
         assert slow.connect_ex(("silent.test", 80)) == errno.EINPROGRESS

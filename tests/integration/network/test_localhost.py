@@ -1,11 +1,12 @@
 """grant localhost: the session's own servers on the real loopback, and nothing else."""
 import os
+import select
 import signal
 import socket
 import urllib.request
 
 import pytest
-from box import needs_landlock, status_of
+from box import needs_landlock, status_of, wait_until
 from internet import FAR, NEAR
 
 CURL = "allow curl\n"
@@ -117,21 +118,41 @@ def test_older_kernels_serve_it_and_the_hook_still_refuses(start, internet, abi)
 
 
 @pytest.mark.parametrize("grant, arrives", [("", False), ("grant-all network", True)])
-def test_udp_goes_nowhere_and_says_so(start, internet, listener, grant, arrives):
-    done = start(grant).python(f"""
-        import socket
-        socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", {listener.port}))""")
+def test_udp_does_not_leave_the_session(start, internet, listener, grant, arrives):
+    with internet.afar():
+        far = socket.socket(type=socket.SOCK_DGRAM)
+    with far:
+        far.bind((FAR, 9))
+        done = start(grant).python(f"""
+            import socket
+            socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", {listener.port}))
+            socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("{FAR}", 9))""")
+        assert bool(select.select([far], [], [], 20 if arrives else 0)[0]) == arrives
     assert listener.was_reached() == arrives
     assert ("UDP needs `grant network`" in done.stderr) != arrives
 
 
-@pytest.mark.parametrize("grant, made", [("", []), ("grant-all network", ["udp", "udp6", "ring"])])
+@pytest.mark.parametrize("abi", ["", "landlock-abi 2"])
+@pytest.mark.parametrize("family, host", [("AF_INET", "127.0.0.1"), ("AF_INET6", "::1")])
+def test_commands_reach_each_other_by_udp(start, user, abi, family, host):
+    made = f"import socket\ns = socket.socket(socket.{family}, socket.SOCK_DGRAM)\n"
+    user.write("server.py", made + f"s.bind(('{host}', 5000))\nopen('ready', 'w')\n"
+               "s.sendto(*s.recvfrom(9))")
+    ask = made + f"s.settimeout(20)\ns.connect(('{host}', 5000))\ns.send(b'x')\nprint(s.recv(9))"
+    session, other = start(abi), start(abi)
+    session("python3 server.py >/dev/null 2>&1 &")
+    wait_until((user.workspace / "ready").exists)
+    assert "ConnectionRefusedError" in other.python(ask).stderr
+    assert session.python(ask).stdout == "b'x'\n"
+
+
+@pytest.mark.parametrize("grant, made", [("", []), ("grant-all network", ["lite", "sctp", "ring"])])
 def test_raw_system_calls_make_no_other_socket(start, grant, made):
     done = start(grant).python("""
         import ctypes, platform
         call = ctypes.CDLL(None, use_errno=True).syscall
         SOCKET = 41 if platform.machine() == "x86_64" else 198
-        for name, words in {"udp": (SOCKET, 2, 2, 0), "udp6": (SOCKET, 10, 2, 0),
+        for name, words in {"lite": (SOCKET, 10, 2, 136), "sctp": (SOCKET, 2, 1, 132),
                             "ring": (425, 1, ctypes.create_string_buffer(120))}.items():
             if call(*words) >= 0 or ctypes.get_errno() != 13:
                 print(name)""")

@@ -27,7 +27,7 @@ SETTINGS = {
     "confine writes; allow T": "+T",
     "confine network; allow T": "+T",
     "confine writes network sockets signals; allow T; grant connect ~/cache/socket": "+T",
-    "confine servers; withhold *_TOKEN; allow T": "+T",
+    "confine servers leftovers agent-network; withhold *_TOKEN; allow T": "+T",
     "on-miss confine; confine none; deny U": "+T, -U",
     "grant-all write ~/cache; limit-all time 60; allow T": "+T",
     "isolate-all; allow T": "+T",

@@ -52,6 +52,9 @@ const struct field entry_fields[] = {
     EXTRA("policy_digest", EXTRA_DIGEST),
     EXTRA("layers", EXTRA_LAYERS, .shape = SHAPE_LIST),
     EXTRA("labels", EXTRA_LABELS, .shape = SHAPE_PAIRS),
+    EXTRA("address", EXTRA_ADDRESS),
+    EXTRA("sent", EXTRA_SENT, .shape = SHAPE_NUMBER),
+    EXTRA("received", EXTRA_RECEIVED, .shape = SHAPE_NUMBER),
     {0},
 };
 

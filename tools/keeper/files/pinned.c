@@ -77,7 +77,7 @@ static bool open_for(const struct trapped *call, const struct file_options *opti
     int fd = open_without_links(path, (options->flags & OPEN_FLAGS) | O_NOCTTY, options->mode);
     if (fd == -ENOSYS)
         return false;
-    trap_return(call, fd < 0 ? fd : trap_give(call, fd, -1, options->flags & O_CLOEXEC));
+    trap_return(call, fd < 0 ? fd : trap_give(call, fd, options->flags & O_CLOEXEC));
     sys_close(fd);
     return true;
 }

@@ -10,33 +10,15 @@
 #include "policy/base/text.h"
 #include "tools/keeper/daemons.h"
 #include "tools/keeper/memory.h"
+#include "tools/keeper/network/waiting.h"
 #include "tools/keeper/task.h"
 
 enum {
-    LOOK_MILLISECONDS = 50,
-    RESTART_CALL = 512 /* the kernel's ERESTARTSYS, only for a thread that has a signal to take */
+    LOOK_MILLISECONDS = 50
 };
 
-static uint64_t status_field(const char *status, const char *name, int base)
-{
-    const char *line = strstr(status, name);
-    return line ? strtoull(line + strlen(name), NULL, base) : 0;
-}
-
-/* A trapped call is deaf to signals. Returns the error with which one would have ended it, or 0. */
-static int interruption(const struct client *client, const struct trapped *call)
-{
-    const char *status = task_text(client->arena, call->tid, "status");
-    uint64_t blocked = status_field(status, "\nSigBlk:", 16);
-    if (status_field(status, "\nSigPnd:", 16) & ~blocked)
-        return RESTART_CALL;
-    if (!(status_field(status, "\nShdPnd:", 16) & ~blocked))
-        return 0;
-    return status_field(status, "\nThreads:", 10) == 1 ? RESTART_CALL : EINTR;
-}
-
 /* Waits as the thread itself would. Returns 0 once there is something to accept, or an errno. */
-static int await_connection(const struct client *client, const struct trapped *call, int listener)
+static int await_connection(const struct trapped *call, int listener)
 {
     struct timeval limit = {0};
     getsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
@@ -45,9 +27,7 @@ static int await_connection(const struct client *client, const struct trapped *c
     for (long waited = 0; !most || waited < most; waited += LOOK_MILLISECONDS) {
         if (poll(&ready, 1, LOOK_MILLISECONDS) > 0)
             return 0;
-        struct arena mark = *client->arena;
-        int error = trap_is_waiting(call) ? interruption(client, call) : ESRCH;
-        arena_rewind(client->arena, mark);
+        int error = trap_is_waiting(call) ? waiting_interruption(call, !most) : ESRCH;
         if (error)
             return error;
     }
@@ -83,7 +63,7 @@ static int accept_allowed(const struct agent_process *agent, const struct trappe
     sys_stat(listener, "", 0, &status);
     int flags = call->number == SYS_accept4 ? (int)call->arguments[3] : 0;
     for (;;) {
-        int error = blocks ? await_connection(agent->client, call, listener) : 0;
+        int error = blocks ? await_connection(call, listener) : 0;
         if (error)
             return -error;
         struct sockaddr_storage address;
@@ -98,7 +78,7 @@ static int accept_allowed(const struct agent_process *agent, const struct trappe
         }
         int given = -EFAULT;
         if (give_address(agent->client->arena, call, &address, size))
-            given = trap_give(call, connection, -1, flags & SOCK_CLOEXEC);
+            given = trap_give(call, connection, flags & SOCK_CLOEXEC);
         sys_close(connection);
         return given;
     }

@@ -26,3 +26,15 @@ socklen_t address_size(const union socket_address *address)
 {
     return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
 }
+
+union socket_address address_settled(const union socket_address *address)
+{
+    struct destination place = address_destination(address);
+    if (place.kind != HOST_LOOPBACK)
+        return *address;
+    if (!destination_is_ipv4(&place))
+        place.address[15] = 1;
+    else if (!place.address[12])
+        memcpy(place.address + 12, (uint8_t[]){127, 0, 0, 1}, 4);
+    return address_of(&place, address->any.sa_family);
+}

@@ -9,3 +9,6 @@ struct destination address_destination(const union socket_address *address);
 union socket_address address_of(const struct destination *destination, int family);
 
 socklen_t address_size(const union socket_address *address);
+
+/* The kernel reads the unspecified address by the socket's own. This makes it the loopback's. */
+union socket_address address_settled(const union socket_address *address);

@@ -204,7 +204,12 @@ static void dial(void *context)
     struct client *client = &bridge->client;
     client->guard = guard_current(client->arena, client->first_guard);
     bridge->outer = upstream_open(client, &bridge->destination, UPSTREAM_DIRECT_CLIENT).fd;
-    client_record_refusal(client);
+}
+
+static void record_refusal(void *context)
+{
+    struct bridge *bridge = context;
+    client_record_refusal(&bridge->client);
 }
 
 /* NULL ends the thread's turn as a dialler. */
@@ -237,8 +242,11 @@ static void run_dialler(struct arena *arena, void *context)
     struct arena mark = *arena;
     for (struct bridge *bridge; (bridge = next_to_dial()); arena_rewind(arena, mark)) {
         run_as_client(arena, bridge, dial);
-        if (finish_half(bridge, &bridge->is_dialled))
-            await_command(bridge);
+        if (!finish_half(bridge, &bridge->is_dialled))
+            continue;
+        /* The command's call has returned without hearing of it. */
+        run_as_client(arena, bridge, record_refusal);
+        await_command(bridge);
     }
 }
 

@@ -1,50 +1,40 @@
 #include "tools/keeper/network/connect.h"
 
 #include <netinet/tcp.h>
-#include <poll.h>
-#include <string.h>
 
 #include "policy/base/sys.h"
 #include "tools/keeper/network/address.h"
 #include "tools/keeper/network/bridge.h"
+#include "tools/keeper/network/datagrams.h"
 #include "tools/keeper/network/names.h"
 #include "tools/keeper/network/permit.h"
 #include "tools/keeper/network/requests/serve.h"
 #include "tools/keeper/network/sockets.h"
+#include "tools/keeper/network/traffic.h"
 #include "tools/keeper/network/users_proxy.h"
 
-int network_socket(struct client *client, int family)
+/* An IPv6 socket could be freed from the loopback, by binding it to a link-local address. */
+static int loopback_socket(struct client *client, int family)
 {
-    if (!(client->reach.flags & GRANT_LOCALHOST) &&
-        !reach_can_be_asked_for(&client->guard->policy) &&
-        !reach_has_destinations(&client->guard->policy, &client->reach)) {
-        client_refuse(client, REASON_KEEPER, "it knows of no grant that this command has");
-        return -1;
-    }
-    int fd = socket(family == AF_INET6 ? family : AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        client->reply.error = errno == EMFILE ? ENOBUFS : errno;
-    else if (setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") == 0)
-        return fd;
-    else
-        client_refuse(client, REASON_KEEPER, "it needs Linux 5.7 to hold a socket to the loopback");
+    if (family != AF_INET)
+        return -EAFNOSUPPORT;
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || socket_hold_to_loopback(fd))
+        return fd < 0 ? -ENOBUFS : fd;
     sys_close(fd);
-    return -1;
+    client_refuse(client, REASON_KEEPER, "it needs Linux 5.7 to hold a socket to the loopback");
+    return -EACCES;
 }
 
-/* Programs call connect again to learn how an earlier call has ended. */
-static int state_error(int fd)
+int network_socket(struct client *client, int family, int type)
 {
-    struct tcp_info info = {0};
-    int error = 0;
-    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) != 0)
-        return ENOTSOCK;
-    if (info.tcpi_state != TCP_CLOSE)
-        return info.tcpi_state == TCP_SYN_SENT ? EALREADY : EISCONN;
-    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    /* With this option the kernel would connect later, when the port may be another server's. */
-    setsockopt(fd, IPPROTO_TCP, TCP_FASTOPEN_CONNECT, &(int){0}, sizeof(int));
-    return error;
+    int fd = -EACCES;
+    if (type == SOCK_STREAM)
+        fd = loopback_socket(client, family);
+    else if (client->reach.flags & (GRANT_LOCALHOST | GRANT_NETWORK))
+        fd = datagrams_socket(family == AF_INET6 ? family : AF_INET);
+    client->reply.error = fd < 0 ? -fd : 0;
+    return fd < 0 ? -1 : fd;
 }
 
 static bool is_proxy(const struct destination *wanted)
@@ -54,40 +44,95 @@ static bool is_proxy(const struct destination *wanted)
     return wanted->port && (destination_covers(&own, wanted) || users_proxy_is_at(wanted));
 }
 
-/* The kernel reads the unspecified address by the socket's own, so it is settled here. */
-static void settle_loopback(struct destination *wanted)
+static bool needs_relay(const struct client *client, int fd, const struct meant *meant)
 {
-    if (destination_is_ipv4(wanted) && !wanted->address[12])
-        memcpy(wanted->address + 12, (uint8_t[]){127, 0, 0, 1}, 4);
-    else if (!destination_is_ipv4(wanted))
-        wanted->address[15] = 1;
+    const struct destination *wanted = &meant->destination;
+    if (meant->is_stand_in)
+        return true;
+    if (wanted->kind == HOST_LOOPBACK)
+        return false;
+    bool is_supervised = client->guard->session.flags & SESSION_SUPERVISED;
+    return users_proxy_for(client->arena, wanted, false) ||
+           (!is_supervised && socket_is_held_to_loopback(fd));
+}
+
+static void connect_directly(struct client *client, int fd, const union socket_address *address)
+{
+    client->reply.error = socket_connect(fd, &address->any, address_size(address));
+}
+
+/* A server could take the port at any moment, but none can have port 0. */
+static void connect_in_vain(struct client *client, int fd, union socket_address address)
+{
+    address.v4.sin_port = 0;
+    connect_directly(client, fd, &address);
+}
+
+static void start_connection(struct client *client, int fd, const union socket_address *given)
+{
+    union socket_address address = address_settled(given);
+    struct meant meant = names_meaning(client, &address, false);
+    const struct destination *wanted = &meant.destination;
+    /* With this option the kernel would connect later, when the port may be another server's. */
+    socket_set(fd, IPPROTO_TCP, TCP_FASTOPEN_CONNECT, 0);
+    /* The user's proxy would take a command anywhere, so ours answers in its place. */
+    if (is_proxy(wanted)) {
+        bridge_to_service(client, fd, wanted, serve_proxy);
+    } else if (!permit_connection(client, wanted)) {
+        if (!client->reply.reason && wanted->kind == HOST_LOOPBACK)
+            connect_in_vain(client, fd, address);
+    } else if (serve_reads_requests(client, wanted)) {
+        bridge_to_service(client, fd, wanted, serve_host);
+    } else if (needs_relay(client, fd, &meant)) {
+        bridge_to_host(client, fd, wanted);
+    } else {
+        traffic_follow(client, wanted, fd);
+        connect_directly(client, fd, &address);
+    }
 }
 
 void network_connect(struct client *client, int fd, const union socket_address *address)
 {
-    bool acts = guard_enforces(client->guard);
-    struct destination wanted = names_meaning(address);
-    if (wanted.kind == HOST_LOOPBACK)
-        settle_loopback(&wanted);
-    if (acts && (client->reply.error = state_error(fd)))
+    /* Programs call connect again to learn how an earlier call has ended. */
+    client->reply.error = socket_state(fd) ? socket_outcome(fd) : ENOTSOCK;
+    if (client->reply.error != ENOTCONN)
         return;
-    /* The user's proxy would take a command anywhere, so ours answers in its place. */
-    bool wants_proxy = is_proxy(&wanted);
-    if ((!wants_proxy && !permit_connection(client, &wanted)) || !acts)
+    client->reply.error = 0;
+    start_connection(client, fd, address);
+    if (client->reply.error != EINPROGRESS || !socket_blocks(fd))
         return;
-    bool is_served = wants_proxy || serve_reads_requests(client, &wanted);
-    if (is_served || wanted.kind != HOST_LOOPBACK) {
-        if (is_served)
-            bridge_to_service(client, fd, &wanted, wants_proxy ? serve_proxy : serve_host);
-        else
-            bridge_to_host(client, fd, &wanted);
-        if (client->reply.error == EINPROGRESS && socket_blocks(fd)) {
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-            client->reply.error = socket_outcome(fd);
-        }
-        client->reply.is_proxy = is_served;
+    int outcome = socket_result(fd);
+    client->reply.error = outcome == EALREADY ? EINPROGRESS : outcome;
+}
+
+void network_listen(struct client *client, int fd, int backlog)
+{
+    int state = socket_state(fd);
+    bool is_tcp = state != 0;
+    if (is_tcp && state != TCP_CLOSE && state != TCP_LISTEN) {
+        client->reply.error = EINVAL;
         return;
     }
-    union socket_address settled = address_of(&wanted, address->any.sa_family);
-    client->reply.error = connect(fd, &settled.any, address_size(&settled)) == 0 ? 0 : errno;
+    if (is_tcp && !(client->reach.flags & GRANT_LOCALHOST)) {
+        client_refuse(client, REASON_SOCKET, KEEPER_NO_LISTENING);
+        return;
+    }
+    if (!is_tcp || socket_hold_to_loopback(fd))
+        client->reply.error = listen(fd, backlog) == 0 ? 0 : errno;
+    /* Until it listens, another thread can still bind it to a link-local address. */
+    if (is_tcp && !socket_is_held_to_loopback(fd)) {
+        shutdown(fd, SHUT_RDWR);
+        client_refuse(client, REASON_SOCKET, "listening on another device needs `grant network`");
+    }
+}
+
+void network_observe(struct client *client, int fd, const union socket_address *address,
+                     bool is_audited)
+{
+    union socket_address settled = address_settled(address);
+    struct destination wanted = names_meaning(client, &settled, true).destination;
+    if (is_audited && !permit_connection(client, &wanted))
+        return;
+    client_record_connection(client, &wanted);
+    traffic_follow(client, &wanted, fd);
 }

@@ -2,13 +2,46 @@
 
 #include <errno.h>
 
+#include "policy/base/text.h"
+#include "shim/session/sources.h"
 #include "tools/keeper/network/answers.h"
 #include "tools/keeper/network/servers.h"
 
-static bool is_granted(const struct client *client, const struct destination *wanted)
+static const char *models;
+
+void permit_prepare(struct arena *arena, const struct guard *guard, char *const *envp)
+{
+    struct judge judge = {arena, guard->policy, &guard->session, &(struct lineage){0}};
+    if (policy_setting(&guard->policy, SETTING_CONFINE) & CONFINE_AGENT_NETWORK)
+        models = sources_read(&judge, envp, NAMES_MODELS);
+}
+
+const char *permit_agents_destinations(const struct client *client)
+{
+    const struct guard *guard = client->guard;
+    struct text all = {.arena = client->arena};
+    text_add(&all, models ?: "");
+    const struct word *item;
+    for (unsigned slot = 0;
+         (item = policy_next_item(&guard->policy, &client->reach.items, ITEM_CONNECT, &slot));)
+        text_format(&all, "\n%s", reach_of_item(&guard->session, item) ?: "");
+    return text_string(&all);
+}
+
+static bool is_models_host(struct arena *arena, const struct destination *wanted)
+{
+    struct destination host;
+    for (const char *rest = models, *text; (text = list_next(arena, &rest, '\n'));)
+        if (!destination_read(text, &host) && destination_covers(&host, wanted))
+            return true;
+    return false;
+}
+
+bool permit_is_granted(const struct client *client, const struct destination *wanted)
 {
     struct judge judge = {client->arena, client->guard->policy, &client->guard->session};
-    return reach_covers(&judge, &client->reach, wanted);
+    return reach_covers(&judge, &client->reach, wanted) ||
+           (client->is_held_agent && is_models_host(client->arena, wanted));
 }
 
 static bool asks(const struct client *client)
@@ -30,17 +63,28 @@ static bool ask_or_refuse(struct client *client, const struct destination *wante
 /* A question waits for the connection, which has a port. Until then the name is not resolved. */
 bool permit_look_up(struct client *client, const struct destination *host)
 {
-    return is_granted(client, host) || asks(client) || refuse(client, host);
+    return permit_is_granted(client, host) || asks(client) || refuse(client, host);
+}
+
+/* A destination that is granted counts as the client's own. */
+static enum server_owner owner_of(const struct client *client, const struct destination *wanted)
+{
+    /* To a grant, port 0 would mean a port that is not known yet. */
+    if (!wanted->port)
+        return SERVER_NONE;
+    if (permit_is_granted(client, wanted))
+        return SERVER_OURS;
+    if (wanted->kind != HOST_LOOPBACK || !(client->reach.flags & GRANT_LOCALHOST))
+        return SERVER_OUTSIDE;
+    enum server_owner owner = servers_find(wanted);
+    if (owner == SERVER_AGENTS)
+        return client->is_held_agent ? SERVER_OURS : SERVER_OUTSIDE;
+    return owner;
 }
 
 bool permit_connection(struct client *client, const struct destination *wanted)
 {
-    /* To a grant, port 0 would mean a port that is not known yet. */
-    enum server_owner owner = !wanted->port                           ? SERVER_NONE
-                              : is_granted(client, wanted)            ? SERVER_OURS
-                              : wanted->kind != HOST_LOOPBACK         ? SERVER_OUTSIDE
-                              : client->reach.flags & GRANT_LOCALHOST ? servers_find(wanted)
-                                                                      : SERVER_OUTSIDE;
+    enum server_owner owner = owner_of(client, wanted);
     if (owner == SERVER_OUTSIDE && !ask_or_refuse(client, wanted))
         return false;
     /* A command that waits for its server to start is not being refused. */
@@ -54,5 +98,5 @@ bool permit_connection(struct client *client, const struct destination *wanted)
 bool permit_resolved(struct client *client, const struct destination *address)
 {
     return (address->kind != HOST_LOOPBACK && !destination_is_link_local(address)) ||
-           is_granted(client, address) || ask_or_refuse(client, address);
+           permit_is_granted(client, address) || ask_or_refuse(client, address);
 }

@@ -3,6 +3,15 @@
 
 #include "tools/keeper/client.h"
 
+/* Reads where the agent is set to find its model. The arena has to last. */
+void permit_prepare(struct arena *arena, const struct guard *guard, char *const *envp);
+
+/* All that an agent under `confine agent-network` may reach, one a line. */
+const char *permit_agents_destinations(const struct client *client);
+
+/* Only answers, and asks nobody. */
+bool permit_is_granted(const struct client *client, const struct destination *wanted);
+
 /* Whether the name may be given an address. Its port may not be known yet. */
 bool permit_look_up(struct client *client, const struct destination *host);
 

@@ -21,6 +21,7 @@ enum {
 
 struct server {
     uint32_t inode;
+    bool is_agents;
     bool is_old; /* a new one may not be listening yet */
     UT_hash_handle hh;
 };
@@ -57,16 +58,17 @@ static void forget_closed(struct arena *arena)
     pthread_mutex_unlock(&lock);
 }
 
-void servers_add(struct arena *arena, int fd, const char *path)
+void servers_add(struct arena *arena, int fd, bool is_agents)
 {
     static unsigned added;
     struct statx status;
-    if (sys_stat(fd, path, 0, &status) != 0 || !S_ISSOCK(status.stx_mode))
+    if (sys_stat(fd, "", 0, &status) != 0 || !S_ISSOCK(status.stx_mode))
         return;
     pthread_mutex_lock(&lock);
     struct server *server = find((uint32_t)status.stx_ino) ? NULL : calloc(1, sizeof *server);
     if (server) {
         server->inode = (uint32_t)status.stx_ino;
+        server->is_agents = is_agents;
         HASH_ADD(hh, servers, inode, sizeof server->inode, server);
     }
     bool is_due = server && ++added % SWEEP_INTERVAL == 0;
@@ -78,7 +80,8 @@ void servers_add(struct arena *arena, int fd, const char *path)
 bool servers_have(uint32_t inode)
 {
     pthread_mutex_lock(&lock);
-    bool is_ours = find(inode);
+    const struct server *server = find(inode);
+    bool is_ours = server && !server->is_agents;
     pthread_mutex_unlock(&lock);
     return is_ours;
 }
@@ -123,9 +126,12 @@ enum server_owner servers_find(const struct destination *destination)
 {
     pthread_mutex_lock(&lock);
     int64_t inode = socket_at(destination, NULL);
-    bool is_ours = inode > 0 && find((uint32_t)inode);
+    const struct server *server = inode > 0 ? find((uint32_t)inode) : NULL;
+    enum server_owner owner = inode == -ENOENT ? SERVER_NONE : SERVER_OUTSIDE;
+    if (server)
+        owner = server->is_agents ? SERVER_AGENTS : SERVER_OURS;
     pthread_mutex_unlock(&lock);
-    return is_ours ? SERVER_OURS : inode == -ENOENT ? SERVER_NONE : SERVER_OUTSIDE;
+    return owner;
 }
 
 uint32_t servers_socket_between(const struct destination *near, const struct destination *far)

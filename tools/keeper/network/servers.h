@@ -7,11 +7,12 @@
 enum server_owner {
     SERVER_NONE,
     SERVER_OURS,
+    SERVER_AGENTS,  /* known only under `confine agent-network` */
     SERVER_OUTSIDE, /* or the kernel does not say */
 };
 
-/* The socket is named as for statx: a descriptor and "", or a path in /proc. */
-void servers_add(struct arena *arena, int fd, const char *path);
+/* `fd` may have been opened with O_PATH. */
+void servers_add(struct arena *arena, int fd, bool is_agents);
 
 bool servers_have(uint32_t inode);
 

@@ -59,10 +59,15 @@ int socket_outcome(int fd)
     int state = socket_state(fd);
     if (state == TCP_SYN_SENT)
         return EALREADY;
-    if (state != TCP_CLOSE)
-        return 0;
-    error = socket_option(fd, SOL_SOCKET, SO_ERROR);
-    return error > 0 ? error : ENOTCONN;
+    return state == TCP_CLOSE ? ENOTCONN : 0;
+}
+
+int socket_result(int fd)
+{
+    int error = socket_outcome(fd);
+    if (error == ENOTCONN)
+        return socket_option(fd, SOL_SOCKET, SO_ERROR) ?: ECONNABORTED;
+    return error == EISCONN ? 0 : error;
 }
 
 bool socket_hold_to_loopback(int fd)

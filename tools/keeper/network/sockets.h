@@ -18,6 +18,9 @@ int socket_connect(int fd, const struct sockaddr *address, socklen_t size);
 /* What connect would say of an earlier call, without starting anew. ENOTCONN if there is none. */
 int socket_outcome(int fd);
 
+/* What the call that started the connection is to say: EALREADY if it has yet to wait. */
+int socket_result(int fd);
+
 /* Binds it to the loopback device. Fails if it is bound to another. */
 bool socket_hold_to_loopback(int fd);
 bool socket_is_held_to_loopback(int fd);

@@ -7,6 +7,7 @@
 #include "policy/base/text.h"
 #include "tools/keeper/network/address.h"
 #include "tools/keeper/network/permit.h"
+#include "tools/keeper/network/traffic.h"
 #include "tools/keeper/network/users_proxy.h"
 
 enum {
@@ -119,5 +120,6 @@ struct upstream upstream_open(struct client *client, const struct destination *d
     }
     if (upstream.fd < 0 && proxy && use == UPSTREAM_DIRECT_CLIENT)
         upstream.fd = dial_past_proxy(client, destination);
+    traffic_follow(client, destination, upstream.fd);
     return upstream;
 }

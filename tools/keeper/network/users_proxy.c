@@ -108,6 +108,11 @@ void users_proxy_prepare(char *const *envp)
     settings.exceptions = variable(envp, "no_proxy NO_PROXY");
 }
 
+bool users_proxy_exists(void)
+{
+    return settings.plain || settings.secure;
+}
+
 static bool is_at(const struct users_proxy *proxy, const struct destination *destination)
 {
     return proxy && proxy->kind == PROXY_HTTP && destination_covers(&proxy->place, destination);

@@ -17,6 +17,7 @@ struct users_proxy {
 };
 
 void users_proxy_prepare(char *const *envp);
+bool users_proxy_exists(void);
 
 /* The one for this destination, or NULL. */
 const struct users_proxy *

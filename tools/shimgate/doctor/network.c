@@ -63,7 +63,7 @@ static bool server_is_recognised(struct arena *arena, int fd)
     if (bind(fd, &address.any, address_size(&address)) != 0 || listen(fd, 1) != 0 ||
         getsockname(fd, &address.any, &(socklen_t){sizeof address}) != 0)
         return false;
-    servers_add(arena, fd, "");
+    servers_add(arena, fd, false);
     place = address_destination(&address);
     int visitor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool is_reached = connect(visitor, &address.any, address_size(&address)) == 0;
@@ -75,7 +75,7 @@ struct diagnosis examine_localhost(struct examination *examination)
 {
     const struct policy *policy = &examination->judge.policy;
     struct client client = {examination->arena, .reach.flags = GRANT_LOCALHOST};
-    int fd = network_socket(&client, AF_INET);
+    int fd = network_socket(&client, AF_INET, SOCK_STREAM);
     bool needed = is_needed(&examination->judge);
     bool is_recognised = fd >= 0 && server_is_recognised(examination->arena, fd);
     sys_close(fd);
@@ -91,12 +91,16 @@ struct diagnosis examine_localhost(struct examination *examination)
             "Use a kernel with CONFIG_INET_TCP_DIAG and a loopback that is up, or name each port "
             "with `grant connect localhost:PORT`.",
             needed};
-    if (guard_landlock_abi(policy) < ABI_TCP)
+    if (!examination->can_supervise && guard_landlock_abi(policy) < ABI_TCP)
         return (struct diagnosis){
             HEALTH_LIMITED,
             "other hosts are out of reach, but only the library guards this machine's other ports",
-            "Raw system calls get past it. Landlock ABI 4, from Linux 6.7, stops them.", needed};
+            "Raw system calls get past it, and commands have no IPv6. The supervisor mends both, "
+            "and "
+            "so does Landlock ABI 4, from Linux 6.7.",
+            needed};
     return (struct diagnosis){
-        HEALTH_OK, "the session's servers are told from others, and the kernel guards the rest",
-        NULL, needed};
+        HEALTH_OK,
+        "the session's servers are told from others, and raw system calls get no further", NULL,
+        needed};
 }

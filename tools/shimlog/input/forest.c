@@ -89,7 +89,7 @@ int forest_grow(struct forest *forest, const struct options *options,
         bool is_folded = folds && folds(&entry->record, options);
         forest->folded += matches && is_folded;
         calls_add(options->arena, &forest->calls, &entry->record, matches);
-        if (entry->record.type != RECORD_END && entry->record.type != RECORD_FILE)
+        if (!record_is_outcome(&entry->record))
             add_record(forest, entry, matches, is_folded);
     }
     return logs_close(logs, &forest->damage);
