@@ -13,6 +13,7 @@
 
 enum {
     KEEPER_WANTS_SOCKET = EBADFD, /* a trapped call's error, if the keeper cannot take its socket */
+    UNTRAPPED_ACCEPT = 0x53474143, /* as a fifth argument, from a program that is not the agent */
     CALL_ID_SIZE = 16,
     PIECE_OF_PARCEL = 32 << 10
 };

@@ -14,6 +14,7 @@
 #include "shim/confine/filter.h"
 #include "shim/confine/ruleset.h"
 #include "shim/guard/supervised.h"
+#include "shim/keeper/protocol.h"
 #include "tools/keeper/files/filter.h"
 #include "tools/keeper/ids.h"
 #include "tools/keeper/machine.h"
@@ -34,7 +35,8 @@ enum {
     SET_IDS = NATIVE + 14,
     COMPAT = SET_IDS + 6,
     PTRACE = COMPAT + 9,
-    CLONE = PTRACE + 3,
+    ACCEPT = PTRACE + 3,
+    CLONE = ACCEPT + 2,
     SECCOMP = CLONE + 3,
     PRCTL = SECCOMP + 2,
     DUMPABLE = PRCTL + 5,
@@ -75,7 +77,7 @@ int trap_install(bool traps_sockets, const struct file_traps *files, unsigned ou
         IF_EQUAL(NATIVE + 8, SYS_clone, on_clone),
         IF_EQUAL(NATIVE + 9, SYS_ptrace, PTRACE),
         IF_EQUAL(NATIVE + 10, SYS_accept, NOTIFY),
-        IF_EQUAL(NATIVE + 11, SYS_accept4, NOTIFY),
+        IF_EQUAL(NATIVE + 11, SYS_accept4, ACCEPT),
         IF_EQUAL(NATIVE + 12, CALL_CLONE3, on_clone3),
         IF_EQUAL_ELSE(NATIVE + 13, SYS_seccomp, SECCOMP, ids_need_borrowing() ? SET_IDS : ALLOW),
 
@@ -99,6 +101,9 @@ int trap_install(bool traps_sockets, const struct file_traps *files, unsigned ou
         LOAD(PTRACE, FIRST_ARGUMENT),
         IF_EQUAL(PTRACE + 1, PTRACE_ATTACH, NOTIFY),
         IF_EQUAL_ELSE(PTRACE + 2, PTRACE_SEIZE, NOTIFY, ALLOW),
+
+        LOAD(ACCEPT, FIFTH_ARGUMENT),
+        IF_EQUAL_ELSE(ACCEPT + 1, UNTRAPPED_ACCEPT, ALLOW, NOTIFY),
 
         LOAD(CLONE, FIRST_ARGUMENT),
         IF_ANY_BIT_ELSE(CLONE + 1, CLONE_THREAD, ALLOW, CLONE + 2),

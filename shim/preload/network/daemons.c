@@ -9,8 +9,10 @@
 
 #ifdef __GLIBC__
 #define ADDRESS __SOCKADDR_ARG
+#define PLAIN(address) ((address).__sockaddr__)
 #else
 #define ADDRESS struct sockaddr *
+#define PLAIN(address) (address)
 #endif
 
 static bool keeper_allows(struct keeper_request *request, int given)
@@ -56,8 +58,34 @@ static bool settle(int listener, int connection)
     return false;
 }
 
+/* A raw call cannot be cancelled, which matters only if it waits and there is another thread. */
+static bool can_skip_trap(int listener)
+{
+    enum {
+        LINKS_OF_ONE_THREAD = 3
+    };
+    struct network_standing standing = network_standing();
+    if (!standing.is_supervised || standing.may_be_agent)
+        return false;
+    struct statx threads;
+    return (SYS(fcntl, listener, F_GETFL) & O_NONBLOCK) ||
+           (sys_stat(AT_FDCWD, "/proc/self/task", 0, &threads) == 0 &&
+            threads.stx_nlink == LINKS_OF_ONE_THREAD);
+}
+
+static int accept_untrapped(int listener, struct sockaddr *address, socklen_t *size, int flags)
+{
+    long result = SYS(accept4, listener, address, size, flags, UNTRAPPED_ACCEPT);
+    if (result >= 0)
+        return (int)result;
+    errno = (int)-result;
+    return -1;
+}
+
 EXPORT int accept4(int listener, ADDRESS address, socklen_t *size, int flags)
 {
+    if (can_skip_trap(listener))
+        return accept_untrapped(listener, PLAIN(address), size, flags);
     int connection;
     do
         connection = NEXT(accept4)(listener, address, size, flags);
@@ -67,6 +95,8 @@ EXPORT int accept4(int listener, ADDRESS address, socklen_t *size, int flags)
 
 EXPORT int accept(int listener, ADDRESS address, socklen_t *size)
 {
+    if (can_skip_trap(listener))
+        return accept_untrapped(listener, PLAIN(address), size, 0);
     int connection;
     do
         connection = NEXT(accept)(listener, address, size);
