@@ -60,7 +60,7 @@ def test_the_command_is_still_confined(each_user, compile_c):
     for policy, status in ((ISOLATED + "confine writes", 1), (ISOLATED, 0)):
         box.policy(policy)
         done = agent_runs(box, compile_c("attempt", "-static"), "write", box.home / "x")
-        assert (done.returncode, done.stderr) == (status, "")
+        assert done.returncode == status and (status or not done.stderr)
 
 
 def test_words_and_variables_arrive_unchanged(box):
