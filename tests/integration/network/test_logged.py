@@ -131,3 +131,11 @@ def test_a_base_url_counts_from_the_users_settings_and_not_the_projects(user, in
     user.write(".codex/config.toml", 'base_url = "http://other.test/v1"\n')
     assert visit(user, route, "api.test:80", "other.test:80") == ["api.test:80"]
     assert visit(user, route, "other.test:80", env={"CODEX_HOME": f"{user.workspace}/.codex"}) == []
+
+
+def test_allow_offers_the_agent_a_rule_that_works(user, internet, route):
+    user.policy("include @default\n" + HELD)
+    assert visit(user, route, "other.test:80") == []
+    offer = user.bare(user.shimgate, "allow", input="1\n")
+    assert "+ allow $AGENT" in offer.stdout and "grant-all" not in offer.stdout
+    assert visit(user, route, "other.test:80", "api.test:80") == ["other.test:80"]

@@ -46,7 +46,8 @@ bool permit_is_granted(const struct client *client, const struct destination *wa
 
 static bool asks(const struct client *client)
 {
-    return reach_can_be_asked_for(&client->guard->policy) && guard_enforces(client->guard);
+    return reach_can_be_asked_for(&client->guard->policy) && guard_enforces(client->guard) &&
+           !client->is_held_agent;
 }
 
 static bool refuse(struct client *client, const struct destination *wanted)

@@ -189,12 +189,15 @@ static void answer_record(struct search *search, const struct record *record)
     struct decision *decision = decision_refusing(judge.arena, record->reason, record->detail);
     decision->rule = rule_at(&judge, record->rule);
     bool is_kernels = record_is_kernels(record);
+    bool is_connection = record->reason == REASON_DESTINATION;
+    bool is_agents = is_kernels && search->event && (search->event->record.flags & RECORD_AGENT);
     if ((record->rule && !decision->rule) ||
-        (record->reason == REASON_DESTINATION && destination_is_granted(&judge, record->detail)) ||
+        (is_connection && !is_agents && destination_is_granted(&judge, record->detail)) ||
         (record->reason == REASON_OUTSIDE_WORKSPACE && may_write(search, record)))
         return;
     struct refused refused = {&judge, search->known, decision,
-                              .above = is_kernels ? search->event : search->event->parent};
+                              .above = is_kernels ? search->event : search->event->parent,
+                              .is_agents_connection = is_connection && is_agents};
     if (record->reason == REASON_ENVIRONMENT)
         refused.command = recorded_command(&judge, record);
     struct stat rules;

@@ -155,6 +155,11 @@ static void give(const struct refused *refused, const char *grant, struct remedy
 {
     struct arena *arena = refused->judge->arena;
     enum reason reason = refused->decision->reason;
+    if (refused->is_agents_connection) {
+        remedy->rule = arena_format(arena, "allow $AGENT\n    if-allowed\n    grant %s\n", grant);
+        remedy->gives = arena_format(arena, "The agent itself can %s.", power_of(arena, grant));
+        return;
+    }
     bool inherits = false;
     const char *holder = reason == REASON_PROCESS_SUBSTITUTION
                              ? NULL

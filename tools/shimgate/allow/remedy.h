@@ -9,6 +9,7 @@ struct refused {
     const struct decision *decision;
     struct command command;    /* no words for what a shell does itself */
     const struct event *above; /* the nearest start that it comes from, or NULL if none is known */
+    bool is_agents_connection; /* under `confine agent-network` */
 };
 
 /* Returns NULL, or why no rule would help. */

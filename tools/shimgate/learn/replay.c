@@ -188,7 +188,9 @@ static void replay_kernel_refusal(const struct rerun *own, const struct decision
 {
     struct judge program = own->judge;
     program.caller = &replayed->child;
-    if (record->reason == REASON_DESTINATION && destination_is_granted(&program, record->detail))
+    /* A grant to commands would do nothing for the agent's own connections. */
+    if (record->reason == REASON_DESTINATION &&
+        (role_is_agent(replayed->child.role) || destination_is_granted(&program, record->detail)))
         return;
     struct rerun agent = {own->replay, program, own->event, .is_agents_file = true};
     if (record_is_agents_file(record))
