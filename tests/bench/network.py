@@ -11,6 +11,7 @@ sys.path.insert(0, str(ROOT / "tests/integration/network"))
 from internet import FAR, Internet  # noqa: E402
 
 SIZE = 64 << 20
+REPEATS = {"paced": 1, "free": 8}  # long enough for the start of a session not to count
 MOST_PACING_RATE = 47  # SO_MAX_PACING_RATE, which Python does not name
 AGENT = ["bash", "-c", '"$@"; exit', "agent"]
 # Usage: HOST COUNT [hold]. Prints the microseconds of one connection, and the keeper's resident KiB
@@ -70,7 +71,9 @@ class Download(http.server.BaseHTTPRequestHandler):
             self.connection.setsockopt(socket.SOL_SOCKET, MOST_PACING_RATE, 10 ** 9 // 8)
         self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
         with open(self.server.file, "rb") as file:
-            self.connection.sendfile(file)
+            for _ in range(REPEATS[self.path[1:]]):
+                self.connection.sendfile(file, 0)
+                file.seek(0)
 
     def log_message(self, *_):
         pass
@@ -106,7 +109,7 @@ def connections(rig):
     heading("the keeper's resident memory")
     _, early, late = measure("localhost", 100000, **ways["supervised"])
     row("idle", late, 10240, " KiB")
-    row("growth over 100,000 connections", late - early, 1024, " KiB")
+    row("growth over 100,000 connections", late - early, 0, " KiB")
     row("with 10,000 open connections", measure("api.test", 10000, "hold", **ways["supervised"])[2],
         30 << 10, " KiB")
 
@@ -124,8 +127,8 @@ def download(rig, internet):
     for path, name in (("paced", "at 1 Gbit/s"), ("free", "from memory")):
         bare, ratios = interleave({"bare": lambda: seconds(path, {}),
                                    "guarded": lambda: seconds(path, guard)}, 11)
-        row(f"{name} (bare: {SIZE * 8 / bare / 1e9:.1f} Gbit/s)", 1 / ratios["guarded"], 0.97,
-            at_least=True)
+        rate = SIZE * REPEATS[path] * 8 / bare / 1e9
+        row(f"{name} (bare: {rate:.1f} Gbit/s)", 1 / ratios["guarded"], 0.97, at_least=True)
 
 
 def network(rig):

@@ -2,12 +2,13 @@
 import os
 import select
 import socket
+import struct
 import subprocess
 
 import pytest
 from box import needs_landlock, wait_until
 from internet import FAR, NEAR, OTHER, SILENT, Echo
-from sessions import starting
+from sessions import UnixServer, starting
 
 GRANT = f"grant-all connect {FAR} {SILENT} api.test\n"
 ABIS = pytest.mark.parametrize("abi", ["", "landlock-abi 4\n", "landlock-abi 2\n"],
@@ -35,7 +36,7 @@ def test_socket_calls_go_as_they_do_unguarded(user, internet, compile_c, abi, fl
 
 
 def test_they_do_so_with_landlock_alone(user, internet, compile_c):
-    """The hook reads the address itself, so it is given a null pointer and no wilder one."""
+    """Landlock refuses a malformed address before the kernel can say what is wrong with it."""
     needs_landlock(4)
     internet.serve(7, Echo)
     program = compile_c("socket_table", "-pthread")
@@ -206,3 +207,28 @@ def test_interfaces_can_be_asked_for_their_addresses(start):
         asked = fcntl.ioctl(any_socket, 0x8915, struct.pack("40s", b"near"))
         print(socket.inet_ntoa(asked[20:24]))""")
     assert done.stdout == NEAR + "\n", done.stderr
+
+
+def test_curl_needs_no_relay_and_other_programs_get_the_proxy(start, user, internet):
+    needs_landlock(4)
+    session = start(GRANT)
+    assert session("curl -so /dev/null -w '%{remote_ip}' api.test").stdout == FAR
+    assert session("printenv HTTPS_PROXY").stdout == "http://198.18.0.1:3128\n"
+
+
+def test_a_keeper_of_roots_lends_a_command_none_of_its_rights(box_for, internet):
+    """An entrypoint often starts as root, and goes on as another user."""
+    box = box_for("root")
+    box.policy("include @default\nlandlock-abi 2\n")
+    servers = {name: UnixServer(box.workspace / name) for name in ("open", "closed")}
+    os.chmod(box.workspace / "closed", 0o700)
+    box.write("threads.py", """
+        import socket, threading, time
+        threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+        print([socket.socket(socket.AF_UNIX).connect_ex(name) for name in ("open", "closed")])""")
+    done = box.bare(box.shimgate, "run", "--", "python3", "-c", "import os, subprocess; "
+                    "os.setgid(4321); os.setuid(4321); subprocess.run(['python3', 'threads.py'])")
+    assert done.stdout == "[0, 13]\n", done.stderr
+    with servers["open"].socket.accept()[0] as visitor:
+        peer = visitor.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    assert struct.unpack("3i", peer)[1:] == (4321, 4321) and not servers["closed"].was_reached()
