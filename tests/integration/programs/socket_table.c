@@ -318,6 +318,6 @@ int main(int argc, char **argv)
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     pthread_create(&idle, NULL, (void *(*)(void *))(void *)pause, NULL);
     pthread_sigmask(SIG_UNBLOCK, &all, NULL);
-    run("threaded", (void (*const[])(int)){unix_sockets, interrupted, NULL});
+    run("threaded", (void (*const[])(int)){unix_sockets, interrupted, restarted, NULL});
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "tools/keeper/network/waiting.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +23,8 @@ struct wait {
     struct timespec deadline;
     bool saw_signal;
 };
+
+static atomic_int waits;
 
 static uint64_t status_field(const char *status, const char *name, int base)
 {
@@ -54,11 +57,15 @@ static int outcome_of(struct wait *wait)
         return ESRCH;
     if (wait->has_deadline && deadline_has_passed(wait->deadline))
         return EINPROGRESS;
-    /* A signal that another thread is about to take has gone by the next look. */
     int interruption = waiting_interruption(&wait->call, !wait->has_deadline);
-    bool is_sure = interruption == RESTART_IF_ASKED || (interruption && wait->saw_signal);
+    bool saw_it_before = wait->saw_signal;
     wait->saw_signal = interruption;
-    return is_sure ? interruption : EALREADY;
+    if (interruption == RESTART_IF_ASKED)
+        return interruption;
+    /* A signal that is another thread's has gone by the next look, unless that waits here too. */
+    if (!interruption || !saw_it_before)
+        return EALREADY;
+    return waits == 1 && !wait->has_deadline ? RESTART_IF_ASKED : EINTR;
 }
 
 static void look(int fd, short what, void *context)
@@ -72,6 +79,7 @@ static void look(int fd, short what, void *context)
     sys_close(wait->fd);
     trap_answer(&wait->call, error);
     free(wait);
+    waits--;
 }
 
 void waiting_for_connection(const struct trapped *call, int fd)
@@ -89,5 +97,6 @@ void waiting_for_connection(const struct trapped *call, int fd)
                           .fd = fd,
                           .has_deadline = microseconds > 0,
                           .deadline = deadline_in_microseconds(microseconds)};
+    waits++;
     look(fd, 0, wait);
 }
