@@ -1,10 +1,11 @@
 """What the trap on file calls costs a command, and what judging its own calls costs an agent."""
 import json
 import os
+import random
 import shutil
+import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from rig import ROOT, ROUNDS, SHIMGATE, heading, interleave, row
@@ -25,32 +26,35 @@ print(time.perf_counter() - before)
 
 
 def files(rig):
-    """In memory, where a call is cheapest and the trap shows most. Checkpoints have their own
-    part, so the tree lies outside the workspace."""
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        tree = Path(folder, "tree")
-        for number in range(FOLDERS * FILES):
-            path = tree / str(number // FILES) / f"file{number}"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"line {number}\n" * 200)
-        rig.run(["tar", "cf", "tree.tar", "tree"], cwd=folder)
-        unpack = f"tar -C {folder} --no-same-owner -xf {folder}/tree.tar"
-
-        def seconds(prefix, command, before, leaves_tree):
-            rig.run(["bash", "-c", before])
-            took = float(rig.run([*prefix, "python3", "-c", TIMER, command]).stdout)
-            assert tree.exists() == leaves_tree
-            return took
-
-        heading(f"{FOLDERS * FILES:,} files, by the built-in default")
-        for name, target, *work in (
-                ("grep -r", 1.08, f"grep -r absent {tree}", "", True),
-                ("unpacking", 1.2, unpack, f"rm -r {tree}", True),
-                ("deleting", 1.2, f"rm -r {tree}", unpack, False)):
-            bare, ratios = interleave(
-                {"bare": lambda: seconds([], *work),
-                 "guarded": lambda: seconds([SHIMGATE, "run", "--"], *work)}, min(ROUNDS, 11))
-            row(f"{name} (bare: {bare * 1000:.0f} ms)", ratios["guarded"], target)
+    """Checkpoints have a part of their own, so the tree lies in the temp folder. With no supervisor
+    there is no trap, and what is left is mostly Landlock's walk up each path."""
+    folder = rig.env["TMPDIR"]
+    tree = folder / "tree"
+    for number in range(FOLDERS * FILES):
+        path = tree / str(number // FILES) / f"file{number}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"line {number}\n" * 200)
+    rig.run(["tar", "cf", "tree.tar", "tree"], cwd=folder)
+    routes = {"bare": [], "guarded": [SHIMGATE, "run", "--"],
+              "untrapped": [SHIMGATE, "run", "--no-supervisor", "--"]}
+    steps = {"grep -r": (f"grep -r absent {tree}", True, 1.08),
+             "deleting": (f"rm -r {tree}", False, 1.2),
+             "unpacking": (f"tar -C {folder} --no-same-owner -xf {folder}/tree.tar", True, 1.2)}
+    times = {step: {route: [] for route in routes} for step in steps}
+    order = random.Random(1)
+    for _ in range(min(ROUNDS, 11)):
+        for route in order.sample(list(routes), len(routes)):
+            for step, (command, leaves_tree, _) in steps.items():
+                took = rig.run([*routes[route], "python3", "-c", TIMER, command]).stdout
+                times[step][route].append(float(took))
+                assert tree.exists() == leaves_tree
+    heading(f"{FOLDERS * FILES:,} files, by the built-in default")
+    for step, taken in times.items():
+        guarded, untrapped = (statistics.median(a / b for a, b in zip(taken[route], taken["bare"]))
+                              for route in ("guarded", "untrapped"))
+        row(f"{step} (bare: {statistics.median(taken['bare']) * 1000:.0f} ms)", guarded,
+            steps[step][2])
+        row("  the same with no supervisor", untrapped)
 
 
 def agent_start(rig):
