@@ -297,6 +297,12 @@ def test_a_static_command_is_told_only_what_explains_its_failure(box, static):
     assert box.reasons() == ["outside-workspace"]
 
 
+def test_a_static_command_is_told_of_a_connection_too(box, compile_c, listener):
+    fetch = shutil.copy(compile_c("fetch", "-static", "-w"), box.workspace)
+    (line,) = lines(box.bash(f"{fetch} 127.0.0.1 {listener.port}"))
+    assert f":{listener.port} is not a granted destination" in line and not listener.was_reached()
+
+
 def test_one_at_a_high_address_is_told_at_once(box, compile_c):
     box.policy(CONFINING)
     writer = compile_c("writer", "-pthread", "-static-pie")

@@ -151,7 +151,7 @@ static void serve_file_call(void *context)
 static void serve_exit(void *context)
 {
     const struct service *service = context;
-    refused_tell(service->arena, service->call->tid);
+    refused_tell(service->arena, service->first_guard, service->call->tid);
 }
 
 static void hear_connection(void *context)

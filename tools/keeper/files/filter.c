@@ -17,6 +17,7 @@
 
 enum {
     WRITING_FLAGS = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC,
+    SHOWS_NO_CONTENT = O_DIRECTORY | O_PATH,
     UPPER_HALF_OF_ADDRESS = 12,
     SIXTH_ARGUMENT = 56,
     MOVED = NEED_ENTRY | NEED_REMOVE,
@@ -60,8 +61,8 @@ enum {
     OTHER_CALLS = CALLS + COUNT_OF(file_calls),
     EXIT = OTHER_CALLS + 3,
     OPEN = EXIT + 2,
-    OPEN_AT = OPEN + 2,
-    ADDRESS = OPEN_AT + 2,
+    OPEN_AT = OPEN + 3,
+    ADDRESS = OPEN_AT + 3,
     MARK = ADDRESS + 2,
     NOTIFY = MARK + 2,
     NEXT = NOTIFY + 1,
@@ -95,10 +96,12 @@ size_t file_filter_write(struct filter_instruction *program, struct file_traps t
         IF_EQUAL_ELSE(EXIT + 1, 0, NEXT, ADDRESS),
 
         LOAD(OPEN, SECOND_ARGUMENT),
-        IF_ANY_BIT_ELSE(OPEN + 1, WRITING_FLAGS, MARK, musl_read),
+        IF_ANY_BIT_ELSE(OPEN + 1, WRITING_FLAGS, MARK, OPEN + 2),
+        IF_ANY_BIT_ELSE(OPEN + 2, SHOWS_NO_CONTENT, NEXT, musl_read),
 
         LOAD(OPEN_AT, THIRD_ARGUMENT),
-        IF_ANY_BIT_ELSE(OPEN_AT + 1, WRITING_FLAGS, MARK, raw_read),
+        IF_ANY_BIT_ELSE(OPEN_AT + 1, WRITING_FLAGS, MARK, OPEN_AT + 2),
+        IF_ANY_BIT_ELSE(OPEN_AT + 2, SHOWS_NO_CONTENT, NEXT, raw_read),
 
         LOAD(ADDRESS, UPPER_HALF_OF_ADDRESS),
         IF_EQUAL_ELSE(ADDRESS + 1, 0, MARK, NEXT),

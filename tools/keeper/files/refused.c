@@ -71,21 +71,8 @@ static bool is_news(struct process process, const char *place, const char *path)
     return is_new;
 }
 
-void refused_keep(struct arena *arena, const struct trapped *call, const char *line)
+static void tell_kept_line(struct arena *arena, struct process process)
 {
-    struct process process = process_of(arena, call->tid);
-    pthread_mutex_lock(&lock);
-    struct history *history = history_of(process);
-    snprintf(history->line, sizeof history->line, "%s", line);
-    pthread_mutex_unlock(&lock);
-    /* Only an exit from a low address is trapped, so any other program is told at once. */
-    if (!comes_from_low_address(call))
-        refused_tell(arena, call->tid);
-}
-
-void refused_tell(struct arena *arena, int tid)
-{
-    struct process process = process_of(arena, tid);
     char line[LONGEST_LINE] = "";
     pthread_mutex_lock(&lock);
     struct history *history = &histories[process.pid % COUNT_OF(histories)];
@@ -96,6 +83,33 @@ void refused_tell(struct arena *arena, int tid)
     pthread_mutex_unlock(&lock);
     if (*line)
         tell_process(arena, (int)process.pid, line);
+}
+
+void refused_keep(struct arena *arena, const struct trapped *call, const char *line)
+{
+    struct process process = process_of(arena, call->tid);
+    pthread_mutex_lock(&lock);
+    struct history *history = history_of(process);
+    snprintf(history->line, sizeof history->line, "%s", line);
+    pthread_mutex_unlock(&lock);
+    /* Only an exit from a low address is trapped, so any other program is told at once. */
+    if (!comes_from_low_address(call))
+        tell_kept_line(arena, process);
+}
+
+void refused_tell(struct arena *arena, const struct guard *guard, int tid)
+{
+    struct process process = process_of(arena, tid);
+    struct client client = {.arena = arena, .pid = (int)process.pid};
+    tell_kept_line(arena, process);
+    client_recall_refusal(&client);
+    if (!client.reply.reason || !guard_enforces(guard))
+        return;
+    struct decision *decision =
+        decision_refusing(arena, (enum reason)client.reply.reason, client.reply.text);
+    decision->by_kernel = true;
+    char *const *argv = client_attempt(&client, VIA_KERNEL).argv;
+    tell_process(arena, client.pid, explain_refusal(arena, &guard->session, decision, argv));
 }
 
 bool refused_passed_no_hook(struct arena *arena, const struct trapped *call)

@@ -21,5 +21,5 @@ bool refused_passed_no_hook(struct arena *arena, const struct trapped *call);
 /* Keeps the line that explains a refusal to the calling process, for if it fails. */
 void refused_keep(struct arena *arena, const struct trapped *call, const char *line);
 
-/* The thread's process is failing. Explains its last refusal, if it had one. */
-void refused_tell(struct arena *arena, int tid);
+/* The thread's process is failing. Explains the last file and connection that it was refused. */
+void refused_tell(struct arena *arena, const struct guard *guard, int tid);
