@@ -25,7 +25,6 @@ static const char *describe(const struct plan *plan)
         {"loopback", layer->network == NETWORK_LOOPBACK},
         {"unprivileged", layer->privileges},
         {"capabilities", layer->kept_capabilities},
-        {"time", plan->time_limit},
         {"cpu", layer->cpu_seconds},
         {"memory", layer->memory_bytes},
         {"processes", layer->processes},
@@ -35,6 +34,8 @@ static const char *describe(const struct plan *plan)
             text_format(&words, parts[i].value > 1 ? " %s=%lu" : " %s", parts[i].name,
                         parts[i].value);
     cr_expect_eq(plan->confines, words.length > 0, "%s", text_string(&words));
+    if (plan->time_limit)
+        text_format(&words, " time=%u", plan->time_limit);
     text_format(&words, "%s%s%s", plan->needs_sandbox ? " sandbox" : "",
                 plan->grant_void ? " void" : "", plan->lacks_network ? " told" : "");
     return words.length ? words.bytes + 1 : "";
