@@ -30,6 +30,7 @@ PORTABLE_FILES := libshimgate.so static/shimgate static/shimlog
 # The cross build, from x86-64. busybox is there for its tests.
 ARM_BUILD := $(BUILD)/aarch64-linux-gnu
 ARM_ROOT := $(BUILD)/aarch64-packages
+ARM_INCLUDE := $(ARM_ROOT)/usr/include
 ARM_MUSL := $(ARM_BUILD)/aarch64-linux-musl
 ARM_HEADERS := /usr/aarch64-linux-gnu/include
 ARM_MAKE = --no-print-directory AR=aarch64-linux-gnu-ar NM=aarch64-linux-gnu-nm
@@ -44,7 +45,7 @@ $(ARM_ROOT)/unpacked:
 
 aarch64: $(ARM_ROOT)/unpacked
 	@$(MAKE) $(ARM_MAKE) BUILD=$(ARM_BUILD) CC=aarch64-linux-gnu-gcc \
-		CPPFLAGS='$(addprefix -idirafter $(ARM_ROOT)/usr/include,/ /aarch64-linux-gnu)' \
+		CPPFLAGS='-idirafter $(ARM_INCLUDE) -idirafter $(ARM_INCLUDE)/aarch64-linux-gnu' \
 		TOOL_LIBS='$(TOOL_LIBS:-l%=$(ARM_ROOT)/usr/lib/aarch64-linux-gnu/lib%.a)' \
 		$(PORTABLE_FILES:%=$(ARM_BUILD)/%)
 	@$(call musl_headers,$(ARM_MUSL)/include,$(ARM_HEADERS),$(ARM_HEADERS)/asm)

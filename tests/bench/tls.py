@@ -18,7 +18,8 @@ SETTINGS = {"network": {"allowedDomains": ["api.test"], "deniedDomains": [], "tl
             "filesystem": {"allowWrite": ["."], "denyWrite": [], "denyRead": []}}
 # curl parses its file of certificates for each connection, so each way gets only the first two.
 FETCH = """sed '/END CERT/{x;/./{x;q};x;h}' "$SSL_CERT_FILE" >trusted.pem
-curl -sSf --cacert trusted.pem -H "Authorization: $ACCESS" -w '%{stderr}%{time_total}\\n' "$@" \\
+export CURL_CA_BUNDLE=trusted.pem
+curl -sSf -H "Authorization: $ACCESS" -w '%{stderr}%{time_total}\\n' "$@" \\
     2>&1 >/dev/null
 """
 

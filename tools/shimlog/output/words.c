@@ -155,6 +155,8 @@ static const char *detail_label(const struct record *record)
         return "number ";
     if (record_is_agents_file(record))
         return "by the agent itself: ";
+    if (record->reason == REASON_REQUEST || record->reason == REASON_PROTOCOL)
+        return "by the keeper: ";
     return record_is_kernels(record) ? "by the kernel: " : "";
 }
 

@@ -44,7 +44,7 @@ static void release_loop(struct conversation *conversation)
 
 void conversation_stop_greeting(struct conversation *conversation)
 {
-    for (size_t i = 0; i < COUNT_OF(conversation->first_bytes); i++) {
+    for (size_t i = 0; i < SIDES; i++) {
         if (conversation->first_bytes[i])
             event_free(conversation->first_bytes[i]);
         conversation->first_bytes[i] = NULL;

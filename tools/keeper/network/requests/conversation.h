@@ -7,6 +7,10 @@
 #include "tools/keeper/network/requests/head.h"
 #include "tools/keeper/network/requests/side.h"
 
+enum {
+    SIDES = 2
+};
+
 enum stage {
     STAGE_GREETING,   /* the first bytes will say whether it is TLS, HTTP or neither */
     STAGE_AWAITING,   /* the next request */
@@ -40,7 +44,7 @@ struct conversation {
     bool is_tunnel_asked;
     bool has_had_request, is_cut_short, is_over, holds_loop;
     int first_fd; /* the command's, until it becomes the inner side */
-    struct event *first_bytes[2];
+    struct event *first_bytes[SIDES];
     struct side inner, outer;
     struct route route;
     struct exchange exchange;

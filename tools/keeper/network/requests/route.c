@@ -83,7 +83,7 @@ static void on_first_bytes(int fd, short what, void *context);
 /* Either may speak first, since a credential's host is open on every port unless one is named. */
 static void await_first_bytes(struct conversation *conversation)
 {
-    int fds[] = {conversation->first_fd, conversation->route.fd};
+    int fds[SIDES] = {conversation->first_fd, conversation->route.fd};
     conversation->stage = STAGE_GREETING;
     for (size_t i = 0; i < COUNT_OF(fds) && fds[i] >= 0; i++) {
         struct event *event = event_new(loop_base(), fds[i], EV_READ, on_first_bytes, conversation);
