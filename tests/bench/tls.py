@@ -62,9 +62,9 @@ def measure(rig, hosts):
     for name, words in (("download", ["https://api.test/large"]),
                         ("upload", ["-T", "large", "https://api.test/"])):
         bare, ratios = compare(3, *words)
-        heading(f"the rate of one {name} (bare: {SIZE * 8 / bare / 1e6:.0f} Mbit/s)")
+        heading(f"the rate of one {name} in Mbit/s (bare: {SIZE * 8 / bare / 1e6:.0f})")
         for way, ratio in ratios.items():
-            row(way, SIZE * 8 / bare / ratio / 1e6, 1000 if way == "shimgate" else None, " Mb/s",
+            row(way, SIZE * 8 / bare / ratio / 1e6, 1000 if way == "shimgate" else None, "",
                 at_least=True)
 
 

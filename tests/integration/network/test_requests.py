@@ -1,5 +1,8 @@
 """grant request, and the keeper's reading of HTTP."""
+import shutil
+
 import pytest
+from box import ROOT
 from internet import FAR, OTHER
 from secure import PLACEHOLDER, TOKEN, talk
 
@@ -92,6 +95,17 @@ def test_the_limit_goes_with_the_credential_to_each_child(start, hosts):
             subprocess.run(["curl", "-HAuthorization: {PLACEHOLDER}",
                             "https://api.test/" + path])""")
     assert hosts.logins() == [TOKEN]
+
+
+@pytest.mark.parametrize("path, status", [("theirs", 200), ("mine", 403)])
+def test_a_command_cannot_shed_the_limit(start, user, hosts, compile_c, path, status):
+    hosts.serve(5000, near=True)
+    shutil.copy(compile_c("pretender", f"-I{ROOT}"), user.workspace / "pretender")
+    session = start("allow ./pretender\n    grant credential ACCESS localhost:5000\n"
+                    f"    grant request GET http://localhost:5000/{path}\n")
+    keeper = next(path for path in user.ring.parent.glob("ring.d/*keeper*") if path.is_socket())
+    assert session(f"./pretender fewer {keeper}").stdout == f"HTTP/1.1 {status}\n"
+    assert len(hosts.requests) == (status == 200)
 
 
 def test_many_connections_share_a_few_threads(start, hosts):
