@@ -19,13 +19,14 @@ under it, and writes and checks policies.
 
 A refusal is one line on standard error that starts with "shimgate:". A refused
 shell string exits 126, and a refused exec fails with EACCES. When *shimgate run*
-ends on a terminal, it says how many calls ran and what was refused.
+ends on a terminal, it says how many calls ran, what was refused and how many
+files changed.
 
 The hooks and MCP servers that the user's own settings name keep their files and
 their network. *shimgate doctor* _AGENT_ lists them, with what each will get.
 
-Before a command discards work in the workspace, what it could destroy is saved.
-*shimgate undo* brings it back.
+The state of the workspace before each call and each of the agent's own edits is
+saved. *shimgate diff* shows what changed, and *shimgate undo* takes it back.
 
 # COMMANDS
 

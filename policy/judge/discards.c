@@ -8,6 +8,13 @@ const char *checkpoints_folder(struct arena *arena, const struct session *sessio
     return session->ring ? arena_format(arena, "%s.d/checkpoints", session->ring) : NULL;
 }
 
+bool checkpoints_are_kept(const struct judge *judge)
+{
+    const char *folder = checkpoints_folder(judge->arena, judge->session);
+    return (judge->session->flags & SESSION_CHECKPOINTS) && folder &&
+           !commands_can_write(judge, folder);
+}
+
 static void add(const struct judge *judge, const char *path, struct decision *decision)
 {
     size_t count = decision->discard_count;

@@ -115,8 +115,8 @@ static const char *plain_format(enum reason reason)
         return "the policy requires a record of every command, and the log cannot be written (%s). "
                "Tell the user.";
     case REASON_CHECKPOINT:
-        return "it would discard work, and the checkpoint that has to come first has failed (%s). "
-               "Tell the user.";
+        return "it could destroy work that undo would not bring back (%s). Tell the user, who can "
+               "lift this with `shimgate allow`.";
     case REASON_CHANGED:
         return "it changed between the verdict and its start. Run it again, plainly.";
     case REASON_HIDDEN:

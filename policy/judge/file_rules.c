@@ -122,15 +122,15 @@ static void judge_write(const struct judge *judge, const struct invocation *invo
         decision_defer(decision, UNKNOWN_FILES);
 }
 
-/* Checkpoints hold copies of hidden files, so wherever anything is hidden, they are too. */
+/* Checkpoints hold copies of hidden and deleted files. */
 static bool is_hidden(const struct judge *judge, const char *path, const struct grants *grants)
 {
     unsigned slot = 0;
-    if (!policy_next_item(&judge->policy, &grants->items, ITEM_HIDE, &slot))
-        return false;
-    return path_beneath(path, checkpoints_folder(judge->arena, judge->session)) ||
-           (path_is_listed(judge, path, grants, ITEM_HIDE) &&
-            !path_is_listed(judge, path, grants, ITEM_READ));
+    bool hides_any = policy_next_item(&judge->policy, &grants->items, ITEM_HIDE, &slot);
+    if (path_beneath(path, checkpoints_folder(judge->arena, judge->session)))
+        return hides_any || checkpoints_are_kept(judge);
+    return hides_any && path_is_listed(judge, path, grants, ITEM_HIDE) &&
+           !path_is_listed(judge, path, grants, ITEM_READ);
 }
 
 /* The kernel does not confine shells and plain wrappers, so `hide` is applied here too. */

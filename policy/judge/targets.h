@@ -38,6 +38,10 @@ int target_process(const struct target *target);
 /* discards.c: adds the target to the decision's `discards`, if it touches the workspace. */
 void discard_target(const struct judge *judge, const struct target *target,
                     struct decision *decision);
+/* Whether this session has checkpoints, in a place where they are safe. */
+bool checkpoints_are_kept(const struct judge *judge);
+/* In the detail of a refusal, between a path from the workspace and the cause. */
+#define CANNOT_BE_SAVED " cannot be saved: "
 /* Where the checkpoints of all workspaces lie; NULL if there is no ring. */
 const char *checkpoints_folder(struct arena *arena, const struct session *session);
 

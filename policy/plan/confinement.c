@@ -141,13 +141,14 @@ static void plan_hidden(const struct planner *planner)
             ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count, path);
         }
     }
+    /* Checkpoints hold copies of hidden and deleted files. */
+    bool hides_others = planner->layer->hidden_count && judge->session->ring;
+    if (hides_others || (planner->layer->writes && checkpoints_are_kept(judge)))
+        ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count,
+                   checkpoints_folder(judge->arena, judge->session));
     planner->layer->may_share_rules = planner->layer->hidden_count &&
                                       planner->layer->is_supervised &&
                                       !judge->caller->restriction.flags;
-    /* Checkpoints hold copies of hidden files. */
-    if (planner->layer->hidden_count && judge->session->ring)
-        ARENA_PUSH(judge->arena, planner->layer->hidden, planner->layer->hidden_count,
-                   checkpoints_folder(judge->arena, judge->session));
 }
 
 static void add_connectable(const struct judge *judge, struct confinement *layer, const char *path)

@@ -151,20 +151,37 @@ static void read_unguarded_shell(struct job *job)
                          "out of memory");
 }
 
-/* One checkpoint is enough, where the supervisor admits the same exec again or a stand-in goes on
- * to the real program. */
+/* A call, or a program that an agent starts directly for the model. */
+static bool begins_step(const struct job *job)
+{
+    const struct lineage *child = &job->admission->child.lineage;
+    unsigned for_itself = LINEAGE_HOUSEKEEPING | LINEAGE_SERVING;
+    bool is_agents_child = role_is_agent(job->guard->process.lineage.role) &&
+                           child->role == ROLE_COMMAND && !(child->flags & for_itself);
+    return (job->guard->session.flags & SESSION_CHECKPOINTS) &&
+           ((child->flags & LINEAGE_CALL) || is_agents_child);
+}
+
+/* Once is enough, where the supervisor admits the same exec again or a stand-in goes on to the real
+ * program. */
 static void take_checkpoint(struct job *job)
 {
     const struct attempt *attempt = job->attempt;
     const struct decision *decision = job->admission->decision;
-    if (!decision->discard_count || guard_reports_to_supervisor(job->guard) ||
-        invocation_has_category(decision->subject, "stand-in"))
+    const char *failure = NULL;
+    if (guard_reports_to_supervisor(job->guard))
         return;
-    const char *failure =
-        keeper_checkpoint(job->arena, job->guard, attempt, decision, attempt->argv);
-    if (failure)
-        admission_revoke(job->arena, job->guard, attempt, job->admission, REASON_CHECKPOINT,
-                         failure);
+    if (begins_step(job))
+        failure =
+            keeper_begin_step(job->arena, job->guard, attempt->pid, job->admission->child.call,
+                              decision->model.text, attempt->argv);
+    if (!failure && decision->discard_count &&
+        !invocation_has_category(decision->subject, "stand-in"))
+        failure = keeper_checkpoint(job->arena, job->guard, attempt, decision);
+    /* Agents drop the message of a failed exec, but pass on what a call has printed. */
+    if (failure && admission_revoke(job->arena, job->guard, attempt, job->admission,
+                                    REASON_CHECKPOINT, failure))
+        job->admission->exits = job->admission->child.lineage.flags & LINEAGE_CALL;
 }
 
 /* What the record of a time-out will say. */

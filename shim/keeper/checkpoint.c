@@ -1,107 +1,94 @@
 #include "shim/keeper/checkpoint.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "policy/base/text.h"
 #include "shim/guard/report.h"
 #include "shim/keeper/client.h"
-#include "shim/process/process.h"
 #include "shim/ring/known.h"
 #include "shim/ring/mask.h"
 
 enum {
-    TICKS_IN_SECOND = 100,
-    SCRATCH_SECONDS = 60, /* so that a shell which lives long beneath a program still has work */
     LONGEST_SHOWN = 400
 };
 
-/* Since when the calling script or build has run. 0 for the model's own commands. */
-static int64_t scratch_after(struct arena *arena, const struct guard *guard)
+static const char *ask(struct arena *arena, const struct guard *guard,
+                       struct keeper_request *request, struct text parcel, int pidfd,
+                       struct keeper_reply *reply)
 {
-    if (!(guard->process.lineage.flags & LINEAGE_BENEATH_PROGRAM) ||
-        guard->process.lineage.role != ROLE_COMMAND || !proc_is_ours(arena))
-        return 0;
-    struct process caller = process_find(arena, guard->process.stamp.pid);
-    int64_t age =
-        clock_in_ns(CLOCK_BOOTTIME) - (int64_t)(caller.start + 1) * (SECOND_NS / TICKS_IN_SECOND);
-    if (!caller.pid)
-        return 0;
-    return clock_in_ns(CLOCK_REALTIME) -
-           (age < SCRATCH_SECONDS * SECOND_NS ? age : SCRATCH_SECONDS * SECOND_NS);
-}
-
-/* Adds the paths at which there is something to lose. */
-static void add_paths(struct text *parcel, const struct guard *guard,
-                      const struct decision *decision, struct keeper_request *request)
-{
-    bool knows_scratch = false;
-    for (size_t i = 0; i < decision->discard_count; i++) {
-        const char *path = decision->discards[i];
-        struct statx status = {0};
-        long result = SYS(statx, AT_FDCWD, path_join(parcel->arena, guard->session.workspace, path),
-                          AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_BTIME, &status);
-        if (result == -ENOENT || result == -ENOTDIR)
-            continue;
-        if (!knows_scratch)
-            request->scratch_after_ns = scratch_after(parcel->arena, guard);
-        knows_scratch = true;
-        if (S_ISDIR(status.stx_mode) || !is_scratch(&status, request->scratch_after_ns))
-            text_add_bytes(parcel, path, strlen(path) + 1);
-    }
-}
-
-static void add_command(struct text *parcel, char *const *argv)
-{
-    char *words = arena_alloc(parcel->arena, LONGEST_SHOWN);
-    struct packer packer = {words, words + LONGEST_SHOWN};
-    pack_masked_argv(&packer, argv);
-    text_add_bytes(parcel, "", 1);
-    text_add_bytes(parcel, words, (size_t)(packer.next - words));
-    if (packer.truncated)
-        text_add_bytes(parcel, "...", sizeof "...");
-}
-
-const char *keeper_checkpoint(struct arena *arena, const struct guard *guard,
-                              const struct attempt *attempt, const struct decision *decision,
-                              char *const *shown)
-{
-    struct keeper_request *request = ARENA_NEW(arena, struct keeper_request, 1);
-    struct text parcel = {.arena = arena};
-    add_paths(&parcel, guard, decision, request);
-    if (!parcel.length)
-        return NULL;
-    struct record masked = {.secrets = guard->session.secrets, .argv = shown};
-    if (masked.secrets)
-        hide_known_secrets(arena, &masked);
-    add_command(&parcel, masked.argv);
     request->service = KEEPER_CHECKPOINT;
     request->parcel = parcel.bytes;
     request->parcel_size = parcel.length;
-    struct keeper_reply reply = keeper_call(arena, guard, request, -1, NULL);
-    if (!reply.error && !*reply.text)
+    *reply = keeper_call(arena, guard, request, pidfd, NULL);
+    if (reply->reason == REASON_KEEPER)
+        return arena_format(arena, "the keeper cannot be reached: %s", reply->text);
+    if (!reply->error)
+        return NULL;
+    return arena_string(arena, *reply->text ? reply->text : sys_error_text(reply->error));
+}
+
+static bool says_keeper_died(const struct keeper_reply *reply)
+{
+    return reply->reason == REASON_KEEPER && equal(reply->text, KEEPER_HAS_ENDED);
+}
+
+const char *keeper_begin_step(struct arena *arena, const struct guard *guard, uint32_t pid,
+                              const char *call, const char *text, char *const *argv)
+{
+    struct keeper_request *request = ARENA_NEW(arena, struct keeper_request, 1);
+    struct record masked = {.secrets = guard->session.secrets,
+                            .argv = text ? (char *[]){"sh", "-c", (char *)text, NULL} : argv};
+    if (masked.secrets)
+        hide_known_secrets(arena, &masked);
+    char *words = arena_alloc(arena, LONGEST_SHOWN);
+    struct packer packer = {words, words + LONGEST_SHOWN};
+    pack_masked_argv(&packer, masked.argv);
+    struct text parcel = {.arena = arena};
+    text_add_bytes(&parcel, words, (size_t)(packer.next - words));
+    if (packer.truncated)
+        text_add_bytes(&parcel, "...", sizeof "...");
+    request->number = (int64_t)pid << 32 | CAUSE_STEP | (text ? CAUSE_IS_TEXT : 0);
+    if (call)
+        memcpy(request->call, call, strnlen(call, CALL_ID_SIZE - 1));
+    struct keeper_reply reply;
+    int pidfd = (int)SYS(pidfd_open, pid, 0);
+    const char *failure = ask(arena, guard, request, parcel, pidfd, &reply);
+    sys_close(pidfd);
+    return says_keeper_died(&reply) ? failure : NULL;
+}
+
+const char *keeper_checkpoint(struct arena *arena, const struct guard *guard,
+                              const struct attempt *attempt, const struct decision *decision)
+{
+    struct text parcel = {.arena = arena};
+    for (size_t i = 0; i < decision->discard_count; i++) {
+        const char *path = decision->discards[i];
+        if (path_is_present(path_join(arena, guard->session.workspace, path)))
+            text_add_bytes(&parcel, path, strlen(path) + 1);
+    }
+    if (!parcel.length)
+        return NULL;
+    struct keeper_request *request = ARENA_NEW(arena, struct keeper_request, 1);
+    const struct lineage *caller = &guard->process.lineage;
+    bool is_scripts = caller->role == ROLE_COMMAND && (caller->flags & LINEAGE_BENEATH_PROGRAM);
+    request->number = CAUSE_DISCARD | (decision->names_discards ? CAUSE_IS_NAMED : 0) |
+                      (decision->discards_in_place ? CAUSE_IS_IN_PLACE : 0) |
+                      (is_scripts ? CAUSE_IS_SCRIPTS : 0);
+    struct keeper_reply reply;
+    const char *failure = ask(arena, guard, request, parcel, -1, &reply);
+    if (!failure || reply.error == EPERM)
+        return failure;
+    bool must_stop =
+        says_keeper_died(&reply) || policy_setting(&guard->policy, SETTING_REQUIRE_CHECKPOINT);
+    /* Where only this process is kept from the keeper, that has still seen the call begin. */
+    if (!must_stop && reply.reason == REASON_KEEPER && guard->session.keeper)
         return NULL;
     struct record record = guard_record_of(arena, guard, attempt, decision);
     record.type = RECORD_CHECKPOINT;
     record.verdict = VERDICT_ALLOW;
-    record.reason = reply.error ? REASON_CHECKPOINT : REASON_ALLOWED;
+    record.reason = REASON_CHECKPOINT;
     record.rule = NULL;
-    record.detail =
-        reply.reason == REASON_KEEPER
-            ? arena_format(arena, "the keeper cannot be reached: %s", reply.text)
-            : arena_string(arena, *reply.text ? reply.text : sys_error_text(reply.error));
+    record.detail = failure;
     guard_append(arena, guard, &record);
-    if (!reply.error)
-        return NULL;
-    bool is_unreached = reply.reason == REASON_KEEPER;
-    bool has_died = is_unreached && equal(reply.text, KEEPER_HAS_ENDED);
-    if (has_died || policy_setting(&guard->policy, SETTING_REQUIRE_CHECKPOINT))
-        return record.detail;
-    /* A session that has no keeper said so as it began. */
-    if (is_unreached && guard->session.keeper)
-        guard_tell(arena, STDERR_FILENO,
-                   arena_format(arena,
-                                "shimgate: note: what this discards cannot be undone, since %s.",
-                                record.detail));
-    return NULL;
+    return must_stop ? failure : NULL;
 }

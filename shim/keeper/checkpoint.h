@@ -1,4 +1,4 @@
-/* Having the keeper save what a command could destroy. Safe after vfork. */
+/* Having the keeper save the workspace before something may change it. Safe after vfork. */
 #pragma once
 
 #include <time.h>
@@ -8,12 +8,16 @@
 
 #define SECOND_NS INT64_C(1000000000)
 
-/* Waits for the checkpoint of `decision->discards`, and records it or its failure. `shown` is the
- * command for the listing. Returns the cause if it failed and the command must not run; else NULL.
- */
+/* Each waits for the keeper, and returns why the command must not run, or NULL. */
+
+/* The process is about to run a call, a line of its input, or a program that the agent has started
+ * directly. `text` is the shell text, or NULL if there is only `argv`. `call` may be NULL. */
+const char *keeper_begin_step(struct arena *arena, const struct guard *guard, uint32_t pid,
+                              const char *call, const char *text, char *const *argv);
+
+/* A command is about to destroy `decision->discards`. A failure to save them is recorded. */
 const char *keeper_checkpoint(struct arena *arena, const struct guard *guard,
-                              const struct attempt *attempt, const struct decision *decision,
-                              char *const *shown);
+                              const struct attempt *attempt, const struct decision *decision);
 
 static inline int64_t time_in_ns(struct statx_timestamp time)
 {
@@ -25,11 +29,4 @@ static inline int64_t clock_in_ns(clockid_t clock)
     struct timespec now = {0};
     SYS(clock_gettime, clock, &now);
     return now.tv_sec * SECOND_NS + now.tv_nsec;
-}
-
-/* Whether the running script or build made the file itself, so that it is nobody's work. */
-static inline bool is_scratch(const struct statx *status, int64_t scratch_after_ns)
-{
-    return scratch_after_ns && (status->stx_mask & STATX_BTIME) &&
-           time_in_ns(status->stx_btime) > scratch_after_ns;
 }

@@ -21,7 +21,8 @@ enum {
 enum keeper_service {
     KEEPER_DECLARE,    /* see struct declaration */
     KEEPER_ENDED,      /* a child of the agent: `number` is its pid, then 32 bits of wait status */
-    KEEPER_CHECKPOINT, /* the parcel has paths, an empty string, and the command's words */
+    KEEPER_CHECKPOINT, /* see enum checkpoint_cause */
+    KEEPER_STORE,      /* from outside the session: see queue_ask_keepers */
     KEEPER_WITHHELD,   /* a file of the withheld variables; see tools/keeper/withheld.h */
     KEEPER_AUTHORITY,  /* has the files of shim/keeper/authority.h written */
     KEEPER_SIGNAL,     /* `number`, to the process of the pidfd */
@@ -39,6 +40,18 @@ enum keeper_service {
     KEEPER_GOES_DIRECT,  /* fails if the user has a proxy */
     KEEPER_CONNECT_UNIX, /* the socket to `name`, which has `number` bytes */
     KEEPER_FIRST_FOR_SOCKETS = KEEPER_SOCKET
+};
+
+/* In `number`: why a checkpoint is asked for. The parcel's strings each end in a NUL. */
+enum checkpoint_cause {
+    CAUSE_STEP = 1,      /* with its words, a pidfd, and the pid in the upper half of `number` */
+    CAUSE_DISCARD = 2,   /* with paths; EPERM in the reply refuses the command under any policy */
+    CAUSE_EDIT = 4,      /* with a path */
+    CAUSE_IS_TEXT = 8,   /* the step's words are sh, -c and shell text */
+    CAUSE_IS_NAMED = 16, /* these two as in the decision */
+    CAUSE_IS_IN_PLACE = 32,
+    CAUSE_IS_SCRIPTS = 64, /* a script or a build is the one that discards */
+    CAUSE_GOES_ON = 128,   /* the edit is part of the one before */
 };
 
 /* Where no supervisor sees an exec, the library says what its process is to become, before it is
@@ -64,9 +77,8 @@ struct keeper_request {
     struct declaration declaration;
     union socket_address address;
     char name[LONGEST_HOST_NAME + 1];
-    char call[CALL_ID_SIZE];  /* that the caller is part of, for the log */
-    struct slots marks;       /* the caller's own, which say which agent it is */
-    int64_t scratch_after_ns; /* see is_scratch */
+    char call[CALL_ID_SIZE]; /* that the caller is part of, for the log */
+    struct slots marks;      /* the caller's own, which say which agent it is */
     uint64_t parcel_size;
     const char *parcel; /* means nothing to the keeper */
 };
@@ -74,5 +86,5 @@ struct keeper_request {
 struct keeper_reply {
     int32_t error;
     uint32_t reason;                  /* REASON_ALLOWED, or why `text` was refused */
-    char text[LONGEST_HOST_NAME + 8]; /* or a look-up's addresses, or a checkpoint's number */
+    char text[LONGEST_HOST_NAME + 8]; /* or a look-up's addresses */
 };

@@ -69,7 +69,7 @@ static bool is_own_tool(struct arena *arena, const char *exec_path, const char *
 bool first_is_launcher(struct arena *arena, const char *exec_path)
 {
     char **argv = initial_argv();
-    return vector_length(argv) > 1 && equal(argv[1], "run") &&
+    return vector_length(argv) > 1 && is_one_of(argv[1], "run undo diff") &&
            is_own_tool(arena, exec_path, "shimgate");
 }
 

@@ -6,7 +6,8 @@
 /* The exec that started this process, as it can be made again. */
 struct exec_words first_exec(struct arena *arena, const char *exec_path);
 
-/* Whether this process is `shimgate run`, which begins its own session. */
+/* Whether this process is `shimgate run`, which begins its own session, or `undo` or `diff`,
+ * which need the store that a session would keep from them. */
 bool first_is_launcher(struct arena *arena, const char *exec_path);
 
 /* Where a shell has exported LD_PRELOAD, starts shimgate or shimlog again without it, since they

@@ -1,96 +1,107 @@
 #include "tools/checkpoint/cache.h"
 
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "policy/base/sys.h"
 #include "tools/checkpoint/git.h"
+#include "tools/checkpoint/packs.h"
 
 #define CACHE "cache"
 #define FRESH_CACHE "cache.new"
 
-/* A header, then a row for each entry, then their paths, each with its NUL. */
+/* After it come the items, each a row and its name. A row with no tag ends a folder's. */
 struct header {
-    uint64_t count, path_bytes;
+    char magic[8];
+    uint64_t damage;
     char tree[OBJECT_NAME_LENGTH + 8];
 };
 
 struct row {
-    uint64_t fingerprint;
-    uint32_t tag, path_at;
+    uint64_t size, stamp;
+    int64_t changed_ns;
+    uint32_t tag, name_length;
 };
 
-struct cache cache_read(struct store *store)
+static const char magic[8] = "cache 2";
+
+static bool read_folder(FILE *file, struct picture *picture, struct folder *folder)
 {
-    size_t size;
-    const char *path = path_join(store->arena, store->path, CACHE);
-    struct header *header = (void *)path_read_regular_file(store->arena, path, INT32_MAX, &size);
-    if (!header || size < sizeof *header || header->count > size || header->path_bytes > size ||
-        size != sizeof *header + header->count * sizeof(struct row) + header->path_bytes)
-        return (struct cache){0};
-    header->tree[OBJECT_NAME_LENGTH] = '\0';
-    const struct row *rows = (const struct row *)(header + 1);
-    const char *paths = (const char *)(rows + header->count);
-    struct cache cache = {header->tree, ARENA_NEW(store->arena, struct cached, header->count + 1)};
-    for (const struct row *row = rows; row < rows + header->count; row++) {
-        if (row->path_at >= header->path_bytes || !paths[row->path_at] || !row->tag)
-            return (struct cache){0};
-        cache.items[cache.count++].entry =
-            (struct entry){paths + row->path_at, row->tag, .fingerprint = row->fingerprint};
+    struct row row;
+    while (fread(&row, sizeof row, 1, file) == 1) {
+        char name[NAME_MAX + 1] = "";
+        if (!row.tag)
+            return true;
+        if (row.name_length >= sizeof name || fread(name, row.name_length, 1, file) != 1)
+            return false;
+        struct node *item = picture_append(picture, folder, name, S_ISDIR(row.tag));
+        if (!item)
+            return false;
+        item->size = row.size;
+        item->stamp = row.stamp;
+        item->changed_ns = row.changed_ns;
+        item->tag = item->saved_tag = row.tag;
+        picture->bytes += S_ISREG(row.tag) ? row.size : 0;
+        if (item->folder && !read_folder(file, picture, item->folder))
+            return false;
     }
-    return cache;
+    return false;
 }
 
-static bool is_same(const struct cached *cached, const struct entry *entry)
-{
-    return cached->entry.tag == entry->tag && equal(cached->entry.path, entry->path);
-}
-
-static void index_paths(struct arena *arena, struct cache *cache)
-{
-    for (struct cached *each = cache->items; each < cache->items + cache->count; each++)
-        HASH_ADD_KEYPTR(hh, cache->by_path, each->entry.path, strlen(each->entry.path), each);
-}
-
-struct cached *cache_find(struct arena *arena, struct cache *cache, const struct entry *entry)
-{
-    struct cached *found = cache->next < cache->count ? &cache->items[cache->next] : NULL;
-    if (!found || !is_same(found, entry)) {
-        if (!cache->by_path)
-            index_paths(arena, cache);
-        HASH_FIND_STR(cache->by_path, entry->path, found);
-    }
-    if (!found || !is_same(found, entry))
-        return NULL;
-    cache->next = (size_t)(found - cache->items) + 1;
-    return found;
-}
-
-void cache_write(struct store *store, const char *tree, struct entries entries)
+const char *cache_read(struct store *store, struct picture *picture)
 {
     struct header header = {0};
-    struct row *rows = ARENA_NEW(store->arena, struct row, entries.count + 1);
-    struct text paths = {.arena = store->arena};
-    for (const struct entry *each = entries.items; each < entries.items + entries.count; each++) {
-        if (!each->tag)
-            continue;
-        rows[header.count++] = (struct row){each->fingerprint, each->tag, (uint32_t)paths.length};
-        text_add_bytes(&paths, each->path, strlen(each->path) + 1);
-    }
-    header.path_bytes = paths.length;
-    memcpy(header.tree, tree, OBJECT_NAME_LENGTH);
-    /* ext4 would write the new file out at once if it took the place of another. */
-    cache_forget(store);
-    int fd = openat(store->folder, FRESH_CACHE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || sys_write_all(fd, &header, sizeof header) != 0 ||
-        sys_write_all(fd, rows, header.count * sizeof *rows) != 0 ||
-        sys_write_all(fd, paths.bytes, paths.length) != 0 ||
-        renameat(store->folder, FRESH_CACHE, store->folder, CACHE) != 0)
-        unlinkat(store->folder, FRESH_CACHE, 0);
-    sys_close(fd);
+    FILE *file = fopen(path_join(store->arena, store->path, CACHE), "re");
+    bool has_header = file && fread(&header, sizeof header, 1, file) == 1;
+    const char *tree = arena_copy(store->arena, header.tree, OBJECT_NAME_LENGTH);
+    bool is_usable = has_header && memcmp(header.magic, magic, sizeof magic) == 0 &&
+                     header.damage == packs_damage(store) &&
+                     git_object(store, tree, &(size_t){0}) &&
+                     read_folder(file, picture, &picture->top);
+    if (file)
+        fclose(file);
+    if (!is_usable)
+        picture_forget(picture);
+    return is_usable ? tree : NULL;
 }
 
-void cache_forget(const struct store *store)
+static void write_folder(FILE *file, const struct folder *folder)
 {
+    for (size_t i = 0; folder && i < folder->count; i++) {
+        const struct node *item = folder->items[i];
+        struct row row = {.tag = item->saved_tag, .name_length = (uint32_t)strlen(item->name)};
+        if (!row.tag)
+            continue;
+        if (!item->is_unsaved) {
+            row.size = item->size;
+            row.stamp = item->stamp;
+            row.changed_ns = item->changed_ns;
+        }
+        fwrite(&row, sizeof row, 1, file);
+        fputs(item->name, file);
+        if (S_ISDIR(row.tag))
+            write_folder(file, item->folder);
+    }
+    fwrite(&(struct row){0}, sizeof(struct row), 1, file);
+}
+
+void cache_write(struct store *store, const struct picture *picture, const char *tree)
+{
+    struct header header = {.damage = packs_damage(store)};
+    memcpy(header.magic, magic, sizeof magic);
+    memcpy(header.tree, tree, OBJECT_NAME_LENGTH);
+    /* ext4 would write the new file out at once if it took the place of another. */
     unlinkat(store->folder, CACHE, 0);
+    int fd = openat(store->folder, FRESH_CACHE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+    if (!file) {
+        sys_close(fd);
+        return;
+    }
+    fwrite(&header, sizeof header, 1, file);
+    write_folder(file, &picture->top);
+    bool has_failed = ferror(file);
+    if (fclose(file) != 0 || has_failed ||
+        renameat(store->folder, FRESH_CACHE, store->folder, CACHE) != 0)
+        unlinkat(store->folder, FRESH_CACHE, 0);
 }

@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
+#include "policy/files/path.h"
 
 const char *skip_name(enum skip skip)
 {
-    static const char *const names[SKIP_COUNT] = {"", "rebuilt", "large", "too-many", "unreadable"};
+    static const char *const names[SKIP_COUNT] = {"",         "rebuilt",    "large",
+                                                  "too-many", "unreadable", "damaged"};
     return names[skip];
 }
 
@@ -29,21 +31,17 @@ const char *entry_tree_name(struct arena *arena, const struct entry *entry)
     return name.bytes;
 }
 
-bool entry_parse(char *tree_name, struct entry *entry)
+bool entry_parse(char *path, struct entry *entry)
 {
-    char *tag = strrchr(tree_name, ','), *end, *to = tree_name;
-    if (!tag)
+    char *tag = strrchr(path_name(path), ','), *end;
+    if (!tag || tag == path_name(path))
         return false;
     *tag++ = '\0';
     entry->tag = (uint32_t)strtoul(tag, &end, 8);
     for (enum skip skip = SKIP_REBUILT; skip < SKIP_COUNT; skip++)
         entry->tag = equal(tag, skip_name(skip)) ? skip : entry->tag;
-    for (const char *at = tree_name; *at; at++)
-        if (at[0] != ',' || at[1] != '/')
-            *to++ = *at;
-    *to = '\0';
-    entry->path = tree_name;
-    return entry->tag && *tree_name && (entry_is_skipped(entry) || !*end);
+    entry->path = path;
+    return entry->tag && (entry_is_skipped(entry) || !*end);
 }
 
 void give_to_owner(int folder, const char *name)
@@ -78,15 +76,22 @@ const char *path_after_git(const char *path)
     return NULL;
 }
 
-void entries_add_names(struct text *text, struct entries entries, enum skip skip, size_t most)
+bool path_is_gits(const char *path)
 {
-    size_t count = 0;
-    for (const struct entry *each = entries.items; each < entries.items + entries.count; each++) {
-        if ((skip && each->tag != skip) || count++ >= most)
-            continue;
-        text_add(text, count > 1 ? ", " : "");
-        text_add_visible(text, each->path);
+    return path_after_git(path) || path_beneath(path, REPOSITORY_PATH);
+}
+
+void entries_add(struct arena *arena, struct entries *entries, struct entry entry)
+{
+    ARENA_PUSH(arena, entries->items, entries->count, entry);
+}
+
+void entries_add_names(struct text *text, struct entries entries, size_t most)
+{
+    for (size_t i = 0; i < entries.count && i < most; i++) {
+        text_add(text, i ? ", " : "");
+        text_add_visible(text, entries.items[i].path);
     }
-    if (count > most)
-        text_format(text, " and %zu more", count - most);
+    if (entries.count > most)
+        text_format(text, " and %zu more", entries.count - most);
 }

@@ -18,15 +18,22 @@ enum {
     EXIT_NOT_STARTED = 127
 };
 
-const char *git_program(const struct judge *judge)
+static const char *git_among(const struct judge *judge, const char *folders, char separator)
 {
-    const char *folders = judge->session->trusted;
-    for (const char *folder; (folder = list_next(judge->arena, &folders, '\n'));) {
+    for (const char *folder; (folder = list_next(judge->arena, &folders, separator));) {
         const char *path = path_real(judge->arena, path_join(judge->arena, folder, "git"));
-        if (*folder && access(path, X_OK) == 0 && !commands_can_write(judge, path))
+        if (*folder == '/' && access(path, X_OK) == 0 && !commands_can_write(judge, path) &&
+            session_trusts(judge->session, path_real(judge->arena, folder)))
             return path;
     }
     return NULL;
+}
+
+/* The user's own comes first, since it knows the format of the user's repositories. */
+const char *git_program(const struct judge *judge)
+{
+    return git_among(judge, environment_value(environ, "PATH"), ':')
+               ?: git_among(judge, judge->session->trusted, '\n');
 }
 
 struct launch {
@@ -35,7 +42,7 @@ struct launch {
     int streams[3];
 };
 
-static char **environment_for(const struct store *store, const char *objects)
+static char **environment_for(const struct store *store)
 {
     struct vector envp = {store->arena};
     /* zlib's buffers are freed after each file, and malloc would return them to the kernel. */
@@ -44,8 +51,8 @@ static char **environment_for(const struct store *store, const char *objects)
     /* Should a command ever write in the store, neither a hook nor a remote there runs anything. */
     VECTOR_ADD(&envp, "GIT_CONFIG_PARAMETERS='core.hooksPath=/dev/null' 'core.fsmonitor='",
                "GIT_ALLOW_PROTOCOL=");
-    if (objects)
-        vector_add(&envp, arena_format(store->arena, "GIT_OBJECT_DIRECTORY=%s", objects));
+    /* A ref whose commit is gone is still listed. */
+    vector_add(&envp, "GIT_REF_PARANOIA=1");
     for (char **each = environ; !store->guard->session_variable && *each; each++)
         if (starts_with(*each, SESSION_VARIABLE "=") || starts_with(*each, PROCESS_VARIABLE "="))
             vector_add(&envp, *each);
@@ -106,11 +113,11 @@ static bool restore_settings(struct store *store)
     return is_restored;
 }
 
-static bool start(struct store *store, char *const *argv, const char *objects)
+static bool start(struct store *store, struct git *git, char *const *argv)
 {
     const struct guard *guard = store->guard;
     struct judge judge = {store->arena, guard->policy, &guard->session, &(struct lineage){0}};
-    struct launch launch = {git_program(&judge), argv, environment_for(store, objects)};
+    struct launch launch = {git_program(&judge), argv, environment_for(store)};
     if (store->error || !launch.program)
         return store_fail(store, "git is not installed");
     if (!restore_settings(store))
@@ -119,65 +126,66 @@ static bool start(struct store *store, char *const *argv, const char *objects)
     FILE *to = errors >= 0 && pipe2(in, O_CLOEXEC) == 0 ? fdopen(in[1], "w") : NULL;
     FILE *from = to && pipe2(out, O_CLOEXEC) == 0 ? fdopen(out[0], "r") : NULL;
     memcpy(launch.streams, (int[]){in[0], out[1], errors}, sizeof launch.streams);
-    store->git.pid = from ? spawn(store, launch) : -1;
-    store->git.errors = errors;
-    store->git.in = to;
-    store->git.out = from;
+    git->pid = from ? spawn(store, launch) : -1;
+    git->errors = errors;
+    git->in = to;
+    git->out = from;
     int error = errno;
     sys_close(in[0]);
     sys_close(out[1]);
     sys_close(to ? -1 : in[1]);
     sys_close(from ? -1 : out[0]);
-    if (store->git.pid > 0)
+    if (git->pid > 0)
         return true;
-    git_abandon(store);
+    git_abandon(git);
     return store_fail(store, "cannot start git: %s", strerror(error));
 }
 
 bool git_start(struct store *store, char *const *argv)
 {
-    return start(store, argv, NULL);
+    return start(store, &store->git, argv);
 }
 
 /* Returns the status of waitpid. */
-static int reap(struct store *store)
+static int reap(struct git *git)
 {
     int status = -1;
-    if (store->git.in)
-        fclose(store->git.in);
-    if (store->git.out)
-        fclose(store->git.out);
-    while (store->git.pid > 0 && waitpid(store->git.pid, &status, 0) < 0 && errno == EINTR)
+    if (git->in)
+        fclose(git->in);
+    if (git->out)
+        fclose(git->out);
+    while (git->pid > 0 && waitpid(git->pid, &status, 0) < 0 && errno == EINTR)
         continue;
-    sys_close(store->git.errors);
-    memset(&store->git, 0, sizeof store->git);
+    sys_close(git->errors);
+    memset(git, 0, sizeof *git);
     return status;
 }
 
-void git_abandon(struct store *store)
+void git_abandon(struct git *git)
 {
-    if (store->git.pid > 0)
-        kill(store->git.pid, SIGKILL);
-    if (store->git.pid)
-        reap(store);
+    if (git->pid > 0)
+        kill(git->pid, SIGKILL);
+    if (git->pid)
+        reap(git);
 }
 
 char *git_finish(struct store *store, size_t *size)
 {
+    struct git *git = &store->git;
     if (store->error) {
-        git_abandon(store);
+        git_abandon(git);
         return NULL;
     }
-    fclose(store->git.in);
-    store->git.in = NULL;
+    fclose(git->in);
+    git->in = NULL;
     struct text output = {.arena = store->arena};
     char block[BUFSIZ], complaint[200] = "";
-    for (size_t got; (got = fread(block, 1, sizeof block, store->git.out));)
+    for (size_t got; (got = fread(block, 1, sizeof block, git->out));)
         text_add_bytes(&output, block, got);
     *size = output.length;
-    SYS(pread64, store->git.errors, complaint, sizeof complaint - 1, 0);
+    SYS(pread64, git->errors, complaint, sizeof complaint - 1, 0);
     complaint[strcspn(complaint, "\n")] = '\0';
-    int status = reap(store);
+    int status = reap(git);
     if (status)
         store_fail(store, "git failed: %s",
                    WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
@@ -191,24 +199,45 @@ char *git_output(struct store *store, char *const *argv, size_t *size)
     return git_start(store, argv) ? git_finish(store, size) : NULL;
 }
 
-bool git_holds(struct store *store, const char *objects, char *const *argv)
+char *git_try(const struct store *store, char *const *argv, const char *input, size_t *size)
 {
     struct store beside = *store;
-    return start(&beside, argv, objects) && git_finish(&beside, &(size_t){0});
+    beside.git = (struct git){0};
+    if (!git_start(&beside, argv))
+        return NULL;
+    fputs(input ?: "", beside.git.in);
+    return git_finish(&beside, size ?: &(size_t){0});
 }
 
-char *git_blob(struct store *store, const char *object, size_t *size)
+char *git_object(struct store *store, const char *name, size_t *size)
 {
-    if (store->error || (!store->git.pid && !git_start(store, GIT_WORDS("cat-file", "--batch"))))
+    struct git *git = &store->reader;
+    if (store->error || (!git->pid && !start(store, git, GIT_WORDS("cat-file", "--batch"))))
         return NULL;
-    char line[128];
-    fprintf(store->git.in, "%s\n", object);
-    fflush(store->git.in);
-    const char *type = fgets(line, sizeof line, store->git.out) ? strstr(line, " blob ") : NULL;
-    *size = type ? strtoull(type + strlen(" blob "), NULL, 10) : 0;
+    char line[256] = "";
+    fprintf(git->in, "%s\n", name);
+    fflush(git->in);
+    const char *last_word = fgets(line, sizeof line, git->out) ? strrchr(line, ' ') : NULL;
+    if (last_word && equal(last_word, " missing\n"))
+        return NULL;
+    *size = last_word ? strtoull(last_word, NULL, 10) : 0;
     char *content = arena_alloc(store->arena, *size + 1);
-    if (type && fread(content, 1, *size, store->git.out) == *size && fgetc(store->git.out) == '\n')
+    if (last_word && fread(content, 1, *size, git->out) == *size && fgetc(git->out) == '\n')
         return content;
-    store_fail(store, "%s is damaged: git cannot read the object %s", store->path, object);
+    git_abandon(git);
     return NULL;
+}
+
+const char *git_make_scratch(struct store *store, const char *settings, const char *objects)
+{
+    char *path = arena_format(store->arena, "%s/scratch-XXXXXX", store->path);
+    int folder = !store->error && mkdtemp(path) ? open(path, O_PATH | O_CLOEXEC) : -1;
+    if (folder < 0 || mkdirat(folder, "objects", 0700) != 0 ||
+        mkdirat(folder, "objects/info", 0700) != 0 || mkdirat(folder, "refs", 0700) != 0 ||
+        !store_add_file(folder, "HEAD", "ref: refs/heads/unused\n") ||
+        !store_add_file(folder, "config", settings) ||
+        !store_add_file(folder, "objects/info/alternates", objects))
+        store_fail_on(store, "write in", store->path);
+    sys_close(folder);
+    return path;
 }

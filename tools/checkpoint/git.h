@@ -1,4 +1,4 @@
-/* Running git in a store, with none of the user's settings or variables. One runs at a time.
+/* Running git in a store, with none of the user's settings or variables.
  * libgit2 would bring TLS and SSH libraries into every start of shimgate, and into the tarballs. */
 #pragma once
 
@@ -19,6 +19,8 @@ enum {
     OBJECT_NAME_LENGTH = 40
 };
 
+#define EMPTY_TREE "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
 /* The git in a trusted directory that commands cannot write, or NULL. */
 const char *git_program(const struct judge *judge);
 
@@ -31,10 +33,14 @@ char *git_finish(struct store *store, size_t *size);
 /* Both of those, for a git that reads nothing. */
 char *git_output(struct store *store, char *const *argv, size_t *size);
 
-/* Whether a git that only reads succeeds among another repository's objects. */
-bool git_holds(struct store *store, const char *objects, char *const *argv);
+/* The output of a git that may fail without harm, or NULL. `input` may be NULL. */
+char *git_try(const struct store *store, char *const *argv, const char *input, size_t *size);
 
-/* The content of a blob, by a git that stays for the next. NULL if that fails. */
-char *git_blob(struct store *store, const char *object, size_t *size);
+/* The content of an object, by a git that stays for the next. NULL if it is missing or damaged. */
+char *git_object(struct store *store, const char *name, size_t *size);
 
-void git_abandon(struct store *store);
+/* Makes a repository inside the store, which lasts until the next pruning or store_remove_folder.
+ * It can read the `objects` of another. Returns its path. */
+const char *git_make_scratch(struct store *store, const char *settings, const char *objects);
+
+void git_abandon(struct git *git);

@@ -1,8 +1,8 @@
-/* A checkpoint that is being taken may count on any object in the store. So objects are dropped
- * only under the exclusive lock, and merging packs, which needs no such lock, keeps them all. */
+/* A checkpoint holds the whole workspace, so dropping a build frees nothing while the checkpoints
+ * around it hold its output. They are therefore thinned to what is worth keeping, in the order of
+ * `enum severity`, the older half first. */
 #include "tools/checkpoint/prune.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -10,135 +10,240 @@
 #include <unistd.h>
 
 #include "policy/base/sys.h"
-#include "policy/base/vector.h"
-#include "policy/pattern/glob.h"
-#include "tools/checkpoint/cache.h"
+#include "policy/base/table.h"
+#include "policy/base/text.h"
 #include "tools/checkpoint/catalogue.h"
+#include "tools/checkpoint/compare.h"
 #include "tools/checkpoint/git.h"
+#include "tools/checkpoint/packs.h"
 
 enum {
-    KEPT_SECONDS = 30 * 24 * 3600,
-    KEPT_WHOLE = 200,
-    KEPT_PARTIAL = 5000,
-    MOST_SMALL_PACKS = 24,
-    SMALL_PACK = 4 << 20,
+    MOST_CHECKPOINTS = 5000,
     ALL_STORES_GIB = 8,
+    SMALL_IN_LIMIT = 2048, /* a small file, or a small step, is at most this part of the limit, */
+    ALWAYS_SMALL = 32 << 10,
+    BY_HAND = 20 /* files in a step, or steps for one file */
 };
 
-#define LEFTOVERS                                                                                  \
-    "{objects/pack/{tmp_*,.tmp-*,*.keep},fast_import_crash_*,packed-refs.lock,"                    \
-    "refs/checkpoints/*.lock}"
+enum severity {
+    DROP_CHURN, /* a step keeps only what it destroyed, less what is churn */
+    DROP_LARGE, /* steps and starts keep only small files */
+    DROP_ALL,
+    SEVERITY_COUNT
+};
 
-static char **files_in(struct arena *arena, const char *folder, const char *pattern)
+struct tally {
+    size_t count;
+    UT_hash_handle hh;
+};
+
+struct pruning {
+    struct store *store;
+    struct catalogue all; /* one that was dropped has no number */
+    struct changes *changes;
+    struct tally *rewrites;      /* of each path */
+    struct tally *large, *built; /* objects */
+};
+
+static void count_in(struct arena *arena, struct tally **table, const char *key)
 {
-    struct vector files = {arena};
-    glob_t found = {0};
-    glob(arena_format(arena, "%s/%s", glob_escape(arena, folder), pattern),
-         GLOB_BRACE | GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        vector_add(&files, arena_string(arena, found.gl_pathv[i]));
-    globfree(&found);
-    return vector_end(&files, NULL);
+    struct tally *tally;
+    HASH_FIND_STR(*table, key, tally);
+    if (!tally) {
+        tally = ARENA_NEW(arena, struct tally, 1);
+        HASH_ADD_KEYPTR(hh, *table, key, strlen(key), tally);
+    }
+    tally->count++;
 }
 
-struct packs {
-    uint64_t bytes;
-    size_t small;
-    struct vector keep_large; /* as options for git repack */
-};
-
-static struct packs packs_in(struct arena *arena, const char *store)
+static size_t count_of(struct tally *table, const char *key)
 {
-    struct packs packs = {.keep_large = {arena}};
-    for (char **path = files_in(arena, store, "objects/pack/*"); *path; path++) {
-        struct stat status = {0};
-        lstat(*path, &status);
-        packs.bytes += (uint64_t)status.st_size;
-        if (ends_with(*path, ".pack") && status.st_size >= SMALL_PACK)
-            vector_add(&packs.keep_large, arena_format(arena, "--keep-pack=%s", path_name(*path)));
-        else
-            packs.small += ends_with(*path, ".pack");
+    struct tally *tally;
+    HASH_FIND_STR(table, key, tally);
+    return tally ? tally->count : 0;
+}
+
+static void study(struct pruning *pruning)
+{
+    struct store *store = pruning->store;
+    struct arena *arena = store->arena;
+    uint64_t small = store_limit(store) / SMALL_IN_LIMIT + ALWAYS_SMALL;
+    char *const *argv = GIT_WORDS("cat-file", "--batch-all-objects", "--unordered",
+                                  "--batch-check=%(objectsize) %(objectname)");
+    const char *lines = git_try(store, argv, NULL, NULL);
+    for (char *line; (line = list_next(arena, &lines, '\n'));)
+        if (strtoull(line, &line, 10) > small)
+            count_in(arena, &pruning->large, line + 1);
+    pruning->changes = ARENA_NEW(arena, struct changes, pruning->all.count + 1);
+    for (size_t i = 0; i < pruning->all.count; i++) {
+        const struct checkpoint *each = &pruning->all.items[i];
+        struct changes changes = {0};
+        if (each->after || each->heading.is_partial)
+            changes = pruning->changes[i] = compare_trees(store, each->tree, each->after, NULL);
+        bool is_build = changes.count > BY_HAND && each->heading.bytes > small;
+        for (size_t k = 0; k < changes.count; k++) {
+            const struct entry *after = &changes.items[k].after;
+            count_in(arena, &pruning->rewrites, after->path);
+            if (after->tag && (is_build || count_of(pruning->large, after->object)))
+                count_in(arena, &pruning->built, after->object);
+        }
     }
-    return packs;
+}
+
+/* Its text came from a build, or its file is rewritten all the time. */
+static bool is_churn(const struct pruning *pruning, const struct change *change)
+{
+    const struct entry *before = &change->before;
+    if (!before->tag || before->tag == SKIP_DAMAGED)
+        return true;
+    if (change->after.tag &&
+        (path_is_gits(before->path) || count_of(pruning->rewrites, before->path) > BY_HAND))
+        return true;
+    return S_ISREG(before->tag) && count_of(pruning->built, before->object);
+}
+
+static struct entries worth_keeping(const struct pruning *pruning, size_t index,
+                                    enum severity severity)
+{
+    struct store *store = pruning->store;
+    const struct checkpoint *checkpoint = &pruning->all.items[index];
+    struct changes changes = pruning->changes[index];
+    struct entries kept = {0};
+    bool has_file = false;
+    if (severity == DROP_ALL)
+        return kept;
+    if (checkpoint->heading.occasion == OCCASION_START || !changes.count)
+        changes = compare_trees(store, checkpoint->tree, NULL, NULL);
+    for (const struct change *each = changes.items; each < changes.items + changes.count; each++) {
+        if (is_churn(pruning, each) ||
+            (severity == DROP_LARGE && count_of(pruning->large, each->before.object)))
+            continue;
+        has_file |= !S_ISDIR(each->before.tag);
+        entries_add(store->arena, &kept, each->before);
+    }
+    return has_file ? kept : (struct entries){0};
+}
+
+static void drop(const struct store *store, struct checkpoint *checkpoint)
+{
+    if (checkpoint->number)
+        fprintf(store->git.in, "reset " CHECKPOINT_REFS "%lu\nfrom %040d\n\n", checkpoint->number,
+                0);
+    checkpoint->number = 0;
+}
+
+static void thin(struct pruning *pruning, size_t index, enum severity severity)
+{
+    struct store *store = pruning->store;
+    struct arena mark = *store->arena;
+    struct checkpoint thinned = pruning->all.items[index];
+    struct entries kept = worth_keeping(pruning, index, severity);
+    thinned.tree = EMPTY_TREE;
+    thinned.after = NULL;
+    thinned.heading.is_partial = true;
+    if (kept.count)
+        catalogue_send_checkpoint(store, &thinned);
+    else
+        drop(store, &pruning->all.items[index]);
+    for (size_t i = 0; i < kept.count; i++)
+        fprintf(store->git.in, "M 100644 %s %s\n", kept.items[i].object,
+                entry_tree_name(store->arena, &kept.items[i]));
+    if (!store->error)
+        arena_rewind(store->arena, mark);
+}
+
+static bool begin_round(struct store *store)
+{
+    return git_start(store, GIT_WORDS("fast-import", "--quiet", "--done", "--force"));
+}
+
+static void end_round(struct store *store)
+{
+    fputs("done\n", store->git.in);
+    git_finish(store, &(size_t){0});
+    packs_rewrite(store);
+}
+
+/* Beyond their number, churn goes first, then other steps, and starts last. */
+static void drop_old_and_many(struct pruning *pruning)
+{
+    struct store *store = pruning->store;
+    size_t left = pruning->all.count;
+    if (!begin_round(store))
+        return;
+    for (size_t i = 0; i < pruning->all.count; i++) {
+        if (pruning->all.items[i].time < time(NULL) - KEPT_SECONDS) {
+            drop(store, &pruning->all.items[i]);
+            left--;
+        }
+    }
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
+        for (size_t i = pruning->all.count; i-- > 1 && left > MOST_CHECKPOINTS;) {
+            struct checkpoint *each = &pruning->all.items[i];
+            bool is_spared = severity < DROP_ALL && each->heading.occasion == OCCASION_START;
+            if (severity == DROP_CHURN && !is_spared)
+                is_spared = worth_keeping(pruning, i, severity).count;
+            left -= each->number && !is_spared;
+            if (!is_spared)
+                drop(store, each);
+        }
+    }
+    end_round(store);
+}
+
+/* The latest checkpoint stays as it is, and the latest start is only thinned. */
+static void thin_until_it_fits(struct pruning *pruning)
+{
+    struct store *store = pruning->store;
+    const struct checkpoint *all = pruning->all.items;
+    size_t latest_start = 0;
+    while (latest_start < pruning->all.count &&
+           all[latest_start].heading.occasion != OCCASION_START)
+        latest_start++;
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
+        for (size_t end = pruning->all.count, from; end > 1; end = from) {
+            if (packs_bytes(store) <= store_limit(store) / 4 * 3 || !begin_round(store))
+                return;
+            from = end / 2;
+            for (size_t i = from; i < end; i++) {
+                bool is_spared = severity == DROP_CHURN ? all[i].heading.occasion == OCCASION_START
+                                                        : severity == DROP_ALL && i == latest_start;
+                if (all[i].number && !is_spared)
+                    thin(pruning, i, severity);
+            }
+            end_round(store);
+        }
+    }
+}
+
+static bool are_too_many(size_t count)
+{
+    return count > MOST_CHECKPOINTS + MOST_CHECKPOINTS / 4;
 }
 
 bool prune_is_due(struct store *store)
 {
-    struct packs packs = packs_in(store->arena, store->path);
-    return store->error || packs.small > MOST_SMALL_PACKS || packs.bytes > store_limit(store);
-}
-
-static void repack(struct store *store, char *const *options)
-{
-    struct vector argv = {store->arena};
-    vector_add_all(&argv, GIT_WORDS("repack", "-a", "-d", "-q", "-n", "--window=0"));
-    git_output(store, vector_end(&argv, options), &(size_t){0});
-}
-
-/* Needs the exclusive lock. A git that was killed, or met a full disk, leaves these. */
-static void sweep(const struct store *store)
-{
-    for (char **path = files_in(store->arena, store->path, LEFTOVERS); *path; path++)
-        unlink(*path);
-}
-
-/* `quarters` stretches the bounds, so that one pruning serves for a good while. */
-static struct catalogue beyond_bounds(struct arena *arena, struct catalogue all, unsigned quarters)
-{
-    struct catalogue beyond = {0};
-    size_t seen[2] = {0};
-    for (const struct checkpoint *each = all.items; each < all.items + all.count; each++) {
-        size_t most = (size_t)(each->is_whole ? KEPT_WHOLE : KEPT_PARTIAL) * quarters / 4;
-        if (++seen[each->is_whole] > most ||
-            each->time < time(NULL) - (int64_t)KEPT_SECONDS * quarters / 4)
-            ARENA_PUSH(arena, beyond.items, beyond.count, *each);
-    }
-    return beyond;
-}
-
-static void drop(struct store *store, struct catalogue unwanted)
-{
-    cache_forget(store);
-    if (!git_start(store, GIT_WORDS("update-ref", "--stdin")))
-        return;
-    for (size_t i = 0; i < unwanted.count; i++)
-        fprintf(store->git.in, "delete " CHECKPOINT_REFS "%lu\n", unwanted.items[i].number);
-    git_finish(store, &(size_t){0});
-    repack(store, NULL);
-}
-
-/* The older third goes each time, and the newest never does. */
-static void drop_until_it_fits(struct store *store)
-{
-    uint64_t goal = store_limit(store) / 4 * 3;
-    for (struct catalogue all = catalogue_read(store);
-         !store->error && all.count > 1 && packs_in(store->arena, store->path).bytes > goal;) {
-        size_t dropped = (all.count + 2) / 3;
-        all.count -= dropped;
-        drop(store, (struct catalogue){all.items + all.count, dropped});
-    }
+    return packs_bytes(store) > store_limit(store);
 }
 
 void prune_store(struct store *store)
 {
-    struct arena *arena = store->arena;
-    int lock = store_lock_file(store, "prune.lock", LOCK_EX | LOCK_NB);
+    int lock = store_lock_file(store, "reading.lock", LOCK_EX | LOCK_NB);
     if (lock < 0)
         return;
-    struct packs packs = packs_in(arena, store->path);
-    bool is_large = packs.bytes > store_limit(store);
-    bool must_drop = is_large || beyond_bounds(arena, catalogue_read(store), 5).count;
-    if (must_drop && lock_patiently(store->folder, LOCK_EX) == 0) {
-        sweep(store);
-        drop(store, beyond_bounds(arena, catalogue_read(store), 4));
-        if (is_large)
-            drop_until_it_fits(store);
-    } else if (packs.small > MOST_SMALL_PACKS) {
-        repack(store, vector_end(&packs.keep_large, (char *[]){"--keep-unreachable", NULL}));
+    for (char **path = store_files(store, "scratch-*"); *path; path++)
+        store_remove_folder(*path);
+    struct pruning pruning = {.store = store, .all = catalogue_read(store)};
+    bool is_large = prune_is_due(store), has_old = false;
+    for (size_t i = 0; i < pruning.all.count; i++)
+        has_old |= pruning.all.items[i].time < time(NULL) - KEPT_SECONDS - KEPT_SECONDS / 4 &&
+                   pruning.all.items[i].tree;
+    if (is_large || has_old || are_too_many(pruning.all.count)) {
+        study(&pruning);
+        drop_old_and_many(&pruning);
     }
-    if (*files_in(arena, store->path, LEFTOVERS) && flock(store->folder, LOCK_EX | LOCK_NB) == 0)
-        sweep(store);
-    flock(store->folder, LOCK_UN);
+    if (is_large)
+        thin_until_it_fits(&pruning);
     close(lock);
 }
 
@@ -166,18 +271,30 @@ static void remove_store(struct arena *arena, const char *path)
     sys_close(folder);
 }
 
+static bool is_in_use(const struct store *store)
+{
+    bool is_locked = false;
+    for (char **path = store_files(store, "sessions/*"); *path; path++) {
+        int folder = open(*path, O_RDONLY | O_CLOEXEC);
+        is_locked |= folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) != 0;
+        sys_close(folder);
+    }
+    return is_locked;
+}
+
 void prune_other_stores(struct store *store)
 {
     struct arena *arena = store->arena;
     struct neighbour *others = NULL;
     size_t count = 0;
-    for (char **path = files_in(arena, path_folder(arena, store->path), "{*,.[!.]*}"); *path;
-         path++) {
+    struct store all = {.arena = arena, .path = path_folder(arena, store->path)};
+    for (char **path = store_files(&all, "{*,.[!.]*}"); *path; path++) {
         struct stat status;
-        if (!equal(*path, store->path) &&
+        struct store other = {.arena = arena, .path = *path};
+        if (!equal(*path, store->path) && !is_in_use(&other) &&
             (lstat(path_join(arena, *path, "number"), &status) == 0 || lstat(*path, &status) == 0))
             ARENA_PUSH(arena, others, count,
-                       ((struct neighbour){*path, status.st_mtime, packs_in(arena, *path).bytes}));
+                       ((struct neighbour){*path, status.st_mtime, packs_bytes(&other)}));
     }
     if (count)
         qsort(others, count, sizeof *others, latest_first);

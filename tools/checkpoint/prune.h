@@ -3,10 +3,14 @@
 
 #include "tools/checkpoint/store.h"
 
-/* A quick look at an open store, after a checkpoint. */
+enum {
+    KEPT_SECONDS = 30 * 24 * 3600
+};
+
+/* A quick look at an open store. */
 bool prune_is_due(struct store *store);
 
-/* Merges small packs, and drops what is too old or too much. It may wait for other users. */
+/* Drops what is too old or too much, unless somebody is reading. Needs work.lock. */
 void prune_store(struct store *store);
 
 /* Removes the stores of other workspaces, if they are long unused or too large together. */

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <ftw.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -12,13 +13,16 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/judge/targets.h"
+#include "policy/pattern/glob.h"
 #include "shim/session/session.h"
+#include "tools/checkpoint/entry.h"
 #include "tools/checkpoint/git.h"
 
 #define FORMAT "shimgate-checkpoints 1\n"
 
 enum {
     USUAL_KIBIBYTES = 2 << 20,
+    RESERVE_BYTES = 128 << 10,
     LONGEST_NAME = 100
 };
 
@@ -117,7 +121,7 @@ int store_lock_file(const struct store *store, const char *name, int operation)
     return -1;
 }
 
-static bool add_file(int folder, const char *name, const char *text)
+bool store_add_file(int folder, const char *name, const char *text)
 {
     int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     int error = fd < 0 ? errno : -sys_write_all(fd, text, strlen(text));
@@ -149,7 +153,7 @@ static bool add_number(const struct store *store, int folder)
         uint64_t number = text ? strtoull(text, NULL, 10) : 0;
         highest = number > highest ? number : highest;
     }
-    return !highest || add_file(folder, "number", arena_format(arena, "%lu\n", highest));
+    return !highest || store_add_file(folder, "number", arena_format(arena, "%lu\n", highest));
 }
 
 /* It is made under another name, so that nobody ever meets half a store. */
@@ -160,10 +164,10 @@ static void create(struct store *store)
     int folder = mkdtemp(fresh) ? open(fresh, O_PATH | O_CLOEXEC) : -1;
     bool is_made = folder >= 0 && mkdirat(folder, "objects", 0700) == 0 &&
                    mkdirat(folder, "refs", 0700) == 0 &&
-                   add_file(folder, "HEAD", "ref: refs/heads/unused\n") &&
-                   add_file(folder, "config", GIT_SETTINGS) && add_number(store, folder) &&
-                   add_file(folder, "workspace", store->guard->session.workspace) &&
-                   add_file(folder, "format", FORMAT) && rename(fresh, store->path) == 0;
+                   store_add_file(folder, "HEAD", "ref: refs/heads/unused\n") &&
+                   store_add_file(folder, "config", GIT_SETTINGS) && add_number(store, folder) &&
+                   store_add_file(folder, "workspace", store->guard->session.workspace) &&
+                   store_add_file(folder, "format", FORMAT) && rename(fresh, store->path) == 0;
     if (!is_made && errno != ENOTEMPTY && errno != EEXIST)
         store_fail_on(store, "make", store->path);
     if (!is_made && folder >= 0)
@@ -193,9 +197,113 @@ bool store_open(struct store *store, enum store_opening opening)
     return check_format(store);
 }
 
+bool store_begin_work(struct store *store)
+{
+    if (store_open(store, STORE_CREATE) &&
+        (store->lock = store_lock_file(store, "work.lock", LOCK_EX)) < 0)
+        store_fail_on(store, "lock", store->path);
+    return !store->error;
+}
+
+void store_end_work(struct store *store)
+{
+    sys_close(store->lock);
+    store->lock = -1;
+}
+
+void store_make_reserve(const struct store *store)
+{
+    int fd = openat(store->folder, "reserve", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0 && fallocate(fd, 0, 0, RESERVE_BYTES) != 0)
+        unlinkat(store->folder, "reserve", 0);
+    sys_close(fd);
+}
+
+bool store_spend_reserve(struct store *store)
+{
+    if (!store->error || !strstr(store->error, strerror(ENOSPC)) ||
+        unlinkat(store->folder, "reserve", 0) != 0)
+        return false;
+    store->error = NULL;
+    return true;
+}
+
+static int open_root(const char *path)
+{
+    return open(path ?: "", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int store_open_folder(struct store *store, const char *path, bool making)
+{
+    const char *rest = path_beneath(path, REPOSITORY_PATH);
+    if (rest && *rest) {
+        int root = open_root(store->guard->session.repository);
+        int folder = root < 0 ? -1 : entry_open_folder(root, rest + 1, making);
+        sys_close(root);
+        return folder;
+    }
+    if (store->workspace < 0)
+        store->workspace = open_root(store->guard->session.workspace);
+    return store->workspace < 0 ? -1 : entry_open_folder(store->workspace, path, making);
+}
+
+/* A pattern is NAME, /PATH from the workspace's top, or NAME/FILE for a folder with that file. */
+static bool is_rebuilt_by(const struct store *store, const char *pattern, const char *path)
+{
+    struct arena *arena = store->arena;
+    const char *name = path_name(path), *slash = strchr(pattern, '/');
+    if (!slash)
+        return glob_match(pattern, name, GLOB_PATH);
+    if (slash == pattern)
+        return glob_match(pattern + 1, path, GLOB_PATH);
+    return glob_match(arena_copy(arena, pattern, (size_t)(slash - pattern)), name, GLOB_PATH) &&
+           path_is_present(
+               arena_format(arena, "%s/%s%s", store->guard->session.workspace, path, slash));
+}
+
+const char *store_rebuilt_part(struct store *store, const char *path)
+{
+    struct arena *arena = store->arena, mark = *arena;
+    struct candidates rules = policy_rules_of_kind(arena, &store->guard->policy, STATEMENT_REBUILT);
+    bool is_found = false;
+    const char *rest = path;
+    while (*rest && !is_found) {
+        rest = strchrnul(rest + 1, '/');
+        const char *part = arena_copy(arena, path, (size_t)(rest - path));
+        for (size_t i = 0; i < rules.count; i++)
+            FOR_EACH_WORD (word, statement_clause(rules.statements[i], CLAUSE_LITERALS))
+                is_found = is_found || is_rebuilt_by(store, word_text(word), part);
+    }
+    arena_rewind(arena, mark);
+    return is_found ? rest : NULL;
+}
+
+char **store_files(const struct store *store, const char *pattern)
+{
+    struct arena *arena = store->arena;
+    struct vector files = {arena};
+    glob_t found = {0};
+    glob(arena_format(arena, "%s/%s", glob_escape(arena, store->path), pattern), GLOB_BRACE, NULL,
+         &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        vector_add(&files, arena_string(arena, found.gl_pathv[i]));
+    globfree(&found);
+    return vector_end(&files, NULL);
+}
+
+uint64_t store_bytes(const struct store *store, const char *pattern)
+{
+    uint64_t bytes = 0;
+    struct stat status;
+    for (char **path = store_files(store, pattern); *path; path++)
+        bytes += lstat(*path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    return bytes;
+}
+
 void store_close(struct store *store)
 {
-    git_abandon(store);
+    git_abandon(&store->git);
+    git_abandon(&store->reader);
     sys_close(store->workspace);
     sys_close(store->lock);
     sys_close(store->folder);

@@ -1,4 +1,4 @@
-/* The keeper's part in checkpoints: one as the session starts, and one for each request. */
+/* The keeper's answers to requests about checkpoints. */
 #pragma once
 
 #include "tools/keeper/client.h"
@@ -10,9 +10,9 @@
 /* Returns at once. */
 void checkpoints_start(const struct guard *guard);
 
-/* Reads the request's parcel from the connection, and saves what it names. */
-void checkpoints_answer(struct client *client, int connection,
-                        const struct keeper_request *request);
+/* Reads the request's parcel from the connection. `pidfd` is the descriptor that came with it. */
+void checkpoints_answer(struct client *client, int connection, const struct keeper_request *request,
+                        int pidfd);
 
-/* Gives up the session's first checkpoint, if that is still being taken. */
-void checkpoints_abandon_start(void);
+/* For `shimgate undo` and `diff`, which are of no session. */
+void checkpoints_store(struct arena *arena, bool is_undo);

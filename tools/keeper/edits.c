@@ -2,16 +2,19 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "policy/base/text.h"
 #include "shim/guard/report.h"
 #include "shim/keeper/checkpoint.h"
+#include "shim/keeper/client.h"
 #include "tools/keeper/loop.h"
 #include "tools/keeper/pool.h"
 
 enum {
-    MOMENT_MILLISECONDS = 100
+    MOMENT_MILLISECONDS = 100,
+    LONGEST_BURST = 200
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -22,7 +25,12 @@ static struct {
     enum file_change change;
     int64_t time_ns;
     bool is_unrecorded, has_timer;
+    bool has_left_draft; /* which the next edit, if it is a rename's target, takes */
 } latest;
+static struct {
+    unsigned count;
+    int64_t noted_ns, saved_ns;
+} burst;
 
 void edits_record(struct arena *arena, const struct guard *guard, int agent, const char *call,
                   const char *path, enum file_change change)
@@ -50,9 +58,9 @@ static void record_latest(struct arena *arena)
     latest.is_unrecorded = false;
 }
 
-static bool is_latest_fresh(void)
+static bool is_within(int64_t time_ns, int milliseconds)
 {
-    return clock_in_ns(CLOCK_MONOTONIC) - latest.time_ns < MOMENT_MILLISECONDS * (SECOND_NS / 1000);
+    return clock_in_ns(CLOCK_MONOTONIC) - time_ns < milliseconds * (SECOND_NS / 1000);
 }
 
 void edits_flush(struct arena *arena)
@@ -60,51 +68,89 @@ void edits_flush(struct arena *arena)
     pthread_mutex_lock(&lock);
     record_latest(arena);
     *latest.path = '\0';
+    latest.has_left_draft = false;
+    burst.count = 0;
     pthread_mutex_unlock(&lock);
+}
+
+void edits_finish(void)
+{
+    struct arena arena = {0};
+    edits_flush(&arena);
+    arena_release(&arena);
 }
 
 static void on_timer(int fd, short what, void *context);
 
-static void flush_when_stale(struct arena *arena, void *context)
+static void record_later(void)
+{
+    latest.has_timer =
+        latest.has_timer || loop_wait(NO_DESCRIPTOR, MOMENT_MILLISECONDS, on_timer, NULL);
+}
+
+static void record_when_stale(struct arena *arena, void *context)
 {
     (void)context;
     pthread_mutex_lock(&lock);
-    latest.has_timer = latest.is_unrecorded && is_latest_fresh() &&
-                       loop_wait(NO_DESCRIPTOR, MOMENT_MILLISECONDS, on_timer, NULL);
-    if (!latest.has_timer) {
+    latest.has_timer = false;
+    if (latest.is_unrecorded && is_within(latest.time_ns, MOMENT_MILLISECONDS))
+        record_later();
+    else
         record_latest(arena);
-        loop_release(HOLD_UNTIL_DONE);
-    }
     pthread_mutex_unlock(&lock);
 }
 
 static void on_timer(int fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
-    if (pool_run(flush_when_stale, NULL) != 0)
-        loop_release(HOLD_UNTIL_DONE);
+    pool_run(record_when_stale, NULL);
 }
 
-static void record_later(void)
+/* An agent that writes without a break, as in unpacking an archive, gets only a checkpoint now
+ * and then. */
+static bool is_worth_saving(void)
 {
-    if (latest.has_timer)
+    burst.count = is_within(burst.noted_ns, MOMENT_MILLISECONDS) ? burst.count + 1 : 0;
+    burst.noted_ns = clock_in_ns(CLOCK_MONOTONIC);
+    if (burst.count > LONGEST_BURST && is_within(burst.saved_ns, MOMENT_MILLISECONDS / 2))
+        return false;
+    burst.saved_ns = burst.noted_ns;
+    return true;
+}
+
+/* By way of the socket, since this thread may have taken on the agent's ids. */
+static void save_first(struct arena *arena, const struct guard *guard, const char *path,
+                       bool goes_on)
+{
+    const char *rest = path_beneath(path, guard->session.workspace);
+    if (!rest || !*rest || !(guard->session.flags & SESSION_CHECKPOINTS))
         return;
-    latest.has_timer = loop_wait(NO_DESCRIPTOR, MOMENT_MILLISECONDS, on_timer, NULL);
-    if (latest.has_timer)
-        loop_hold(HOLD_UNTIL_DONE);
+    struct keeper_request request = {.service = KEEPER_CHECKPOINT,
+                                     .number = CAUSE_EDIT | (goes_on ? CAUSE_GOES_ON : 0),
+                                     .parcel = rest + 1,
+                                     .parcel_size = strlen(rest)};
+    keeper_call(arena, guard, &request, -1, NULL);
 }
 
 void edits_note(struct arena *arena, const struct guard *guard, int pid, const char *path,
                 enum file_change change)
 {
+    struct stat status = {0};
     pthread_mutex_lock(&lock);
     bool is_same_file = equal(path, latest.path);
-    bool was_draft = is_same_file && latest.is_unrecorded && change == FILE_REMOVED;
-    bool is_repeat = is_same_file && change == latest.change && is_latest_fresh();
-    if (was_draft) {
+    bool is_draft = is_same_file && latest.is_unrecorded;
+    bool ends_draft = is_draft && change == FILE_REMOVED;
+    bool fills_draft = is_draft && !ends_draft && lstat(path, &status) == 0 && !status.st_size;
+    bool is_repeat =
+        is_same_file && change == latest.change && is_within(latest.time_ns, MOMENT_MILLISECONDS);
+    bool takes_draft = latest.has_left_draft && is_within(latest.time_ns, MOMENT_MILLISECONDS);
+    bool saves = is_worth_saving();
+    latest.has_left_draft = ends_draft;
+    if (ends_draft) {
         latest.is_unrecorded = false;
+        latest.time_ns = clock_in_ns(CLOCK_MONOTONIC);
         *latest.path = '\0';
-    } else if (!is_repeat) {
+    } else if (!is_repeat && !fills_draft) {
         record_latest(arena);
         latest.guard = guard;
         latest.pid = pid;
@@ -118,4 +164,6 @@ void edits_note(struct arena *arena, const struct guard *guard, int pid, const c
             record_latest(arena);
     }
     pthread_mutex_unlock(&lock);
+    if (saves)
+        save_first(arena, guard, path, ends_draft || fills_draft || takes_draft);
 }

@@ -18,6 +18,7 @@ void edits_note(struct arena *arena, const struct guard *guard, int pid, const c
 /* A new file is recorded a moment late, since it may be a draft that is renamed over its target.
  * This records it now, so that it comes before a command that is about to start. */
 void edits_flush(struct arena *arena);
+void edits_finish(void);
 
 /* `agent` is the pid of the agent if its own tools made the change, or 0. `call` may be NULL. */
 void edits_record(struct arena *arena, const struct guard *guard, int agent, const char *call,

@@ -9,6 +9,7 @@
 #include "policy/base/sys.h"
 #include "shim/guard/learned.h"
 #include "tools/common/descriptors.h"
+#include "tools/keeper/edits.h"
 #include "tools/keeper/files/unseen.h"
 #include "tools/keeper/loop.h"
 #include "tools/keeper/members.h"
@@ -16,6 +17,7 @@
 #include "tools/keeper/network/traffic.h"
 #include "tools/keeper/reaper.h"
 #include "tools/keeper/service.h"
+#include "tools/keeper/steps.h"
 #include "tools/keeper/supervisor.h"
 #include "tools/keeper/watch.h"
 
@@ -82,6 +84,8 @@ static void keep(struct keeper *keeper)
     if (!error) {
         loop_run(HOLD_UNTIL_DONE);
         traffic_end();
+        edits_finish();
+        steps_finish();
         watch_end(guard);
         unseen_end(&(struct arena){0}, guard);
     }

@@ -12,7 +12,6 @@
 
 #include "policy/base/sys.h"
 #include "shim/ring/file.h"
-#include "tools/keeper/checkpoints.h"
 #include "tools/keeper/ends.h"
 #include "tools/keeper/leftovers.h"
 #include "tools/keeper/loop.h"
@@ -43,6 +42,13 @@ static struct {
 static void send_report(const struct keeper_report *report)
 {
     send(reaper.reports, report, sizeof *report, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void reaper_tell(enum note note, const char *line)
+{
+    struct keeper_report report = {.note = note};
+    snprintf(report.why, sizeof report.why, "%s", line);
+    send_report(&report);
 }
 
 static void note_end(int pid, int status)
@@ -150,7 +156,6 @@ static void report_end(bool is_last)
     send_report(&end);
     continue_launcher();
     reaper.is_reported = true;
-    checkpoints_abandon_start();
 }
 
 static void check_children(int fd, short what, void *context)

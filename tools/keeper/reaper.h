@@ -4,6 +4,12 @@
 
 #include "shim/guard/guard.h"
 
+enum note {
+    NOTE_NONE,
+    NOTE_FOR_TERMINAL,
+    NOTE_ALWAYS
+};
+
 /* What the keeper sends the launcher. */
 struct keeper_report {
     int number;   /* first the agent's pid or -errno, and then each of its wait statuses */
@@ -11,6 +17,7 @@ struct keeper_report {
     bool has_timed_out;
     char why[512];       /* if the keeper has ended the agent */
     char leftovers[512]; /* see leftovers.h */
+    enum note note;      /* if set, the report is only a line for the person, in `why` */
 };
 
 /* The agent is killed if the other end of `reports` closes first. Its end is recorded, unless
@@ -22,6 +29,9 @@ void reaper_note_end(int pid, int status);
 
 /* For the report of the agent's end, if that is still to come. */
 void reaper_note_time_out(void);
+
+/* Has the launcher print the line. */
+void reaper_tell(enum note note, const char *line);
 
 /* Ends the agent, and has the launcher print the line and exit as for an agent that it cannot
  * guard. */

@@ -111,6 +111,10 @@ static void answer(void *context)
     struct visit *visit = context;
     struct client *client = &visit->client;
     const struct keeper_request *request = &visit->request;
+    if (request->service == KEEPER_STORE) {
+        checkpoints_store(client->arena, request->number);
+        return;
+    }
     if (!client_of_request(client, visit->connection, visit->sender, request))
         return;
     switch (request->service) {
@@ -121,7 +125,7 @@ static void answer(void *context)
         ends_hear((int)(request->number >> 32), (int)request->number);
         break;
     case KEEPER_CHECKPOINT:
-        checkpoints_answer(client, visit->connection, request);
+        checkpoints_answer(client, visit->connection, request, visit->given);
         break;
     case KEEPER_AGENT_CONNECTS:
     case KEEPER_AGENT_ACCEPTED:

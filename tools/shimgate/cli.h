@@ -22,6 +22,7 @@ int allow_main(struct arena *arena, int argc, char **argv);
 int trust_main(struct arena *arena, int argc, char **argv);
 int doctor_main(struct arena *arena, int argc, char **argv);
 int undo_main(struct arena *arena, int argc, char **argv);
+int diff_main(struct arena *arena, int argc, char **argv);
 int run_main(struct arena *arena, int argc, char **argv);
 
 struct usage {

@@ -14,6 +14,7 @@ enum {
     OPENAT2 = 437,
     NO_SYMLINKS = 4,
     NEW_TEMP_FILE = O_RDWR | O_CREAT | O_EXCL, /* no redirect opens a file so */
+    SMALL_FILE = 4096,
     NOT_OPENED = -ENOSYS
 };
 
@@ -92,19 +93,27 @@ static bool reaches_beyond_landlock(const struct judge *judge, int pid)
            !(shell->lineage.restriction.flags & RESTRICTED_WRITES);
 }
 
+/* A small file was copied as the call began. The keeper hears of any other only once, so that a
+ * loop of redirects stays fast. */
 static void save_first(const struct judge *judge, const struct access *access,
                        const struct target *target, struct decision *decision)
 {
+    static uint64_t told_inodes[16];
     struct statx status;
     if (!access->entry->discards || !(judge->session->flags & SESSION_CHECKPOINTS) ||
         !path_beneath(target->path, judge->session->workspace) ||
         sys_stat(AT_FDCWD, target->path, AT_SYMLINK_NOFOLLOW, &status) != 0 ||
         S_ISDIR(status.stx_mode) || !status.stx_size)
         return;
+    uint64_t *told = &told_inodes[status.stx_ino % COUNT_OF(told_inodes)];
+    bool is_copied = status.stx_size < SMALL_FILE && judge->caller->role == ROLE_COMMAND &&
+                     !policy_setting(&judge->policy, SETTING_REQUIRE_CHECKPOINT);
+    if (is_copied || *told == status.stx_ino)
+        return;
     discard_target(judge, target, decision);
-    shell_checkpoint(
-        judge->arena, decision,
-        (char *[]){access->opens_file ? ">" : "rm", (char *)*decision->discards, NULL});
+    decision->discards_in_place = access->opens_file;
+    shell_checkpoint(judge->arena, decision);
+    *told = decision->verdict == VERDICT_ALLOW ? status.stx_ino : 0;
 }
 
 static struct decision *judge_access(const struct judge *judge, const void *context)

@@ -1,6 +1,7 @@
 #include "shim/preload/shell/shell.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -13,6 +14,11 @@
 #include "shim/preload/current.h"
 #include "shim/preload/runtime/objects.h"
 #include "shim/preload/runtime/scratch.h"
+#include "shim/preload/runtime/symbols.h"
+
+enum {
+    LONGEST_LINE = 256
+};
 
 /* A shell has one thread. */
 static struct {
@@ -22,6 +28,8 @@ static struct {
     struct model_command model;
     unsigned substitutions, connections;
     bool reads_input;
+    bool stays_open; /* the model gives it one line after another */
+    struct statx input;
     const char *unread_script; /* absolute */
 } shell;
 
@@ -45,10 +53,10 @@ static struct attempt shell_attempt(struct arena *arena, const char *via)
     return attempt;
 }
 
-void shell_checkpoint(struct arena *arena, struct decision *decision, char *const *shown)
+void shell_checkpoint(struct arena *arena, struct decision *decision)
 {
     struct attempt attempt = shell_attempt(arena, "open");
-    const char *failure = keeper_checkpoint(arena, shell.guard, &attempt, decision, shown);
+    const char *failure = keeper_checkpoint(arena, shell.guard, &attempt, decision);
     if (failure)
         decision_raise(decision, VERDICT_DENY, REASON_CHECKPOINT, NULL, failure);
 }
@@ -138,6 +146,50 @@ bool shell_was_given(const char *word)
     return false;
 }
 
+static void begin_line(struct arena *arena, void *line)
+{
+    const char *failure = keeper_begin_step(arena, shell.guard, (uint32_t)SYS(getpid),
+                                            shell.guard->process.call, line, NULL);
+    if (!failure)
+        return;
+    struct attempt attempt = shell_attempt(arena, "read");
+    const char *refusal = guard_refuse(arena, shell.guard, &attempt,
+                                       decision_refusing(arena, REASON_CHECKPOINT, failure), NULL);
+    if (!refusal)
+        return;
+    guard_tell(arena, STDERR_FILENO, refusal);
+    SYS(exit_group, EXIT_REFUSED);
+}
+
+/* Within a call, a pipe that nobody writes to any more is a here-document or the like. */
+static bool is_models_input(int fd)
+{
+    struct statx status;
+    struct pollfd writer = {.fd = fd};
+    SYS(ppoll, &writer, 1, &(struct timespec){0}, NULL, 0);
+    return sys_stat(fd, "", 0, &status) == 0 && status.stx_ino == shell.input.stx_ino &&
+           status.stx_dev_minor == shell.input.stx_dev_minor &&
+           !(shell.guard->process.call && (writer.revents & POLLHUP));
+}
+
+/* Each line is a step, as a call is. Shells take their input by the byte or by the block. */
+static ssize_t hook_read(int fd, char *bytes, size_t size)
+{
+    static char line[LONGEST_LINE];
+    static size_t length;
+    ssize_t got = BOUND(read)(fd, bytes, size);
+    if (got <= 0)
+        return got;
+    bool ends_line = bytes[got - 1] == '\n' || bytes[got - 1] == '\r';
+    for (ssize_t i = 0; i < got - ends_line && length + 1 < sizeof line; i++)
+        line[length++] = bytes[i];
+    line[length] = '\0';
+    if (ends_line && is_models_input(fd))
+        scratch_run(begin_line, line);
+    length = ends_line || size > 1 ? 0 : length;
+    return got;
+}
+
 static void *substitution_hook(const char *name)
 {
     switch (shell_dialect()) {
@@ -154,6 +206,8 @@ static void *substitution_hook(const char *name)
 
 void *library_hook(const char *name)
 {
+    if (shell.stays_open && equal(name, "read"))
+        return (void *)hook_read;
     void *hook = file_hook(name);
     return hook ? hook : network_hook(name);
 }
@@ -180,6 +234,10 @@ static void note_input(struct arena *arena, const struct attempt *attempt)
     struct shell_invocation invocation = own_invocation(&judge, attempt->argv);
     const char *script = invocation.script ? invocation.script->text : NULL;
     shell.reads_input = !invocation.string && !script;
+    shell.stays_open = shell.reads_input && (judge.session->flags & SESSION_CHECKPOINTS) &&
+                       !(judge.caller->flags & LINEAGE_BENEATH_PROGRAM) &&
+                       sys_stat(STDIN_FILENO, "", 0, &shell.input) == 0 &&
+                       !S_ISREG(shell.input.stx_mode);
     if (script && *script != '/' && attempt->viewpoint.cwd)
         script = path_join(arena, attempt->viewpoint.cwd, script);
     if (script && shell_dialect() == SHELL_BASH)
@@ -194,12 +252,12 @@ const char *shell_start(struct arena *arena, const struct guard *guard, char **a
     size_t size = (vector_length(argv) + 1) * sizeof *argv;
     shell.argv = memcpy(arena_alloc(current_arena(), size), argv, size);
     struct attempt attempt = shell_attempt(arena, "load");
+    note_input(arena, &attempt);
     find_bound_symbols();
     if (!redirect_calls(0, any_hook, library_hook))
         return guard_refuse(
             arena, guard, &attempt,
             decision_refusing(arena, REASON_INTERNAL, "the shell's calls cannot be watched"), NULL);
-    note_input(arena, &attempt);
     struct review review;
     const char *refusal = admit_shell_text(arena, guard, &attempt, &review);
     shell.substitutions = review.granted_substitutions;

@@ -21,7 +21,7 @@ typedef struct decision *shell_judging(const struct judge *judge, const void *co
 bool shell_permits(const char *via, shell_judging *judging, const void *context);
 
 /* Saves the decision's `discards`, and makes it a refusal if that fails but is required. */
-void shell_checkpoint(struct arena *arena, struct decision *decision, char *const *shown);
+void shell_checkpoint(struct arena *arena, struct decision *decision);
 
 /* Whether the shell has the grant, or has a use left of one that a command in its string has. */
 bool shell_may_connect(const char *via, const char *address);

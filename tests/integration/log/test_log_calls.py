@@ -135,7 +135,7 @@ def test_the_value_of_a_secret_variable_is_masked_everywhere(drive, name, shown)
 def test_a_checkpoint_stands_beneath_its_call_and_keeps_no_secret(drive):
     box = drive.box
     box.write("notes", "text")
-    drive("rm -f notes $DEPLOY_TOKEN", env={"DEPLOY_TOKEN": SECRET})
+    drive(f"rm -f notes {SECRET}", env={"DEPLOY_TOKEN": SECRET})
     [[number]] = [call["checkpoints"] for call in box.ended_calls()]
     listing = box.bare(box.shimgate, "undo", "--list").stdout
     assert re.search(rf"^{number} .*rm -f notes \W*\*\*\*", listing, re.M) and SECRET not in listing

@@ -1,8 +1,7 @@
 """Fixtures for the tests of checkpoints. Each runs as an ordinary user, by both routes."""
 import pytest
-from box import ROUTES, wait_until
-from sessions import Session
-from undoing import checkpoints, shell
+from box import ROUTES
+from undoing import Agent, shell
 
 
 @pytest.fixture(params=ROUTES)
@@ -27,16 +26,13 @@ def project(user):
 
 @pytest.fixture
 def start(user, route):
-    """start(LINES) begins a session under the default policy and those lines. With `waits`, it
-    returns once the first checkpoint has been taken or has failed."""
+    """start(LINES) begins a session under the default policy and those lines, and runs one call."""
     sessions = []
 
-    def begin(lines="", waits=True, **options):
+    def begin(lines="", **options):
         user.policy("include @default\n" + lines)
-        before = len(checkpoints(user))
-        sessions.append(Session(user, route, **options))
+        sessions.append(Agent(user, route, **options))
         assert sessions[-1]("true").returncode == 0
-        wait_until(lambda: not waits or len(checkpoints(user)) > before)
         return sessions[-1]
 
     yield begin

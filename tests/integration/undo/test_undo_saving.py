@@ -1,8 +1,12 @@
-"""Which commands get a checkpoint, and what it holds."""
-import json
+"""When the workspace is saved, and what a checkpoint holds."""
+import concurrent.futures
+import os
+import pty
+import subprocess
 
 import pytest
-from undoing import GIT, checkpoints, listed, restore, shell, state, store_of, undo
+from box import wait_until
+from undoing import GIT, checkpoints, listed, restore, shell, state, store_of, text_of, undo
 
 DISCARDING = [
     "git reset --hard", "git checkout -- .", "git checkout HEAD src/main.c", "git restore .",
@@ -17,13 +21,14 @@ DISCARDING = [
     "sed -i d src/main.c", "perl -pi -e s/new/lost/ notes.txt", "sort -o notes.txt .gitignore",
     "tar xf ../outside/old.tar", "chmod -R o+w src", "git diff | git apply -R",
     "python3 -c 'import os; os.system(\"rm notes.txt\")'",
+    "python3 -c 'open(\"notes.txt\", \"w\")'", "d=$(mktemp -d); mv src $d/; rm -rf $d",
+    "echo 'int a;' | gcc -xc -c - -o notes.txt",
+    "ln notes.txt src/other; : >src/other; rm src/other",
+    "python3 -c 'import mmap; f = open(\".env\", \"r+b\"); mmap.mmap(f.fileno(), 0)[0] = 32'",
 ]
 HARMLESS = [
-    "git status", "git diff", "git checkout -qb other", "git clean -n", "git add src",
-    "rm -f missing", "cp notes.txt copy", "mv copy moved", "cp moved src", "mkdir empty",
-    "rm -r empty", "echo more >>notes.txt", "echo fresh >fresh", "echo more | tee -a fresh",
-    "sed s/a/b/ notes.txt", "echo a >$TMPDIR/a; echo b >$TMPDIR/a; rm $TMPDIR/a",
-    "cd $TMPDIR && git init -q r && git -C r clean -fd", "cp -n .env notes.txt; true",
+    "git status", "git diff", "git clean -n", "rm -f missing", "touch notes.txt", "cat src/*",
+    "cp notes.txt $TMPDIR/a; cp $TMPDIR/a notes.txt", "cd $TMPDIR && git init -q r",
 ]
 
 
@@ -44,18 +49,23 @@ def test_each_discarding_command_can_be_undone(project, start):
 
 
 def test_without_checkpoints_the_work_is_lost(project, start):
-    assert start("disable checkpoints", waits=False)("git reset --hard").returncode == 0
+    assert start("disable checkpoints")("git reset --hard").returncode == 0
     done = undo(project, "--yes")
     assert done.returncode == 1 and "has no checkpoints" in done.stderr
     assert (project.workspace / "src/main.c").read_text() == "old\n"
     assert checkpoints(project) == []
 
 
-def test_a_command_that_discards_nothing_gets_none(project, start):
+def test_a_call_that_changes_nothing_stores_nothing(project, start):
     session = start()
-    for command in HARMLESS:
+    session("git status")
+    packs = sorted(store_of(project).glob("objects/pack/*"))
+    for command in HARMLESS[2:]:
         assert session(command).returncode == 0, command
-        assert len(checkpoints(project)) == 1, command
+    assert sorted(store_of(project).glob("objects/pack/*")) == packs
+    for command in HARMLESS[:2]:
+        assert session(command).returncode == 0, command
+    assert listed(project) == {1: "(session start)"}
 
 
 def test_a_refused_command_gets_none(project, start):
@@ -63,31 +73,122 @@ def test_a_refused_command_gets_none(project, start):
     assert listed(project) == {1: "(session start)"}
 
 
-def test_the_first_checkpoint_covers_an_interpreter(project, start):
-    before = state(project.workspace)
-    start()("python3 -c 'import os, shutil; shutil.rmtree(\"src\"); os.remove(\".env\")'")
-    assert not (project.workspace / "src").exists()
+def test_the_first_call_waits_for_the_first_checkpoint(user, route):
+    shell(user, "mkdir src; for i in $(seq 2000); do echo $i >src/$i; done")
+    before = state(user.workspace)
+    agent = "import subprocess; subprocess.run(['sh', '-c', 'mv src $TMPDIR'])"
+    assert user.bare(*user.launcher(route), "python3", "-c", agent).returncode == 0
+    assert state(user.workspace) == {}
+    restore(user)
+    assert state(user.workspace) == before
+
+
+def test_each_is_in_the_log_beneath_its_call(project, start):
+    session = start()
+    session("rm notes.txt")
+    session("echo >.env")
+    assert listed(project) == {3: "echo >.env", 2: "rm notes.txt", 1: "(session start)"}
+    assert [call["checkpoints"] for call in project.listed("calls")] == [[], ["2"], ["3"]]
+
+
+def test_a_merge_over_an_ignored_file(project, start):
+    shell(project, "git stash -qa; git switch -qc other; echo theirs >.env; git add -f .env;"
+                   "git commit -qm Env; git switch -q main; echo mine >.env")
+    start()("git merge -q other")
+    assert text_of(project, ".env") == "theirs\n"
     restore(project)
-    assert state(project.workspace) == before
+    assert text_of(project, ".env") == "mine\n"
 
 
-def test_each_is_in_the_log_beneath_its_command(project, start):
-    start()("rm notes.txt; echo >.env")
-    first, removal, redirect = checkpoints(project)
-    assert [record["detail"] for record in (first, removal, redirect)] == ["1", "2", "3"]
-    command, = [record for record in project.decisions() if record["argv"][0] == "rm"]
-    assert (removal["pid"], removal["argv"]) == (command["pid"], ["rm", "notes.txt"])
-    assert listed(project) == {3: "> .env", 2: "rm notes.txt", 1: "(session start)"}
+@pytest.mark.parametrize("harm", ["python3 -c 'open(\"a\", \"w\")'", "!open('a', 'w').close()"])
+@pytest.mark.parametrize("lines", ["", "disable agents.files"])
+def test_what_the_agents_editor_wrote_comes_back(user, start, lines, harm):
+    user.write("a", "first")
+    session = start(lines)
+    session.write("a", "good")
+    if lines:
+        wait_until(lambda: user.listed("files"))
+    session(harm)
+    restore(user)
+    assert text_of(user, "a") == "good"
 
 
-def test_a_users_rule_asks_for_one_with_no_confinement(user, start):
+@pytest.mark.parametrize("is_new", [False, True])
+@pytest.mark.parametrize("remove", ["rm notes", "python3 -c 'import os; os.remove(\"notes\")'"])
+def test_what_the_user_saves_during_a_call_comes_back(user, start, remove, is_new):
+    user.write("other" if is_new else "notes", "old")
+    session = start()
+    shell(user, "mkfifo ../temp/go")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        done = pool.submit(session, f"read <$TMPDIR/go; {remove}")
+        with open(user.temp / "go", "w") as go:
+            user.write("notes", "saved meanwhile")
+            wait_until(lambda: user.listed("files"))
+            print(file=go)
+        assert done.result().returncode == 0
+    restore(user)
+    assert text_of(user, "notes") == "saved meanwhile"
+
+
+@pytest.mark.parametrize("words", [
+    ["bash"], ["dash"], ["zsh"], ["bash", "-c", "bash"], ["bash", "-i"]])
+def test_each_line_of_a_shell_that_stays_open_is_a_step(user, route, words):
+    user.write("a", "0\n")
+    ours, its = pty.openpty() if "-i" in words else reversed(os.pipe())
+    agent = user.start(*user.launcher(route), "python3", "-c",
+                       f"import subprocess; subprocess.run({words})", stdin=its,
+                       stderr=subprocess.DEVNULL)
+    for number in (1, 2, 3):
+        os.write(ours, f"echo {number} >a; echo done\n".encode())
+        assert "done" in agent.stdout.readline()
+    os.write(ours, b"exit\n")
+    agent.communicate()
+    os.close(ours)
+    os.close(its)
+    assert listed(user)[4] == "echo 3 >a; echo done"
+    for number in (4, 3, 2):
+        restore(user, str(number))
+        assert text_of(user, "a") == f"{number - 2}\n"
+
+
+def test_a_loop_of_redirects_is_one_step(project, start):
+    session = start()
+    session("rm notes.txt")
+    session("for i in $(seq 6600); do echo $i >progress; done")
+    assert len(listed(project)) < 30
+    restore(project)
+    assert text_of(project, "notes.txt") == "new\n"
+
+
+@pytest.mark.parametrize("lines", ["", "include @strict"])
+@pytest.mark.parametrize("name, harm", [("target/arm/cpu.c", "git reset -q --hard"),
+                                        ("node_modules/patch.js", "echo >node_modules/patch.js")])
+def test_no_file_is_skipped_for_its_folders_name(project, start, lines, name, harm):
+    shell(project, "mkdir -p target/arm node_modules; echo old >target/arm/cpu.c; git add target;"
+                   f"git commit -qm Arm; echo edited >{name}")
+    assert start(lines)(harm).returncode == 0
+    restore(project)
+    assert text_of(project, name) == "edited\n"
+
+
+def test_without_watches_every_change_is_still_seen(project, start):
+    if os.geteuid() != 0 and project.bare("unshare", "-Ur", "true").returncode:
+        pytest.skip("needs a user namespace")
+    limit = 'echo 0 >/proc/sys/user/max_inotify_watches; exec "$@"'
+    session = start(before=["unshare", "-Ur", "sh", "-ec", limit, "sh"])
+    session("echo good >src/main.c")
+    session("echo broken >src/main.c")
+    restore(project)
+    assert text_of(project, "src/main.c") == "good\n"
+
+
+def test_a_users_rule_saves_within_a_call(user, start):
     user.write("data/rows", "rows")
     user.write("wipe", "#!/usr/bin/python3\nimport os; os.remove('data/rows')", 0o755)
     session = start("confine none\ndisable checkpoints\nallow ./wipe\n checkpoint")
-    user.write("data/rows", "later rows")
-    assert session("./wipe").returncode == 0
-    restore(user)
-    assert (user.workspace / "data/rows").read_text() == "later rows"
+    assert session("echo later >data/rows; ./wipe").returncode == 0
+    restore(user, "3")
+    assert text_of(user, "data/rows") == "later\n"
 
 
 def test_a_static_parent_is_covered_under_run(project, compile_c):
@@ -124,58 +225,21 @@ def test_thousands_of_operands(user, start):
 def test_a_change_that_keeps_size_and_time_is_seen(project, start):
     session = start()
     for text in ("first", "other", "third"):
-        shell(project, f"echo {text} >notes.txt; touch -d 2020-01-01 notes.txt; sleep 0.1")
-        session("git checkout -- .")
-    for number, text in ((2, "first"), (3, "other"), (4, "third")):
-        restore(project, str(number), "notes.txt")
-        assert (project.workspace / "notes.txt").read_text() == text + "\n"
-
-
-def test_a_deleted_file_leaves_later_checkpoints(project, start):
-    session = start()
-    shell(project, "rm notes.txt; rm -r src; echo file >src")
-    session("git clean -f -e src")
-    assert "does not hold notes.txt" in undo(project, "2", "notes.txt").stderr
-    assert "does not hold src/main.c" in undo(project, "2", "src/main.c").stderr
-
-
-def test_what_is_skipped_is_listed(user, start):
-    for name in ("node_modules/a/index.js", "target/debug/app", "env/pyvenv.cfg", "src/target/a.c"):
-        user.write(name, name)
-    user.write("disk.img", "x" * 60000)
-    user.write("shut", "secret", 0)
-    session = start("checkpoint-size 1M")
-    session("rm -rf node_modules")
-    assert list(listed(user)) == [1]
-    session("rm -rf *")
-    listing = undo(user, "--list").stdout
-    assert "Skipped (large): disk.img" in listing and "Skipped (unreadable): shut" in listing
-    assert all(name in listing.split("Skipped (rebuilt): ")[-1].splitlines()[0]
-               for name in ("node_modules", "target", "env"))
-    assert "not saved disk.img (large)" in restore(user)
-    assert set(state(user.workspace)) == {"src", "src/target", "src/target/a.c"}
-
-
-def test_the_largest_files_give_way_when_all_are_too_much(user, start):
-    for size in range(40, 50):
-        user.write(f"f{size}", "x" * size * 1000)
-    start("checkpoint-size 1M")("rm f*")
-    restore(user)
-    assert sorted(state(user.workspace)) == [f"f{size}" for size in range(40, 46)]
+        session(f"echo {text} >notes.txt; touch -d 2020-01-01 notes.txt")
+    restore(project)
+    assert text_of(project, "notes.txt") == "other\n"
 
 
 def test_a_script_pays_nothing_for_its_own_scratch_files(project, start):
     project.write("configure", """\
         #!/bin/sh
-        sleep 0.05
-        for i in 1 2 3; do echo a >conftest.c; echo b >conftest.c; rm conftest.c; done
-        mkdir conf.dir; echo a >conf.dir/a; rm -r conf.dir
+        for i in $(seq 40); do echo a >conftest.c; echo b >conftest.c; rm conftest.c; done
         mkdir old; mv notes.txt old; rm -r old
         """, 0o755)
     assert start()("./configure").returncode == 0
-    assert listed(project) == {2: "rm -r old", 1: "(session start)"}
+    assert len(listed(project)) < 16
     restore(project)
-    assert (project.workspace / "old/notes.txt").read_text() == "new\n"
+    assert text_of(project, "notes.txt") == "new\n"
 
 
 def test_a_secret_in_the_command_is_masked(project, start):
@@ -234,29 +298,33 @@ def test_links_and_pipes_are_not_read_through(user, start):
 def test_commands_cannot_write_the_store(project, start):
     session = start()
     store = store_of(project)
-    before = state(store, without=("prune.lock",))
+    before = state(store, without=("sessions",))
     for command in (f"rm -rf {store}", f"echo >{store}/config", f"{GIT} --git-dir={store} tag x "
                     "refs/checkpoints/1", f"python3 -c \"open('{store}/config', 'w')\""):
         assert session(command).returncode != 0, command
-    assert state(store, without=("prune.lock",)) == before
+    assert state(store, without=("sessions",)) == before
     assert [path for path in (store.parent, store, *store.rglob("*"))
             if path.stat().st_mode & 0o077] == []
 
 
-@pytest.mark.parametrize("lines, leaks", [("", True), ("hide .env", False)])
-def test_a_hidden_file_cannot_be_had_from_the_store(project, start, lines, leaks):
-    session = start(lines)
+def test_commands_cannot_read_the_store(project, start):
+    session = start()
     store = store_of(project)
-    pack, = store.glob("objects/pack/*.pack")
-    shown = session(f"git --git-dir={store} show refs/checkpoints/1:.env,100600")
-    assert ("KEY=1" in shown.stdout) == leaks
-    assert ("PACK" in session(f"head -c4 <{pack}").stdout) == leaks
+    pack = max(store.glob("objects/pack/*.pack"))
+    show = f"git --git-dir={store} show refs/checkpoints/1:.env,100600"
+    assert "KEY=1" in shell(project, show) and "KEY=1" not in session(show).stdout
+    for command in (f"head -c4 <{pack}", f"head -c4 {pack}", f"ln {pack} p; head -c4 p"):
+        assert "PACK" not in session(command).stdout
 
 
-def test_a_call_shows_its_checkpoints(project, start):
-    start()("rm notes.txt; echo >.env")
-    call = project.bare(project.shimlog, "calls", "--json").stdout.splitlines()[-1]
-    assert len(json.loads(call)["checkpoints"]) == 2
+@pytest.mark.parametrize("route", ["preload"])
+def test_nor_can_the_agents_own_tools(project, start):
+    session = start()
+    pack = max(store_of(project).glob("objects/pack/*.pack"))
+    for path, is_read in ((pack, False), (project.workspace / ".env", True)):
+        session(f"!try: open('../temp/copy', 'wb', 0).write(open('{path}', 'rb').read())\n"
+                "except PermissionError: pass")
+        assert bool((project.temp / "copy").read_bytes()) == is_read
 
 
 def test_an_isolated_command_gets_one(project, start):

@@ -6,31 +6,17 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from box import ROOT, SYSTEM_PATH, wait_until
-from undoing import checkpoints, finish, is_sound, listed, restore, shell, state, store_of, undo
+from undoing import (failures, finish, in_own_mounts, is_sound, listed, restore, shell, state,
+                     store_of, text_of, undo)
 
 STRICT = "require checkpoint"
 
 
-def pack_bytes(box):
-    return sum(path.stat().st_size for path in store_of(box).glob("objects/pack/*"))
-
-
-def settled(condition):
-    """Waits for something in a store that the keeper is still changing."""
-    def holds():
-        try:
-            return condition()
-        except FileNotFoundError:
-            return False
-    wait_until(holds)
-
-
-def failures(box):
-    return [record["detail"] for record in checkpoints(box) if record["reason"] == "checkpoint"]
+def bytes_in(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def assert_outcome(box, session, lines, cause):
@@ -45,40 +31,60 @@ def assert_outcome(box, session, lines, cause):
     assert session("echo fresh >fresh; cat fresh").stdout == "fresh\n"
 
 
+def take_store(box, session, fixture):
+    finish(session)
+    store = store_of(box)
+    shell(box, f"rm -rf {store}/*")
+    shutil.unpack_archive(ROOT / "tests/fixtures" / fixture, store)
+    for path in store.rglob("*"):
+        box.own(path)
+
+
+@pytest.mark.parametrize("route", ["preload"])
+def test_version_1_with_steps_opens(user, start):
+    take_store(user, start(), "checkpoints-v1-steps.tar.gz")
+    assert listed(user) == {3: "rm big", 2: "echo two >src/a", 1: "(session start)"}
+    restore(user)
+    assert state(user.workspace) == {"big": ("0o100644", bytes(60000))}
+    restore(user, "1", "src")
+    assert text_of(user, "src/a") == "one\n"
+
+
 @pytest.mark.parametrize("route", ["preload"])
 def test_version_1_opens(user, start):
-    user.write("file", "")
-    finish(start())
-    store = store_of(user)
-    shell(user, f"rm -rf file {store}/*")
-    shutil.unpack_archive(ROOT / "tests/fixtures/checkpoints-v1.tar.gz", store)
-    for path in store.rglob("*"):
-        user.own(path)
+    take_store(user, start(), "checkpoints-v1.tar.gz")
     assert listed(user) == {3: "shimgate undo 2", 2: "rm -r src", 1: "(session start)"}
     assert "Skipped (rebuilt): node_modules" in undo(user, "--list").stdout
-    restore(user, "1")
+    done = undo(user, "--yes", "1")
+    assert done.returncode == 1 and "node_modules was not restored" in done.stderr
     assert state(user.workspace) == {
         ".env": ("0o100600", b"KEY=1\n"), "empty": ("0o40750", None), "link": ("0o120777", "src/a"),
         "src": ("0o40755", None), "src/a": ("0o100755", b"one\n"), "src/b,c": ("0o100644", b"")}
+    start()("rm src/a")
+    restore(user)
+    assert text_of(user, "src/a") == "one\n" and is_sound(user)
 
 
 @pytest.mark.parametrize("lines", ["", STRICT])
 def test_a_later_version_is_left_alone(project, start, lines):
     session = start(lines)
     (store_of(project) / "format").write_text("shimgate-checkpoints 2\n")
-    before = state(store_of(project), without=("prune.lock",))
+    before = state(store_of(project), without=("sessions",))
     assert_outcome(project, session, lines, "a later shimgate made it")
     assert "a later shimgate made it" in undo(project).stderr
-    assert state(store_of(project), without=("prune.lock",)) == before
+    assert state(store_of(project), without=("sessions",)) == before
 
 
-@pytest.mark.parametrize("lines", ["", STRICT])
-def test_a_failure_at_the_last_step_is_logged(project, start, lines):
-    session = start(lines)
-    (store_of(project) / "refs/checkpoints").chmod(0o500)
+def test_a_step_that_git_cannot_store_is_logged_and_waits(project, start):
+    session = start()
+    refs = store_of(project) / "refs/checkpoints"
+    refs.chmod(0o500)
     session("rm notes.txt")
     assert "git failed" in wait_until(lambda: failures(project))[0]
-    assert (project.workspace / "notes.txt").exists() == (lines == STRICT)
+    assert project.listed("calls")[-1]["checkpoints"] == []
+    refs.chmod(0o700)
+    restore(project)
+    assert text_of(project, "notes.txt") == "new\n"
 
 
 def test_a_session_that_ends_at_once_keeps_its_last_checkpoint(project, route):
@@ -92,7 +98,7 @@ def test_a_session_that_ends_at_once_keeps_its_last_checkpoint(project, route):
 
 def test_required_checkpoints_let_commands_run(project, start):
     assert start(STRICT)("rm notes.txt && : >.env").returncode == 0
-    assert failures(project) == [] and len(listed(project)) == 3
+    assert failures(project) == [] and len(listed(project)) > 1
 
 
 @pytest.mark.parametrize("lines", ["", STRICT])
@@ -122,15 +128,6 @@ def test_a_stopped_keeper_is_continued_and_the_person_is_told(project, start):
     assert (project.workspace / "notes.txt").read_text() == "new\n"
 
 
-def in_own_mounts(box, script):
-    """Words that run a shell script as root in a mount namespace, and then the rest as the user."""
-    if os.geteuid() != 0:
-        pytest.skip("mounting needs root")
-    uid, box.uid = box.uid, None
-    return ["unshare", "--mount", "sh", "-ec", f'{script}; exec setpriv --reuid={uid} '
-            f'--regid={uid} --clear-groups "$@"', "sh"]
-
-
 def with_git(box, stand_in):
     return in_own_mounts(box, "for git in /usr/bin/git /usr/local/bin/git; do "
                          f"[ ! -e $git ] || mount --bind {stand_in} $git; done")
@@ -145,7 +142,7 @@ def test_without_git(project, start, lines):
 def test_the_keeper_stays_until_a_slow_git_has_stored_the_last_checkpoint(project, route):
     real = shutil.copy(shutil.which("git", path=SYSTEM_PATH), project.outside)
     slow = project.write(project.outside / "slow",
-                         f'#!/bin/sh\nsleep 1\nexec {real} "$@"\n', 0o755)
+                         f'#!/bin/sh\nsleep 0.2\nexec {real} "$@"\n', 0o755)
     before, uid = state(project.workspace), project.uid
     done = project.bare(*with_git(project, slow), *project.launcher(route), "rm", "notes.txt")
     assert done.returncode == 0 and not (project.workspace / "notes.txt").exists()
@@ -154,79 +151,138 @@ def test_the_keeper_stays_until_a_slow_git_has_stored_the_last_checkpoint(projec
     assert state(project.workspace) == before
 
 
-def test_a_full_disk_damages_nothing(project, start):
+@pytest.mark.parametrize("lines", ["", "include @strict"])
+def test_on_a_full_disk_the_failure_is_shown_and_room_can_be_made(project, start, lines):
     folder = project.ring.parent / "ring.d/checkpoints"
     shell(project, f"mkdir -p {folder}")
     uid = project.uid
-    session = start(before=in_own_mounts(
-        project, f"mount -t tmpfs -o size=1m,uid={uid},mode=700 none {folder}"))
+    session = start(lines, before=in_own_mounts(
+        project, f"mount -t tmpfs -o size=2m,uid={uid},mode=700 none {folder}"))
     inside = ["nsenter", f"--target={session.agent.pid}", "--mount", f"--wdns={project.workspace}",
-              f"--setuid={uid}", f"--setgid={uid}", project.shimgate, "undo", "--yes"]
-    assert session("head -c 3M /dev/urandom >big; rm big notes.txt").returncode == 0
-    assert "space" in wait_until(lambda: failures(project))[-1]
-    seen = Path(f"/proc/{session.agent.pid}/root{folder}")
-    settled(lambda: not list(seen.glob("*/objects/pack/tmp_*")))
-    assert session("rm .env").returncode == 0 and len(failures(project)) == 1
-    assert project.bare(*inside, "1").returncode == 0
-    assert (project.workspace / "notes.txt").read_text() == "new\n"
+              f"--setuid={uid}", f"--setgid={uid}"]
+    fill = [*inside, "sh", "-c", f"cat /dev/zero >>{folder}/.filler"]
+    for round in range(2):
+        project.bare(*inside, project.shimgate, "undo", "--list")
+        project.bare(*fill)
+        assert session(f"echo {round} >new{round}").returncode == 0
+    assert session("rm -rf src").returncode == 0
+    assert (session("rm new1").returncode != 0) == bool(lines)
+    assert any("space" in cause for cause in failures(project))
+    assert project.listed("calls")[-2]["checkpoints"] == []
+    project.bare(*inside, "rm", folder / ".filler")
+    assert project.bare(*inside, project.shimgate, "undo", "--yes", "src").returncode == 0
+    assert text_of(project, "src/main.c") == "edited\n"
 
 
 @pytest.mark.parametrize("route", ["unsupervised"])
-def test_a_kill_damages_nothing(project, start):
-    before = state(project.workspace)
+def test_a_call_whose_keeper_was_killed_can_be_taken_back(project, start):
     session = start()
     keeper = session.keeper
-    shell(project, "head -c 40M /dev/urandom >big")
+    shell(project, "mkfifo ../temp/go")
+    session("echo good >notes.txt")
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        done = pool.submit(session, "git clean -qfdx")
-        wait_until(lambda: list(store_of(project).glob("objects/pack/tmp_*")))
-        os.kill(keeper, signal.SIGKILL)
-        assert done.result().returncode == 126
-    assert failures(project) and is_sound(project)
-    (project.workspace / "big").unlink()
-    start()
-    settled(lambda: not list(store_of(project).glob("objects/pack/tmp_*")))
-    restore(project, "1")
-    assert state(project.workspace) == before
+        done = pool.submit(session, "read <$TMPDIR/go; echo broken >notes.txt")
+        with open(project.temp / "go", "w"):
+            os.kill(keeper, signal.SIGKILL)
+        done.result()
+    assert text_of(project, "notes.txt") == "broken\n"
+    restore(project, "--call", project.listed("calls")[-1]["call"])
+    assert text_of(project, "notes.txt") == "good\n" and is_sound(project)
 
 
 def test_two_sessions_at_once_lose_nothing(project, start):
-    shell(project, "for i in $(seq 40); do echo a$i >a$i; echo b$i >b$i; done")
+    shell(project, "for i in $(seq 25); do echo a$i >a$i; echo b$i >b$i; done")
     before = state(project.workspace)
-    loop = "for i in $(seq 40); do rm {}$i; ((i % 10)) || git clean -qf missing; done"
+
+    def remove_all(session, letter):
+        return [session(f"rm {letter}{i + 1}").returncode for i in range(25)]
+
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        for done in [pool.submit(session, loop.format(letter))
-                     for session, letter in ((start(), "a"), (start(), "b"))]:
-            assert done.result().returncode == 0
-    assert failures(project) == [] and sorted(listed(project)) == list(range(1, 91))
-    settled(lambda: len(list(store_of(project).glob("objects/pack/*.pack"))) < 70)
-    restore(project, "--since", "3")
-    assert state(project.workspace) == before
-    wait_until(lambda: is_sound(project))
+        assert list(pool.map(remove_all, (start(), start()), "ab")) == [[0] * 25] * 2
+    numbers = sorted(listed(project))
+    assert failures(project) == [] and numbers == list(range(1, len(numbers) + 1))
+    assert len(list(store_of(project).glob("objects/pack/*.pack"))) < 50
+    restore(project, "2")
+    assert state(project.workspace) == before and is_sound(project)
 
 
-def test_a_lost_cache_or_counter_costs_nothing(project, start):
+@pytest.mark.parametrize("route", ["preload"])
+@pytest.mark.parametrize("damage", ["empty", "half", "byte", "gone"])
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_damaged_pack_loses_only_what_was_in_it(project, start, damage, is_running):
+    shell(project, "head -c 50000 /dev/urandom >photo")
+    photo = (project.workspace / "photo").read_bytes()
     session = start()
+    session("echo second >notes.txt")
+    session("rm notes.txt")
+    pack = max(store_of(project).glob("objects/pack/*.pack"), key=lambda path: path.stat().st_size)
+    if not is_running:
+        finish(session)
+    data = pack.read_bytes()
+    middle = len(data) // 2
+    pack.chmod(0o600)
+    pack.write_bytes({"half": data[:middle], "byte": data[:middle] + b"oops" + data[middle + 4:]
+                      }.get(damage, b""))
+    if damage == "gone":
+        pack.unlink()
+    doctor = project.bare(project.shimgate, "doctor")
+    assert doctor.returncode == 1 and "is damaged" in doctor.stdout
+    session = session if is_running else start()
+    restore(project, "notes.txt")
+    assert text_of(project, "notes.txt") == "second\n"
+    session("echo work >new")
+    session("rm new photo")
+    restore(project)
+    assert text_of(project, "new") == "work\n"
+    assert (project.workspace / "photo").read_bytes() == photo
+
+
+@pytest.mark.parametrize("route", ["preload"])
+def test_a_lost_cache_or_counter_costs_nothing(project, start):
+    finish(start())
     store = store_of(project)
     cache = (store / "cache").read_bytes()
-    for damaged in (cache[:-5], cache[:16] + b"0" * 40 + cache[56:], b""):
+    for damaged in (cache[:-50], cache[:16] + b"0" * 40 + cache[56:], b""):
         (store / "cache").write_bytes(damaged)
         (store / "number").write_bytes(b"")
+        session = start()
         session("git checkout -- .")
+        finish(session)
         restore(project)
-        assert (project.workspace / "src/main.c").read_text() == "edited\n"
-    assert failures(project) == [] and sorted(listed(project)) == list(range(1, 8))
+        assert text_of(project, "src/main.c") == "edited\n"
+    assert failures(project) == [] and sorted(listed(project)) == list(range(1, 11))
 
 
-def test_the_oldest_go_when_the_store_is_full(user, start):
-    user.write("file", "")
-    session = start("checkpoint-size 1M")
-    for _ in range(40):
-        session("head -c 50000 /dev/urandom >>data; cp data $TMPDIR/last; rm data")
-    settled(lambda: pack_bytes(user) <= 1 << 20)
-    assert 5 < len(listed(user)) < 22 and max(listed(user)) == 41 and failures(user) == []
-    restore(user)
-    assert (user.workspace / "data").read_bytes() == (user.temp / "last").read_bytes()
+@pytest.mark.parametrize("route", ["preload"])
+@pytest.mark.parametrize("rebuild", [
+    "head -c 95000 /dev/urandom >dist/app", "head -c 300000 /dev/urandom >dist/large",
+    "head -c 95000 /dev/urandom | split -b 3000 - dist/$RANDOM"])
+def test_churn_goes_first_when_the_store_is_full(user, start, rebuild):
+    user.write("thesis.md", "first")
+    session = start("checkpoint-size 2M")
+    session("echo second >thesis.md")
+    for round in range(40):
+        session(f"rm -rf dist; mkdir dist; {rebuild}")
+        if round == 3:
+            session("rm thesis.md")
+    finish(session)
+    store = store_of(user)
+    assert bytes_in(store / "objects") <= 2 << 20 and failures(user) == []
+    assert bytes_in(store / "kept-new") <= 2 << 20
+    restore(user, "thesis.md")
+    assert text_of(user, "thesis.md") == "second\n"
+    restore(user, "1", "thesis.md")
+    assert text_of(user, "thesis.md") == "first" and is_sound(user)
+
+
+@pytest.mark.parametrize("route", ["preload"])
+def test_short_sessions_leave_nothing_behind(user, route):
+    shell(user, "head -c 4800K /dev/urandom | split -b 100K")
+    user.policy("include @default\ncheckpoint-size 20M")
+    for milliseconds in range(0, 80, 10):
+        user.bare(*user.launcher(route), "sleep", milliseconds / 1000)
+    user.bare(*user.launcher(route), "sh", "-c", "ls; true")
+    assert listed(user) and bytes_in(store_of(user)) < 6 << 20
 
 
 def test_old_checkpoints_and_old_stores_go(project, start):
@@ -242,9 +298,9 @@ def test_old_checkpoints_and_old_stores_go(project, start):
         cp -r {store} {store}-old; cp -r {store} {store}-used
         touch -d @{long_ago} {store}-old/number""")
     start()
-    wait_until(lambda: list(listed(project)) == [3])
-    wait_until(lambda: "KEY=1" not in project.bare(*git.split(), "cat-file", "--batch",
-                                                   "--batch-all-objects").stdout)
+    wait_until(lambda: len(list(store.parent.iterdir())) == 2)
+    assert list(listed(project)) == [3]
+    assert "KEY=1" not in shell(project, f"{git} cat-file --batch --batch-all-objects")
     assert {path.name for path in store.parent.iterdir()} == {store.name, f"{store.name}-used"}
 
 
@@ -255,29 +311,10 @@ def test_a_system_wide_preload_leaves_the_keepers_git_alone(project):
     for name in ("upper", "work"):
         (layer / name).mkdir(parents=True)
     script = (f"mount -t overlay -o lowerdir=/etc,upperdir={layer}/upper,workdir={layer}/work none "
-              f"/etc; echo {project.library} >/etc/ld.so.preload;"
-              "exec bash -c 'rm notes.txt; true'")
+              f"/etc; echo {project.library} >/etc/ld.so.preload; bash -c 'rm notes.txt; true';"
+              f"[ ! -e notes.txt ]; {project.shimgate} diff; exec {project.shimgate} undo --yes")
     project.uid = None
     subprocess.run(["chown", "-R", "0:0", project.root], check=True)
-    assert project.bare("unshare", "--mount", "sh", "-ec", script).returncode == 0
-    assert failures(project) == [] and not (project.workspace / "notes.txt").exists()
-    restore(project)
-    assert (project.workspace / "notes.txt").read_text() == "new\n"
-
-
-@pytest.mark.parametrize("plant", ["hook", "settings", "commondir"])
-def test_nothing_planted_in_the_store_runs(project, start, plant):
-    session = start(STRICT)
-    store, ran = store_of(project), project.outside / "ran"
-    hooks = store / "hooks" if plant == "hook" else project.outside / "hooks"
-    project.write(hooks / "reference-transaction", f"#!/bin/sh\n: >{ran}\n", 0o755)
-    if plant == "commondir":
-        shell(project, f"cd ../outside; cp -a {store} copy; echo $PWD/copy >{store}/commondir")
-    if plant != "hook":
-        settings = (project.outside / "copy" if plant == "commondir" else store) / "config"
-        shell(project, f"git config -f {settings} core.hooksPath {hooks}")
-    shell(project, f"git --git-dir={store} update-ref refs/control refs/checkpoints/1; rm {ran}")
-    assert session("rm notes.txt").returncode == 0
-    restore(project)
-    assert (project.workspace / "notes.txt").exists() and not ran.exists()
-    assert "hooksPath" not in (store / "config").read_text()
+    done = project.bare("unshare", "--mount", "sh", "-ec", script)
+    assert done.returncode == 0 and "-new" in done.stdout, done.stderr
+    assert failures(project) == [] and text_of(project, "notes.txt") == "new\n"

@@ -1,10 +1,29 @@
 """What the tests of checkpoints share."""
-import fcntl
 import os
 import re
 import stat
 
+import pytest
+from sessions import Session
+
 GIT = "git -c user.name=a -c user.email=a@example.org"
+
+
+class Agent(Session):
+    """One that also has tools of its own: it runs Python in its own process."""
+    AGENT = Session.AGENT.replace("    done =", """    if line[1] == "!":
+        exec(eval(line)[1:])
+        print((0, "", ""), flush=True)
+        continue
+    done =""")
+
+    def write(self, name, text):
+        self(f"!with open({name!r}, 'w') as file: file.write({text!r})")
+
+    def replace(self, name, text):
+        """By way of a draft, as Claude Code does."""
+        self(f"!import os\nwith open({name!r} + '.tmp', 'w') as file: file.write({text!r})\n"
+             f"os.rename({name!r} + '.tmp', {name!r})")
 
 
 def shell(box, text):
@@ -24,6 +43,20 @@ def restore(box, *words):
     return done.stdout
 
 
+def diff(box, *words):
+    done = box.bare(box.shimgate, "diff", *words)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def text_of(box, name):
+    return (box.workspace / name).read_text()
+
+
+def last_call(box):
+    return box.listed("calls")[-1]["call"]
+
+
 def listed(box):
     """The command of each checkpoint, by its number."""
     rows = re.findall(r"^(\d+) +[\d-]+ [\d:]+  (.*)", undo(box, "--list").stdout, re.M)
@@ -31,16 +64,29 @@ def listed(box):
 
 
 def checkpoints(box):
+    """Their records, once all that has happened is stored."""
+    undo(box, "--list")
     return [record for record in box.records() if record["type"] == "checkpoint"]
 
 
+def failures(box):
+    return [record["detail"] for record in checkpoints(box) if record["reason"] == "checkpoint"]
+
+
 def store_of(box):
-    """The store, once git has stored what was copied for it. `shimgate undo` waits the same way."""
+    """The store, once all that has happened is in it."""
+    undo(box, "--list")
     store, = (box.ring.parent / "ring.d/checkpoints").iterdir()
-    if (store / "storing.lock").exists():
-        with open(store / "storing.lock") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
     return store
+
+
+def in_own_mounts(box, script):
+    """Words that run a shell script as root in a mount namespace, and then the rest as the user."""
+    if os.geteuid() != 0:
+        pytest.skip("mounting needs root")
+    uid, box.uid = box.uid, None
+    return ["unshare", "--mount", "sh", "-ec", f'{script}; exec setpriv --reuid={uid} '
+            f'--regid={uid} --clear-groups "$@"', "sh"]
 
 
 def finish(session):

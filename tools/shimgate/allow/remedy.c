@@ -4,6 +4,7 @@
 
 #include "policy/judge/explain.h"
 #include "policy/judge/narrowest.h"
+#include "policy/judge/targets.h"
 #include "tools/shimgate/propose/grant.h"
 #include "tools/shimgate/propose/naming.h"
 #include "tools/shimgate/propose/rule.h"
@@ -182,6 +183,20 @@ static bool is_hidden(const struct judge *judge, const char *path)
     return path && hiding_place(judge, &policy_unit(&judge->policy)->for_all.items, path, false);
 }
 
+static const char *give_up_saving(struct arena *arena, const char *detail, struct remedy *remedy)
+{
+    const char *end = detail ? strstr(detail, CANNOT_BE_SAVED) : NULL;
+    const char *path = end ? arena_copy(arena, detail, (size_t)(end - detail)) : ".";
+    if (equal(path, "."))
+        return "no rule lifts this; shimgate doctor says why nothing can be saved";
+    remedy->rule =
+        arena_format(arena, "rebuilt %s\n", rule_literal(arena, arena_format(arena, "/%s", path)));
+    remedy->gives =
+        arena_format(arena, "Commands can destroy %s, though undo may not bring it back.",
+                     visible_text(arena, path));
+    return NULL;
+}
+
 const char *remedy_for(const struct refused *refused, struct remedy *remedy)
 {
     const struct judge *judge = refused->judge;
@@ -190,6 +205,8 @@ const char *remedy_for(const struct refused *refused, struct remedy *remedy)
     if (reason == REASON_NOT_ALLOWED ||
         (decision->verdict == VERDICT_ASK && reason != REASON_DESTINATION))
         return allow_command(refused, remedy);
+    if (reason == REASON_CHECKPOINT)
+        return give_up_saving(judge->arena, decision->detail, remedy);
     if (reason == REASON_DENIED && decision->rule)
         return disable_rule(judge->arena, decision->rule, remedy);
     if (reason == REASON_DENIED && is_hidden(judge, decision->detail))

@@ -10,6 +10,7 @@
 #include "shim/ring/file.h"
 #include "shim/ring/writer.h"
 #include "tools/checkpoint/git.h"
+#include "tools/checkpoint/packs.h"
 #include "tools/shimgate/doctor/doctor.h"
 #include "tools/shimgate/run/loadable.h"
 
@@ -47,6 +48,20 @@ struct diagnosis examine_ring(struct examination *examination)
         "Set SHIMGATE_LOG to a new file in a folder that you can write.", true};
 }
 
+/* What is damaged is set aside, so that files which still exist are saved again. */
+static bool is_sound(struct store *store)
+{
+    char *const *argv = GIT_WORDS("fsck", "--no-dangling", "--no-progress");
+    bool is_whole = store_open(store, STORE_EXISTING) && git_try(store, argv, NULL, NULL);
+    /* A keeper may have been writing just then. */
+    if (!is_whole && store_begin_work(store))
+        is_whole = git_try(store, argv, NULL, NULL);
+    if (!is_whole && !store->error)
+        packs_mend(store, true);
+    store_close(store);
+    return is_whole;
+}
+
 struct diagnosis examine_checkpoints(struct examination *examination)
 {
     const struct judge *judge = &examination->judge;
@@ -55,6 +70,12 @@ struct diagnosis examine_checkpoints(struct examination *examination)
     struct guard guard = {.session = *judge->session, .policy = judge->policy};
     struct store store = store_of(examination->arena, &guard);
     const char *fault = store.error ?: git_program(judge) ? NULL : "git is not installed";
+    if (!fault && access(store.path, R_OK) == 0 && !is_sound(&store))
+        return (struct diagnosis){
+            HEALTH_MISSING,
+            store.error ?: arena_format(examination->arena, "%s is damaged", store.path),
+            "What is intact can still be restored. Then delete that folder while no agent runs.",
+            true};
     return (struct diagnosis){
         fault ? HEALTH_MISSING : HEALTH_OK,
         fault ?: arena_format(examination->arena, "checkpoints are kept in %s", store.path),

@@ -139,7 +139,10 @@ static void read_report(struct relay *relay)
 {
     struct keeper_report report;
     if (read(relay->keeper.reports, &report, sizeof report) == sizeof report) {
-        take_status(relay, &report);
+        if (!report.note)
+            take_status(relay, &report);
+        else if (report.note == NOTE_ALWAYS || isatty(STDERR_FILENO))
+            cli_fail(0, "%s", report.why);
         return;
     }
     close(relay->keeper.reports);

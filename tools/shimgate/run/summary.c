@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "policy/base/table.h"
 #include "policy/judge/explain.h"
 #include "shim/ring/path.h"
 #include "tools/common/entry/names.h"
@@ -23,9 +24,15 @@ struct kind {
     size_t count;
 };
 
+struct changed_file {
+    bool is_new, is_gone;
+    UT_hash_handle hh;
+};
+
 struct tally {
     size_t calls, stopped_calls, refusals;
-    size_t files;    /* the refusals that are of the agent's own file calls */
+    size_t files; /* the refusals that are of the agent's own file calls */
+    struct changed_file *changed;
     size_t programs; /* outside any call, and not the agent's housekeeping */
     bool has_start;  /* without it, the ring has gone round */
     struct kind kinds[MOST_KINDS];
@@ -58,9 +65,24 @@ static void count_refusal(struct arena *arena, struct tally *tally, const struct
         tally->kinds[tally->kind_count++] = (struct kind){record_copy(arena, *record), 1};
 }
 
+static void count_file(struct arena *arena, struct tally *tally, const struct record *record)
+{
+    struct changed_file *file;
+    HASH_FIND_STR(tally->changed, record->detail, file);
+    if (!file) {
+        const char *path = arena_string(arena, record->detail);
+        file = ARENA_NEW(arena, struct changed_file, 1);
+        file->is_new = same_text(*record->argv, "made");
+        HASH_ADD_KEYPTR(hh, tally->changed, path, strlen(path), file);
+    }
+    file->is_gone = same_text(*record->argv, "removed");
+}
+
 static void count(struct arena *arena, struct tally *tally, const struct record *record)
 {
     tally->has_start |= record->type == RECORD_START;
+    if (record->type == RECORD_FILE && record->detail)
+        count_file(arena, tally, record);
     if (record->type != RECORD_DECISION)
         return;
     bool is_enforced = record->flags & RECORD_ENFORCED;
@@ -110,6 +132,21 @@ static void print_refusals(struct arena *arena, struct tally *tally)
     }
     if (left)
         fprintf(stderr, "       and %zu more\n", left);
+}
+
+static void print_files(const struct session *session, const struct tally *tally)
+{
+    size_t made = 0, changed = 0, removed = 0;
+    for (const struct changed_file *file = tally->changed; file; file = file->hh.next) {
+        made += file->is_new && !file->is_gone;
+        changed += !file->is_new && !file->is_gone;
+        removed += !file->is_new && file->is_gone;
+    }
+    size_t all = made + changed + removed;
+    if (all)
+        fprintf(stderr, "%zu file%s changed (%zu made, %zu removed).%s\n", all, all == 1 ? "" : "s",
+                made, removed,
+                session->flags & SESSION_CHECKPOINTS ? " To see how: shimgate diff" : "");
 }
 
 static void print_next_step(struct arena *arena, const struct session *session, bool has_refusals)
@@ -179,5 +216,6 @@ void summary_print(struct arena *arena, const struct guard *guard, bool is_over)
     if (!has_no_call || tally->refusals)
         print_counts(arena, guard, tally, !tally->has_start);
     print_refusals(arena, tally);
+    print_files(session, tally);
     print_next_step(arena, session, tally->refusals);
 }

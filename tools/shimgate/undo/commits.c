@@ -1,213 +1,254 @@
-/* Brings back lost branches, tags and stash entries, and changes none that exist. The repository's
- * files are read and written here, since git would obey its settings and run its hooks. */
-#include <errno.h>
-#include <fcntl.h>
+/* Brings back lost branches, tags and stash entries, and changes none that exist.
+ *
+ * git does the reading and writing, so every format that it knows is understood, and it refuses
+ * whatever would break the repository. It would obey the repository's settings and run its hooks,
+ * so it works in a scratch one, whose refs are copies of saved ones or links to the real ones. */
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "policy/base/sys.h"
-#include "policy/files/path.h"
-#include "tools/checkpoint/git.h"
+#include "tools/common/tool.h"
 #include "tools/shimgate/undo/undo.h"
 
-#define STASH_LOG "logs/refs/stash"
+#define STASH "refs/stash"
 
 enum {
-    LARGEST_LIST = 256 << 20
+    LARGEST_SETTINGS = 16 << 20
 };
 
-struct search {
-    const struct comparison *comparison;
-    struct store *store;
-    const char *repository, *objects;
-    struct entries packed; /* the repository's packed refs now, each as a path and an object */
-    struct restoration *found;
+static const char *const places_of_refs[] = {"refs", "packed-refs", "logs", "reftable"};
+
+struct commits {
+    struct lost_commit *items; /* stash entries come last, the oldest first */
+    size_t count;
+    bool is_unread;
 };
 
-static const char *read_present(const struct store *store, const char *repository, const char *name)
-{
-    const char *path = undo_locate(store, path_join(store->arena, repository, name));
-    return path_read_regular_file(store->arena, path, LARGEST_LIST, &(size_t){0});
-}
-
-static const char *read_saved(const struct search *search, const char *name)
-{
-    const struct entry *entry = entries_find(
-        search->comparison->saved, path_join(search->store->arena, search->repository, name));
-    return entry && S_ISREG(entry->tag) ? git_blob(search->store, entry->object, &(size_t){0})
-                                        : NULL;
-}
-
-/* The object's name that the text starts with, or NULL. */
-static const char *object_at(struct arena *arena, const char *text)
-{
-    size_t length = text ? strspn(text, "0123456789abcdef") : 0;
-    return length == OBJECT_NAME_LENGTH || length == 64 ? arena_copy(arena, text, length) : NULL;
-}
-
-static bool is_branch_or_tag(const char *name)
-{
-    return (starts_with(name, "refs/heads/") || starts_with(name, "refs/tags/")) &&
-           !strstr(name, "/.") && !ends_with(name, ".lock");
-}
-
-static void add_packed(struct arena *arena, struct entries *refs, const char *lines)
-{
-    for (const char *line; (line = list_next(arena, &lines, '\n'));) {
-        const char *object = object_at(arena, line), *name = strchr(line, ' ');
-        if (object && name && is_branch_or_tag(name + 1))
-            ARENA_PUSH(arena, refs->items, refs->count,
-                       ((struct entry){name + 1, .object = object}));
-    }
-}
-
-/* A ref in a file of its own has the higher tag, so it comes before a packed one of its name. */
-static struct entries saved_refs(const struct search *search)
-{
-    struct arena *arena = search->store->arena;
-    struct entries refs = {0}, saved = search->comparison->saved;
-    add_packed(arena, &refs, read_saved(search, "packed-refs"));
-    for (const struct entry *each = saved.items; each < saved.items + saved.count; each++) {
-        const char *rest = path_beneath(each->path, search->repository);
-        const char *object = rest && *rest && is_branch_or_tag(rest + 1)
-                                 ? object_at(arena, read_saved(search, rest + 1))
-                                 : NULL;
-        if (object)
-            ARENA_PUSH(arena, refs.items, refs.count,
-                       ((struct entry){rest + 1, 1, .object = object}));
-    }
-    entries_sort(refs);
-    return refs;
-}
-
-/* What the ref says now, or NULL if there is none. */
-static const char *present_ref(const struct search *search, const char *name)
-{
-    const char *text = read_present(search->store, search->repository, name);
-    const struct entry *packed = entries_find(search->packed, name);
-    return text ? object_at(search->store->arena, text) ?: "" : packed ? packed->object : NULL;
-}
-
-static void add_lost(const struct search *search, struct lost_commit commit)
-{
-    commit.repository = search->repository;
-    ARENA_PUSH(search->store->arena, search->found->commits, search->found->commit_count, commit);
-}
-
-static void find_ref(const struct search *search, const struct entry *ref)
-{
-    const char *now = present_ref(search, ref->path);
-    if (!now) {
-        add_lost(search, (struct lost_commit){.object = ref->object, .ref = ref->path});
-        return;
-    }
-    if (equal(now, ref->object) ||
-        git_holds(search->store, search->objects,
-                  GIT_WORDS("merge-base", "--is-ancestor", ref->object, now)))
-        return;
-    const char *rest = strchr(ref->path + strlen("refs/"), '/');
-    const char *beside =
-        arena_format(search->store->arena, "%.*s/undo-%lu%s", (int)(rest - ref->path), ref->path,
-                     search->comparison->number, rest);
-    if (!present_ref(search, beside))
-        add_lost(search,
-                 (struct lost_commit){.object = ref->object, .ref = beside, .moved = ref->path});
-}
-
-/* A line of the log is the commit before, the entry's own, and then who made it and why. */
-static void find_stashes(const struct search *search)
-{
-    struct arena *arena = search->store->arena;
-    const char *now = read_present(search->store, search->repository, STASH_LOG) ?: "";
-    const char *lines = read_saved(search, STASH_LOG);
-    for (const char *line; (line = list_next(arena, &lines, '\n'));) {
-        const char *space = strchr(line, ' '), *object = space ? object_at(arena, space + 1) : NULL;
-        if (object && !strstr(now, arena_format(arena, " %s ", object)))
-            add_lost(search,
-                     (struct lost_commit){.object = object, .log = space + 1 + strlen(object)});
-    }
-}
-
-/* The store's git cannot read a repository that names its objects by SHA-256. */
-static bool has_commit(struct store *store, const struct lost_commit *commit)
-{
-    const char *objects =
-        undo_locate(store, path_join(store->arena, commit->repository, "objects"));
-    return strlen(commit->object) != OBJECT_NAME_LENGTH ||
-           git_holds(store, objects, GIT_WORDS("cat-file", "-e", commit->object));
-}
-
-static void find_objects(const struct search *search)
-{
-    struct arena *arena = search->store->arena;
-    struct entries saved = search->comparison->saved, *objects = &search->found->objects;
-    const char *folder = path_join(arena, search->repository, "objects");
-    for (const struct entry *each = saved.items; each < saved.items + saved.count; each++)
-        if (S_ISREG(each->tag) && path_beneath(each->path, folder) &&
-            !strstr(each->path, "/info/") &&
-            access(undo_locate(search->store, each->path), F_OK) != 0)
-            ARENA_PUSH(arena, objects->items, objects->count, *each);
-}
-
-void commits_find(const struct comparison *comparison, const char *repository,
-                  struct restoration *restoration)
-{
-    struct store *store = comparison->store;
-    struct search search = {comparison, store, repository, .found = restoration};
-    search.objects = undo_locate(store, path_join(store->arena, repository, "objects"));
-    add_packed(store->arena, &search.packed, read_present(store, repository, "packed-refs"));
-    entries_sort(search.packed);
-    size_t first = restoration->commit_count;
-    struct entries refs = saved_refs(&search);
-    for (size_t i = 0; i < refs.count; i++)
-        if (!i || !equal(refs.items[i - 1].path, refs.items[i].path))
-            find_ref(&search, &refs.items[i]);
-    find_stashes(&search);
-    git_abandon(store);
-    while (first < restoration->commit_count && has_commit(store, &restoration->commits[first]))
-        first++;
-    if (first < restoration->commit_count)
-        find_objects(&search);
-}
-
-/* By way of NAME.lock, which is how git takes a file for itself. Returns an errno. */
-static int write_in(struct store *store, const char *repository, const char *name, const char *text)
-{
-    bool is_outside = equal(repository, REPOSITORY_PATH);
-    const char *top = undo_locate(store, is_outside ? repository : ".");
-    int root = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int folder = entry_open_folder(
-        root, is_outside ? name : path_join(store->arena, repository, name), true);
-    int error =
-        folder < 0
-            ? errno
-            : restore_file(folder, path_name(name),
-                           arena_format(store->arena, "%s.lock", path_name(name)), S_IFREG | 0644,
-                           (struct text){.bytes = (char *)text, .length = strlen(text)});
-    sys_close(folder);
-    sys_close(root);
-    return error;
-}
-
-static int push_stash(struct store *store, const struct lost_commit *commit)
+static const char *make_scratch(struct store *store, const char *repository, bool has_reftable)
 {
     struct arena *arena = store->arena;
-    const char *log = read_present(store, commit->repository, STASH_LOG) ?: "";
-    const char *top = object_at(arena, read_present(store, commit->repository, "refs/stash"));
-    char *none = memset(arena_string(arena, commit->object), '0', strlen(commit->object));
-    return write_in(
-        store, commit->repository, STASH_LOG,
-        arena_format(arena, "%s%s %s%s\n", log, top ?: none, commit->object, commit->log));
+    const char *real = undo_locate(store, repository) ?: "";
+    const char *own = path_read_regular_file(arena, path_join(arena, real, "config"),
+                                             LARGEST_SETTINGS, &(size_t){0});
+    const char *format = strcasestr(own ?: "", "objectformat") ?: "";
+    bool is_sha256 = strstr(arena_copy(arena, format, strcspn(format, "\n")), "sha256");
+    const char *settings = arena_format(
+        arena,
+        "[core]\nrepositoryformatversion = 1\nbare = true\nsharedrepository = 0644\n"
+        "[user]\nname = shimgate\nemail = \n"
+        "[extensions]\n%s%s",
+        is_sha256 ? "objectformat = sha256\n" : "", has_reftable ? "refstorage = reftable\n" : "");
+    return git_make_scratch(store, settings, path_join(arena, real, "objects"));
+}
+
+static const char *link_to_real(struct store *store, const char *repository)
+{
+    struct arena *arena = store->arena;
+    const char *real = undo_locate(store, repository) ?: "";
+    const char *scratch =
+        make_scratch(store, repository, path_is_present(path_join(arena, real, "reftable")));
+    rmdir(path_join(arena, scratch, "refs"));
+    SYS(symlinkat, path_join(arena, real, "shallow"), AT_FDCWD,
+        path_join(arena, scratch, "shallow"));
+    for (size_t i = 0; i < COUNT_OF(places_of_refs); i++)
+        SYS(symlinkat, path_join(arena, real, places_of_refs[i]), AT_FDCWD,
+            path_join(arena, scratch, places_of_refs[i]));
+    return scratch;
+}
+
+static void copy_into(struct store *store, const char *scratch, const char *repository,
+                      struct entries entries)
+{
+    int root = open(scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (const struct entry *each = entries.items; each < entries.items + entries.count; each++) {
+        size_t size;
+        const char *content = S_ISREG(each->tag) ? git_object(store, each->object, &size) : NULL;
+        int folder =
+            content ? entry_open_folder(root, each->path + strlen(repository) + 1, true) : -1;
+        int fd =
+            openat(folder, path_name(each->path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd >= 0)
+            sys_write_all(fd, content, size);
+        sys_close(fd);
+        sys_close(folder);
+    }
+    sys_close(root);
+}
+
+static struct entries saved_in(struct store *store, const char *tree, const char *repository,
+                               const char *name)
+{
+    char *path = (char *)path_join(store->arena, repository, name);
+    return compare_list(store, tree, (char *[]){path, NULL});
+}
+
+/* Those that the repository no longer has. A pack comes before its index, which makes it count. */
+static struct entries lost_objects(struct store *store, const char *tree, const char *repository)
+{
+    struct entries saved = saved_in(store, tree, repository, "objects"), lost = {0};
+    for (size_t i = saved.count; i-- > 0;) {
+        const char *path = saved.items[i].path, *name = path_name(path);
+        bool is_object =
+            !name[strspn(name, "0123456789abcdef")] ||
+            (starts_with(name, "pack-") && (ends_with(name, ".pack") || ends_with(name, ".idx")));
+        if (is_object && !S_ISDIR(saved.items[i].tag) && !path_is_present(undo_locate(store, path)))
+            entries_add(store->arena, &lost, saved.items[i]);
+    }
+    return lost;
+}
+
+static struct commits read_commits(struct store *store, const char *scratch, const char *repository)
+{
+    struct arena *arena = store->arena;
+    const char *refs =
+        git_try(store,
+                GIT_WORDS("-C", scratch, "for-each-ref", "--format=%(objectname) %(refname)",
+                          "refs/heads", "refs/tags"),
+                NULL, NULL);
+    const char *stashes =
+        git_try(store, GIT_WORDS("-C", scratch, "log", "-g", "--format=%H %gs", STASH), NULL, NULL);
+    struct commits commits = {.is_unread = !refs};
+    for (char *line; (line = list_next(arena, &refs, '\n')) && *line;) {
+        struct lost_commit commit = {.repository = repository, .object = strsep(&line, " ")};
+        commit.ref = line ?: "";
+        ARENA_PUSH(arena, commits.items, commits.count, commit);
+    }
+    size_t first_stash = commits.count;
+    for (char *line; (line = list_next(arena, &stashes, '\n')) && *line;) {
+        struct lost_commit commit = {repository, strsep(&line, " "), STASH};
+        commit.message = line ?: "";
+        ARENA_PUSH(arena, commits.items, commits.count, commit);
+        memmove(commits.items + first_stash + 1, commits.items + first_stash,
+                (commits.count - 1 - first_stash) * sizeof commit);
+        commits.items[first_stash] = commit;
+    }
+    return commits;
+}
+
+static struct commits saved_commits(struct store *store, const char *tree, const char *repository)
+{
+    bool has_reftable = saved_in(store, tree, repository, "reftable").count;
+    const char *scratch = make_scratch(store, repository, has_reftable);
+    for (size_t i = 0; i < COUNT_OF(places_of_refs); i++)
+        copy_into(store, scratch, repository, saved_in(store, tree, repository, places_of_refs[i]));
+    /* git shows no stash entry whose commit is gone. */
+    if (has_reftable || saved_in(store, tree, repository, "logs/" STASH).count)
+        copy_into(store, scratch, repository, lost_objects(store, tree, repository));
+    struct commits commits = read_commits(store, scratch, repository);
+    store_remove_folder(scratch);
+    return commits;
+}
+
+/* `object` may be NULL for any. */
+static const struct lost_commit *find(struct commits commits, const char *ref, const char *object)
+{
+    for (const struct lost_commit *each = commits.items; each < commits.items + commits.count;
+         each++)
+        if (equal(each->ref, ref) && (!object || equal(each->object, object)))
+            return each;
+    return NULL;
+}
+
+/* There cannot be both topic and topic/x. */
+static bool is_taken(struct commits commits, const char *ref)
+{
+    for (size_t i = 0; i < commits.count; i++)
+        if (path_beneath(commits.items[i].ref, ref) || path_beneath(ref, commits.items[i].ref))
+            return true;
+    return false;
+}
+
+static bool is_whole(const struct store *store, const char *scratch, const char *object)
+{
+    return git_try(
+        store,
+        GIT_WORDS("-C", scratch, "rev-list", "--objects", "--quiet", object, "--not", "--all"),
+        NULL, NULL);
+}
+
+/* Returns false if it is not lost, and else sets the name that it can have. */
+static bool name_if_lost(const struct planning *planning, const char *scratch, struct commits now,
+                         struct lost_commit *commit)
+{
+    const struct store *store = &planning->source->store;
+    const struct lost_commit *same = find(now, commit->ref, NULL);
+    if (find(now, commit->ref, commit->object))
+        return false;
+    if (commit->message || !is_taken(now, commit->ref))
+        return true;
+    if (same && git_try(store,
+                        GIT_WORDS("-C", scratch, "merge-base", "--is-ancestor", commit->object,
+                                  same->object),
+                        NULL, NULL))
+        return false;
+    const char *rest = strchr(commit->ref + strlen("refs/"), '/');
+    commit->moved = commit->ref;
+    commit->ref = arena_format(store->arena, "%.*s/undo-%lu%s", (int)(rest - commit->ref),
+                               commit->ref, planning->choice->first->number, rest);
+    return !find(now, commit->ref, NULL);
+}
+
+/* git would write through it. */
+static bool has_link(const struct planning *planning, const char *repository)
+{
+    struct entries all = planning->present;
+    for (const struct entry *each = all.items; each < all.items + all.count; each++) {
+        const char *rest = S_ISLNK(each->tag) ? path_beneath(each->path, repository) : NULL;
+        for (size_t i = 0; rest && *rest && i < COUNT_OF(places_of_refs); i++)
+            if (path_beneath(rest + 1, places_of_refs[i]))
+                return true;
+    }
+    return false;
+}
+
+void commits_find(struct planning *planning, const char *repository)
+{
+    struct store *store = &planning->source->store;
+    struct restoration *found = &planning->found;
+    const struct choice *choice = planning->choice;
+    const char *tree = choice->first->tree, *scratch = link_to_real(store, repository);
+    struct commits now = read_commits(store, scratch, repository), after = {0};
+    struct commits before = saved_commits(store, tree, repository);
+    if (choice->last->after && !planning->source->query->number)
+        after = saved_commits(store, choice->last->after, repository);
+    if (now.is_unread || before.is_unread || has_link(planning, repository)) {
+        struct entry refs = {path_join(store->arena, repository, "refs"), SKIP_UNREADABLE};
+        entries_add(store->arena, &found->lacking, refs);
+        before.count = 0;
+    }
+    struct entries objects = lost_objects(store, tree, repository);
+    bool needs_objects = false;
+    for (struct lost_commit *each = before.items; each < before.items + before.count; each++) {
+        if (find(after, each->ref, each->object) || !name_if_lost(planning, scratch, now, each))
+            continue;
+        ARENA_PUSH(store->arena, found->commits, found->commit_count, *each);
+        needs_objects = needs_objects || (objects.count && !is_whole(store, scratch, each->object));
+    }
+    char *const *check_all = GIT_WORDS("-C", scratch, "rev-list", "--objects", "--quiet", "--all");
+    if (objects.count && (needs_objects || !git_try(store, check_all, NULL, NULL)))
+        for (size_t i = 0; i < objects.count; i++)
+            entries_add(store->arena, &found->objects, objects.items[i]);
+    store_remove_folder(scratch);
+    store->error = NULL;
 }
 
 const char *commit_restore(struct store *store, const struct lost_commit *commit)
 {
-    if (!has_commit(store, commit))
-        return "git has since deleted its commit";
-    int error = commit->ref ? 0 : push_stash(store, commit);
-    error = error
-                ?: write_in(store, commit->repository, commit->ref ?: "refs/stash",
-                            arena_format(store->arena, "%s\n", commit->object));
-    return error ? strerror(error) : NULL;
+    const char *scratch = link_to_real(store, commit->repository), *problem = NULL;
+    const char *logs = path_join(store->arena, commit->repository, "logs/refs");
+    bool has_files = !path_is_present(path_join(store->arena, scratch, "reftable/"));
+    if (commit->message && has_files)
+        sys_close(store_open_folder(store, logs, true));
+    char *const *argv =
+        commit->message
+            ? GIT_WORDS("-C", scratch, "update-ref", "--create-reflog", "-m",
+                        *commit->message ? commit->message : "restored", STASH, commit->object)
+            : GIT_WORDS("-C", scratch, "update-ref", commit->ref, commit->object, "");
+    if (!store->error && !is_whole(store, scratch, commit->object))
+        problem = "git has since deleted its commit";
+    else if (git_start(store, argv))
+        git_finish(store, &(size_t){0});
+    problem = problem ?: store->error;
+    store->error = NULL;
+    store_remove_folder(scratch);
+    return problem;
 }

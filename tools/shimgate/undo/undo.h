@@ -1,49 +1,61 @@
 /* Inner: what shimgate undo is to restore, and doing so. */
 #pragma once
 
-#include <sys/types.h>
+#include "tools/shimgate/undo/sources.h"
 
-#include "tools/checkpoint/catalogue.h"
+/* Changes to take back, or to show. */
+struct choice {
+    const struct checkpoint *first, *last; /* the oldest and the newest that they come from */
+    struct changes changes;
+    bool has_versions_between; /* of a file that changed more than once */
+};
 
 /* A branch, tag or stash entry that its repository has lost. */
 struct lost_commit {
     const char *repository; /* as a path in the checkpoint */
     const char *object;
-    const char *ref;   /* the name that it gets; NULL for a stash entry */
-    const char *moved; /* the name that it had, if that now means another commit */
-    const char *log;   /* of a stash entry: its line in the log, after the two commits */
+    const char *ref;     /* the name that it gets */
+    const char *moved;   /* the name that it had, if that is taken now */
+    const char *message; /* only of a stash entry */
 };
 
 struct restoration {
-    struct entries files;   /* each folder comes before what is in it */
-    struct entries objects; /* of repositories, which the commits may need */
-    struct entries skipped; /* what the checkpoint does not hold */
+    struct entries files;    /* each folder comes before what is in it */
+    struct entries removals; /* likewise */
+    struct entries objects;  /* of repositories, which their commits need */
+    struct entries lacking;  /* what the checkpoint does not hold */
+    struct entries spared;   /* what has changed again since */
     struct lost_commit *commits;
     size_t commit_count;
 };
 
-struct comparison {
-    struct store *store;
-    uint64_t number;
-    struct entries saved, present;
-    char *const *paths; /* from the workspace; empty for all */
+struct planning {
+    struct source *source;
+    const struct choice *choice;
+    struct entries present;
+    bool is_exact;
+    struct restoration found;
 };
 
-/* changes.c */
-struct restoration changes_find(const struct comparison *comparison);
-/* Whether the entry is at or beneath one of the paths, or there are none. */
-bool is_chosen(char *const *paths, const char *path);
+/* choose.c. Each gives a choice with no checkpoint if there is none, and then sets the store's
+ * error if the query was a mistake. With `is_exact`, a file has the text that it had before the
+ * step, even if the step went on to delete a later one. */
+struct choice choose_since(struct source *source, const struct checkpoint *checkpoint);
+struct choice choose_numbered(struct source *source, bool with_later);
+struct choice choose_call(struct source *source, bool is_exact);
+struct choice choose_latest(struct source *source, struct entries present, bool is_exact);
+
+/* plan.c */
+struct restoration plan_restoration(struct source *source, const struct choice *choice,
+                                    struct entries present, bool is_exact);
+bool restoration_is_empty(const struct restoration *restoration);
 /* Where a path of a checkpoint lies; NULL for one in a $REPOSITORY that is no more. */
 const char *undo_locate(const struct store *store, const char *path);
 
 /* commits.c: adds what a repository that still exists has lost. */
-void commits_find(const struct comparison *comparison, const char *repository,
-                  struct restoration *restoration);
+void commits_find(struct planning *planning, const char *repository);
 /* Returns what went wrong, or NULL. */
 const char *commit_restore(struct store *store, const struct lost_commit *commit);
 
 /* restore.c: saves what it would overwrite, then restores. Returns how many things it could not. */
-size_t restore(struct store *store, const struct restoration *restoration, const char *command);
-/* Replaces a file whole or not at all, by way of `temporary` beside it. Returns an errno. */
-int restore_file(int folder, const char *name, const char *temporary, mode_t mode,
-                 struct text content);
+size_t restore(struct source *source, const struct restoration *restoration, const char *command);

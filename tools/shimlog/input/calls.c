@@ -97,6 +97,8 @@ void call_add_event(struct text *text, const struct record *record)
     size_t start = text->length;
     text_add_visible(text, record->detail ?: "");
     cut_to_width(text, start, EVENT_WIDTH);
+    if (record->type == RECORD_CHECKPOINT && same_text(record->via, "keeper"))
+        return;
     text_add(text, ": ");
     add_short_command(text, record, EVENT_WIDTH);
 }
