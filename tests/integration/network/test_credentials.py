@@ -61,6 +61,7 @@ def test_no_record_or_checkpoint_holds_it_and_no_file_holds_a_key(start, user, h
     assert hosts.logins() == [BEARER]
     session(f"/bin/echo {TOKEN}")
     user.ended_calls()
+    user.bare(user.shimgate, "undo", "--list")  # which waits until the store is at rest
     files = [path for path in user.ring.parent.rglob("*") if path.is_file()]
     assert any(path.suffix == ".pem" for path in files)
     for path in files:
