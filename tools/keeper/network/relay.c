@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "policy/base/arena.h"
 #include "policy/base/sys.h"
 #include "tools/keeper/loop.h"
 #include "tools/keeper/network/sockets.h"
@@ -72,17 +71,21 @@ static enum flow_state move_chunk(struct flow *flow)
     return FLOW_MOVING;
 }
 
+static void close_flow(const struct flow *flow, bool has_failed)
+{
+    if (has_failed)
+        set_resetting(flow->to, true);
+    sys_close(flow->to);
+}
+
 static void end_relay(struct relay *relay, bool has_failed)
 {
-    struct flow *flows[] = {&relay->upload, &relay->download};
-    for (size_t i = 0; i < COUNT_OF(flows); i++)
-        if (flows[i]->event)
-            event_free(flows[i]->event);
-    for (size_t i = 0; i < COUNT_OF(flows); i++) {
-        if (has_failed)
-            set_resetting(flows[i]->to, true);
-        sys_close(flows[i]->to);
-    }
+    if (relay->upload.event)
+        event_free(relay->upload.event);
+    if (relay->download.event)
+        event_free(relay->download.event);
+    close_flow(&relay->upload, has_failed);
+    close_flow(&relay->download, has_failed);
     if (relay->upload.state != FLOW_ENDED)
         loop_release(HOLD_UNTIL_SENT);
     free(relay);
