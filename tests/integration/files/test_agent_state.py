@@ -141,3 +141,14 @@ def test_a_stored_list_still_opens(box, start):
     stored.write_text((DATA / "seen-1").read_text().replace("/FILE", str(settings)))
     shown = box.bare(box.shimgate, "trust", input="n\n").stdout
     assert "    false\n" in shown and "    true\n" not in shown
+
+
+def test_it_can_update_itself(box, start):
+    """As Claude Code's own installer does."""
+    version, link = box.home / ".local/share/claude/versions/2", box.home / ".local/bin/claude"
+    agent = start("raw", name="claude").connected()
+    folders = [*reversed(version.parents[:4]), link.parent]
+    assert [agent("mkdir", folder) for folder in folders] == [0] * 5
+    assert [agent("write", version, "new"), agent("symlink", version, f"{link}.tmp.1"),
+            agent("rename", f"{link}.tmp.1", link)] == [0] * 3
+    assert link.read_text() == "new" and agent("write", link.with_name("git"), "x") == EACCES
