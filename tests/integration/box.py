@@ -138,8 +138,9 @@ class Box:
         return [json.loads(line) for line in listing.splitlines()]
 
     def records(self):
-        """Without the ends and the files, which the keeper writes in its own time."""
-        return [record for record in self.listed() if record["type"] not in ("end", "file")]
+        """Without those that the keeper writes in its own time."""
+        return [record for record in self.listed()
+                if record["type"] not in ("end", "file", "checkpoint")]
 
     def ended_calls(self):
         """As `shimlog calls` has them, once the keeper has recorded each one's end."""

@@ -122,7 +122,7 @@ static void walk(struct comparison *comparison, const char *folder, const char *
     }
     while (old.name || new.name) {
         int order = order_of(&old, &new);
-        if (order || memcmp(old.object, new.object, RAW_NAME) != 0)
+        if (order || !old.name || !new.name || memcmp(old.object, new.object, RAW_NAME) != 0)
             take(comparison, folder, order <= 0 ? &old : NULL, order >= 0 ? &new : NULL);
         if (order <= 0)
             advance(&old);

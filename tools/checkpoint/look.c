@@ -108,7 +108,8 @@ static uint32_t tag_of(const struct look *look, int fd, const char *name, const 
 
 static const char *name_on_disk(const struct look *look, const struct node *item)
 {
-    return equal(item->name, REPOSITORY_PATH) ? look->store->guard->session.repository : item->name;
+    const char *repository = look->store->guard->session.repository ?: "";
+    return equal(item->name, REPOSITORY_PATH) ? repository : item->name;
 }
 
 /* `fd` is negative if its folder is gone. Returns whether the file has other names. */
@@ -117,8 +118,7 @@ static bool examine(struct look *look, int fd, struct node *item)
     struct statx status = {0};
     const char *name = name_on_disk(look, item);
     int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
-    if (fd >= 0 && name && statx(fd, name, flags, STATX_BASIC_STATS, &status) != 0 &&
-        errno != ENOENT)
+    if (fd >= 0 && statx(fd, name, flags, STATX_BASIC_STATS, &status) != 0 && errno != ENOENT)
         return false;
     uint32_t tag = tag_of(look, fd, name, item, &status);
     uint64_t stamp = picture_stamp(&status);

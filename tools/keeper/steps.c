@@ -267,7 +267,7 @@ static void end_step(struct arena *arena, void *context)
 {
     struct step *step = context;
     pthread_mutex_lock(&copying);
-    if (step == present_step())
+    if (step->number == (present_step() ?: &steps.edit)->number)
         save(arena, heading_of(arena, step));
     DL_DELETE(steps.running, step);
     take_links_back(arena);

@@ -66,7 +66,7 @@ def listed(box):
 def checkpoints(box):
     """Their records, once all that has happened is stored."""
     undo(box, "--list")
-    return [record for record in box.records() if record["type"] == "checkpoint"]
+    return box.listed("--type", "checkpoint")
 
 
 def failures(box):

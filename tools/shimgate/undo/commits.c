@@ -60,7 +60,7 @@ static void copy_into(struct store *store, const char *scratch, const char *repo
 {
     int root = open(scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for (const struct entry *each = entries.items; each < entries.items + entries.count; each++) {
-        size_t size;
+        size_t size = 0;
         const char *content = S_ISREG(each->tag) ? git_object(store, each->object, &size) : NULL;
         int folder =
             content ? entry_open_folder(root, each->path + strlen(repository) + 1, true) : -1;
