@@ -195,12 +195,14 @@ enum statement_kind {
 };
 
 /* The value of CLAUSE_NAMES: what the keys in a program's settings hold. */
-#define NAMED_KINDS "hooks servers variables folder mirrors remotes models state login start-up"
+#define NAMED_KINDS                                                                                \
+    "hooks servers variables folder plugin mirrors remotes models state login start-up"
 enum named_kind {
     NAMES_HOOKS,
     NAMES_SERVERS,
     NAMES_VARIABLES,
     NAMES_FOLDER, /* not keys, but variables that the agent replaces with its folder */
+    NAMES_PLUGIN, /* likewise, with the folder that a pattern's last star stands for */
     NAMES_MIRRORS,
     NAMES_REMOTES,
     NAMES_MODELS, /* the URLs at which an agent is set to find its model */

@@ -6,6 +6,7 @@
 #include "policy/base/vector.h"
 #include "policy/files/compare.h"
 #include "policy/judge/rules.h"
+#include "policy/judge/wrapper.h"
 #include "policy/shell/invocation.h"
 
 static struct program *identify_word(const struct judge *judge, const struct shell_word *word)
@@ -203,11 +204,13 @@ void become_agent(const struct judge *judge, const struct command *command,
     child->baseline = variable_baseline(judge, command->envp);
     /* A helper that stands in for the agent, such as its sandbox, does not become $AGENT. */
     const char *installed = (script ? script : chain->programs[0])->invocations->path;
-    if (caller->role != ROLE_AGENT || is_packaged(caller, last->invocations->path)) {
+    bool is_new = caller->role != ROLE_AGENT ||
+                  wrapper_names_agent(judge, &decision->own_marks, &caller->marks);
+    if (is_new || is_packaged(caller, last->invocations->path)) {
         child->agent = last->invocations->path;
         child->script = script || chain->count > 1 ? installed : NULL;
     }
-    if (installed && (caller->role != ROLE_AGENT || !child->agent_root))
+    if (installed && (is_new || !child->agent_root))
         note_installation(judge, installed, child);
     if (script)
         collect_marks(judge, script->invocations, &child->marks);

@@ -6,6 +6,7 @@
 #include "policy/judge/agent.h"
 #include "policy/judge/rules.h"
 #include "policy/judge/standing.h"
+#include "policy/judge/sub_agent.h"
 #include "policy/judge/wrapper.h"
 #include "policy/shell/invocation.h"
 
@@ -223,13 +224,16 @@ static void judge_as_command(const struct judge *judge, const struct command *co
         loads_code |= apply_variable_rules(judge, program_invocation(chain->programs[link]),
                                            command->envp, decision);
     describe_child(judge, chain, loads_code, decision);
-    /* What the agent sets for its shell is its own doing, as Claude Code's settings for git are. */
-    if (caller->role == ROLE_AGENT && !(caller->flags & LINEAGE_SHELL) && !judge->from_text &&
-        (decision->child.flags & LINEAGE_SHELL) && !loads_code)
+    /* What the agent sets for its shell is its own doing, as Claude Code's settings for git are.
+     * A sub-agent's settings are the model's. */
+    bool sets_own_variables =
+        caller->role == ROLE_AGENT && !(caller->flags & (LINEAGE_SHELL | LINEAGE_SUB_AGENT));
+    if (sets_own_variables && !judge->from_text && (decision->child.flags & LINEAGE_SHELL) &&
+        !loads_code)
         decision->child.baseline = variable_baseline(judge, command->envp);
-    if (caller->role == ROLE_AGENT &&
-        !(decision->child.flags & (LINEAGE_PROJECT | LINEAGE_SERVING)))
-        wrapper_choose(judge, decision);
+    bool acts_for_agent = caller->role == ROLE_AGENT || (caller->flags & LINEAGE_RELAYS);
+    if (acts_for_agent && !(decision->child.flags & (LINEAGE_PROJECT | LINEAGE_SERVING)))
+        wrapper_choose(judge, command, decision);
     apply_settings(judge, command, chain, decision);
     apply_allowlist(judge, command, chain, permissions, decision);
     /* Only as they leave the agent, since what a command sets for itself is no secret from it. */
@@ -262,6 +266,12 @@ struct decision *judge_command(const struct judge *judge, const struct command *
         become_users(judge, command, &chain, &standing, decision);
         return decision;
     }
+    if (!launching && !standing.is_projects && starts_sub_agent(judge, decision)) {
+        judge_as_command(judge, command, &chain, permissions, decision);
+        become_sub_agent(judge, command, &chain, decision);
+        apply_approved_rules(judge, decision);
+        return decision;
+    }
     bool is_own = launching || granted || (role_is_agent(caller) && is_relaunch(judge, &chain));
     bool is_copy = !is_own && starts_own_copy(judge, &chain);
     is_own |= is_copy && copy_may_be_agent(judge, &chain, permissions->allowed == YES);
@@ -270,6 +280,10 @@ struct decision *judge_command(const struct judge *judge, const struct command *
         describe_child(judge, &chain, false, decision);
         become_agent(judge, command, &chain, launching, decision);
         apply_denials(judge, command, &chain, decision);
+        if (granted)
+            refuse_changed_agent(judge, &chain, decision);
+        if (judge->caller->flags & LINEAGE_SUB_AGENT)
+            stay_sub_agent(judge, command, &chain, decision);
     } else {
         decision->child.flags |= (standing.is_projects ? LINEAGE_PROJECT : 0) |
                                  (standing.is_serving ? LINEAGE_SERVING : 0);
@@ -278,6 +292,8 @@ struct decision *judge_command(const struct judge *judge, const struct command *
         decision->child.flags |= is_copy ? LINEAGE_AGENTS_COPY : 0;
         for (size_t link = 0; standing.needs_no_rule && link < chain.count; link++)
             permissions[link].allowed = YES;
+        if (is_agent_in_vain(judge, permissions->rule, decision))
+            *permissions = (struct permission){.allowed = NO};
         judge_as_command(judge, command, &chain, permissions, decision);
     }
     apply_approved_rules(judge, decision);

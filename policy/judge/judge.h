@@ -41,6 +41,8 @@ struct session {
     uint64_t saved_before;       /* the size of the list of saved rules as the session began */
     uint32_t first_pid;          /* the process that began the session, */
     uint64_t first_start;        /* and when it started, in clock ticks */
+    uint64_t began;              /* the time of day, in nanoseconds */
+    const char *baseline;        /* of the first agent: see struct lineage */
     const char *ssh_agent;       /* the socket that SSH_AUTH_SOCK names, or NULL */
     const char *mirrors;         /* the destinations that the user's installers are set to use */
     const char *remotes;         /* those of the repository's remotes */
@@ -82,6 +84,8 @@ enum lineage_flag {
     LINEAGE_DECLARED = 1 << 14,  /* to the keeper: see shim/keeper/protocol.h */
     LINEAGE_JUDGES_OPENS = 1 << 15, /* rules that say `when-opened` apply to it */
     LINEAGE_LAUNCHED = 1 << 20,     /* a hook or server that a launcher such as npx has fetched */
+    LINEAGE_RELAYS = 1 << 21,       /* a shell or wrapper that starts calls for the agent */
+    LINEAGE_SUB_AGENT = 1 << 22,    /* an agent whose arguments and variables a model chose */
 };
 
 enum confine_network {
@@ -196,9 +200,9 @@ struct command {
 
 /* The model's own command within a shell's string. */
 struct model_command {
-    const char *string;
-    const char *text;  /* NULL if the shell is not running a call */
-    size_t start, end; /* the part of `string` that is not the agent's wrapper */
+    const char *string; /* NULL if the call is a program with no string */
+    const char *text;   /* NULL if the shell is not running a call */
+    size_t start, end;  /* the part of `string` that is not the agent's wrapper; may be empty */
 };
 
 struct decision {
@@ -231,6 +235,8 @@ struct decision {
     bool names_discards;    /* its words say so, and it is no mere possibility */
     bool discards_in_place; /* it writes over them, so that another link would not keep them */
     struct model_command model;
+    bool may_be_call;              /* it is one if a model has spoken, and it is no housekeeping */
+    bool is_agents_choice;         /* a rule with `from` says `grant agent` */
     struct invocation *invocation; /* how its arguments were read */
     struct invocation *subject;    /* for a script, the script's; else the same */
 };
@@ -287,6 +293,9 @@ static inline bool commands_can_write(const struct judge *judge, const char *pat
 {
     return path_is_writable(judge, path, BY_ANY_RULE);
 }
+
+/* Whether a file, or a folder or anything in it, has changed since the session began. */
+bool changed_in_session(const struct judge *judge, const char *path);
 
 /* Whether a bare name in an allow rule can match a file directly in this resolved folder. */
 bool session_trusts(const struct session *session, const char *folder);

@@ -5,7 +5,12 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/files/descriptor.h"
+#include "policy/files/listing.h"
 #include "policy/judge/arguments.h"
+
+enum {
+    DEEPEST_FOLDER = 24
+};
 
 static bool is_harmless_device(const struct judge *judge, const char *path)
 {
@@ -83,6 +88,34 @@ bool path_is_writable(const struct judge *judge, const char *path, enum writers 
             some_rule_grants(judge, slot - 1, writers))
             return true;
     return false;
+}
+
+/* No command can set a file's time of change back. What cannot be read counts as changed. */
+static bool has_changed(const struct judge *judge, const char *path, unsigned depth)
+{
+    struct arena *arena = judge->arena, mark = *arena;
+    struct statx status;
+    if (depth == DEEPEST_FOLDER || sys_stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, &status) != 0)
+        return true;
+    uint64_t time = (uint64_t)status.stx_ctime.tv_sec * 1000000000 + status.stx_ctime.tv_nsec;
+    bool is_changed = time > judge->session->began;
+    if (is_changed || !S_ISDIR(status.stx_mode))
+        return is_changed;
+    struct folder_listing listing = {.arena = arena,
+                                     .fd = sys_open(path, O_RDONLY | O_DIRECTORY, 0)};
+    is_changed = listing.fd < 0;
+    for (const struct folder_entry *entry; !is_changed && (entry = folder_next(&listing));)
+        if (!equal(entry->name, ".") && !equal(entry->name, ".."))
+            is_changed = has_changed(judge, path_join(arena, path, entry->name), depth + 1);
+    sys_close(listing.fd);
+    arena_rewind(arena, mark);
+    return is_changed;
+}
+
+bool changed_in_session(const struct judge *judge, const char *path)
+{
+    return judge->session->began &&
+           has_changed(judge, path_locate(judge->arena, &judge->viewpoint, path), 0);
 }
 
 bool is_system_path(const struct judge *judge, const char *path)

@@ -156,8 +156,11 @@ static bool take_alias(const struct judge *judge, struct program *program,
         const struct word *words = follow(&clause->words);
         if (clause->kind != CLAUSE_APPLET || !equal(word_text(&words[0]), claimed))
             continue;
-        program->trusted |= path && !path_beneath(path, judge->session->workspace) &&
-                            ((agent && equal(path, agent)) || is_packaged(judge->caller, path));
+        bool is_agents_file = path && agent && equal(path, agent);
+        if (path_beneath(path, judge->session->workspace))
+            program->trusted |= is_agents_file && !changed_in_session(judge, path);
+        else
+            program->trusted |= is_agents_file || (path && is_packaged(judge->caller, path));
         program->invocations->path = NULL;
         rename_invocation(judge, program, word_text(&words[1]));
         return true;

@@ -16,7 +16,7 @@ bool rule_test_takes(const struct judge *judge, enum certainty matches)
     return judge->rule_test;
 }
 
-static bool has_mark(const struct slots *marks, const struct clause *clause)
+bool has_mark(const struct slots *marks, const struct clause *clause)
 {
     FOR_EACH_WORD (word, clause)
         if (slots_has(marks, word->slot))
@@ -304,6 +304,11 @@ static void take_grants(const struct judge *judge, const struct statement *rule,
     }
     struct lineage *child = &decision->child;
     grants_merge(&child->grants, &grants);
+    bool has_from = statement_clause(rule, CLAUSE_FROM);
+    decision->is_agents_choice |= (grants.flags & GRANT_AGENT) && has_from;
+    /* What an agent is granted as a sub-agent, such as its key, is not for its commands. */
+    if ((grants.flags & GRANT_AGENT) && !has_from && !statement_clause(rule, CLAUSE_INHERIT))
+        return;
     if (statement_clause(rule, CLAUSE_INHERIT))
         grants_merge(&child->inherited, &grants);
     /* The variable stays in the environment, so its grant has to stay too. */

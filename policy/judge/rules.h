@@ -13,6 +13,7 @@ struct permission {
 };
 
 /* rules.c */
+bool has_mark(const struct slots *marks, const struct clause *clause);
 void apply_permitting_rules(const struct judge *judge, const struct invocation *invocation,
                             struct permission *permission, struct decision *decision);
 void apply_denying_rules(const struct judge *judge, const struct invocation *invocation,

@@ -49,8 +49,7 @@ bool setup_runs_code_in(const struct judge *judge, const char *place, const char
     return false;
 }
 
-/* An agent that runs hooks just as it runs the model's commands marks those with a variable. */
-static bool is_marked_as_call(const struct statement *rule, char *const *envp)
+bool is_marked_as_call(const struct statement *rule, char *const *envp)
 {
     const struct clause *marks = statement_clause(rule, CLAUSE_WITHOUT);
     for (size_t i = 0; marks && i < marks->count; i++)
@@ -89,8 +88,12 @@ static struct standing as_named(const struct judge *judge, const struct command 
     size_t count = command->count;
     if (!judge->session->setup || !count)
         return standing;
-    if (chain->programs[0]->is_shell && count == 3 && equal(words[1].text, "-c"))
-        look_up(judge, command, key_of(arena, SETUP_STRING, words[2].text, NULL, 0), &standing);
+    size_t option = 1;
+    while (option < count && is_one_of(words[option].text, "--norc --noprofile"))
+        option++;
+    if (chain->programs[0]->is_shell && count == option + 2 && equal(words[option].text, "-c"))
+        look_up(judge, command, key_of(arena, SETUP_STRING, words[option + 1].text, NULL, 0),
+                &standing);
     look_up(judge, command, key_of(arena, SETUP_ARGV, words->text, words + 1, count - 1),
             &standing);
     if (count > 1)

@@ -14,6 +14,9 @@ struct standing {
 struct standing setup_standing(const struct judge *judge, const struct command *command,
                                const struct chain *chain);
 
+/* An agent that runs hooks just as it runs the model's commands marks those with a variable. */
+bool is_marked_as_call(const struct statement *rule, char *const *envp);
+
 void become_users(const struct judge *judge, const struct command *command,
                   const struct chain *chain, const struct standing *standing,
                   struct decision *decision);

@@ -4,64 +4,167 @@
 
 #include "policy/base/text.h"
 #include "policy/judge/rules.h"
+#include "policy/judge/standing.h"
+#include "policy/judge/unwrap.h"
 #include "policy/shell/invocation.h"
 
-void wrapper_choose(const struct judge *judge, struct decision *decision)
+enum {
+    LARGEST_SCRIPT_SHOWN = 8 << 10
+};
+
+static struct candidates wrapper_rules(const struct judge *judge)
 {
-    bool has_string = decision_shell_string(decision), is_known = false;
-    /* A shell with no string may be reading the model's commands from its input. */
-    if (!has_string && (decision->child.flags & LINEAGE_SHELL) && !decision->is_script)
-        return;
-    const struct invocation *invocation = decision->invocation;
-    const struct statement *first = NULL;
-    struct candidates rules = policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_WRAPPER);
+    return policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_WRAPPER);
+}
+
+static enum wrapper_form form_of(const struct statement *rule)
+{
+    return statement_clause(rule, CLAUSE_LITERALS)->value;
+}
+
+struct choice {
+    const struct statement *rule; /* may be NULL */
+    bool is_known;                /* some rule is for this very agent */
+};
+
+/* A rule is about a program with no string only if it names that with `for`. */
+static struct choice choose_rule(const struct judge *judge, const struct invocation *invocation,
+                                 bool has_string)
+{
+    struct choice choice = {0};
+    struct candidates rules = wrapper_rules(judge);
     for (size_t i = 0; i < rules.count; i++) {
         const struct statement *rule = rules.statements[i];
         if (!rule_is_in_scope(judge, rule, invocation))
             continue;
-        is_known |= !!statement_clause(rule, CLAUSE_FROM);
-        if (has_string && statement_precedes(rule, first) &&
+        choice.is_known |= !!statement_clause(rule, CLAUSE_FROM);
+        if ((has_string || statement_clause(rule, CLAUSE_FOR)) &&
+            statement_precedes(rule, choice.rule) &&
             rule_patterns_hold(judge, rule, invocation->words, invocation->count) == YES)
-            first = rule;
+            choice.rule = rule;
     }
-    if (!has_string || (first && statement_clause(first, CLAUSE_LITERALS)->value == WRAPPER_NONE)) {
-        if (is_known && decision->child.role == ROLE_COMMAND)
-            decision->child.flags |= LINEAGE_HOUSEKEEPING;
+    return choice;
+}
+
+/* As in "setsid bash -c TEXT". */
+static bool wraps_shell(const struct decision *decision)
+{
+    const struct invocation *invocation = decision->invocation;
+    if (!invocation->wraps || !(decision->child.flags & LINEAGE_TRANSPARENT) || decision->is_script)
+        return false;
+    for (size_t i = 0; i < invocation->count; i++)
+        if (is_one_of(path_name(invocation->words[i].text), "sh bash dash zsh ksh"))
+            return true;
+    return false;
+}
+
+/* An agent gives its hooks a variable that holds its folder. */
+static bool is_started_as_hook(const struct judge *judge, char *const *envp)
+{
+    struct candidates rules =
+        policy_rules_of_kind(judge->arena, &judge->policy, STATEMENT_SETTINGS);
+    for (size_t i = 0; i < rules.count; i++) {
+        FOR_EACH_CLAUSE (names, rules.statements[i]) {
+            if (names->kind == CLAUSE_NAMES && names->value == NAMES_FOLDER &&
+                environment_value(envp, word_text(follow(&names->words))) &&
+                rule_is_in_scope(judge, rules.statements[i], NULL) &&
+                !is_marked_as_call(rules.statements[i], envp))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void choose_for_program(const struct judge *judge, struct choice choice, char *const *envp,
+                               struct decision *decision)
+{
+    const struct lineage *caller = judge->caller;
+    bool is_none = choice.rule && form_of(choice.rule) == WRAPPER_NONE;
+    bool is_named = choice.rule && statement_clause(choice.rule, CLAUSE_FROM);
+    if (choice.is_known && (is_none || !is_named))
+        decision->child.flags |=
+            is_started_as_hook(judge, envp) ? LINEAGE_PROJECT : LINEAGE_HOUSEKEEPING;
+    else if (wraps_shell(decision))
+        decision->child.flags |= LINEAGE_RELAYS;
+    else if (caller->role == ROLE_AGENT)
+        decision->may_be_call = !is_none && !(caller->flags & LINEAGE_SHELL);
+    else /* A shell that reads its input starts nothing for the agent itself. */
+        decision->may_be_call = !is_none || !judge->in_place;
+}
+
+void wrapper_choose(const struct judge *judge, const struct command *command,
+                    struct decision *decision)
+{
+    struct lineage *child = &decision->child;
+    const struct invocation *invocation = decision->invocation;
+    struct shell_invocation shell = {0};
+    bool is_shell = (child->flags & LINEAGE_SHELL) && !decision->is_script;
+    if (is_shell)
+        shell = shell_invocation(invocation->words, invocation->count);
+    if (is_shell && !shell.string && !shell.script) {
+        child->flags |= LINEAGE_RELAYS;
         return;
     }
+    struct choice choice = choose_rule(judge, invocation, shell.string);
+    if (!shell.string) {
+        choose_for_program(judge, choice, command->envp, decision);
+        return;
+    }
+    if (choice.rule && form_of(choice.rule) == WRAPPER_NONE) {
+        child->flags |= choice.is_known ? LINEAGE_HOUSEKEEPING : 0;
+        return;
+    }
+    struct lineage as_call = {.flags = LINEAGE_CALL,
+                              .dialect = child->dialect,
+                              .wrapper = statement_reference(choice.rule)};
+    struct model_command model =
+        wrapper_find_command(judge, &as_call, shell.string, shell.count_from_string, command->envp);
+    if (model.text == model.string && is_started_as_hook(judge, command->envp)) {
+        child->flags |= LINEAGE_PROJECT;
+        return;
+    }
+    child->flags |= model.text ? LINEAGE_CALL : LINEAGE_RELAYS;
+    child->wrapper = as_call.wrapper;
+    decision->model = model;
+}
+
+/* Some agents put the model's command into a script in the temp folder. Returns it, or NULL. */
+static const char *text_of_script(const struct judge *judge, const struct decision *decision)
+{
+    const struct invocation *invocation = decision->invocation;
+    if (!(decision->child.flags & LINEAGE_SHELL) || judge->caller->role != ROLE_AGENT)
+        return NULL;
+    const struct shell_word *script = shell_invocation(invocation->words, invocation->count).script;
+    if (!script || script != &invocation->words[invocation->count - 1])
+        return NULL;
+    const char *path =
+        path_resolve(judge->arena, &judge->viewpoint, script->text, FOLLOW_LAST).path;
+    if (!path || !after_anchor(judge, ANCHOR_TEMP, path) ||
+        path_beneath(path, judge->session->workspace))
+        return NULL;
+    char *text =
+        path_read_regular_file(judge->arena, path_locate(judge->arena, &judge->viewpoint, path),
+                               LARGEST_SCRIPT_SHOWN, &(size_t){0});
+    if (text && starts_with(text, "#!"))
+        text += strcspn(text, "\n");
+    if (!text || !*(text += strspn(text, "\n")))
+        return NULL;
+    if (ends_with(text, "\n"))
+        text[strlen(text) - 1] = '\0';
+    struct shell_text shell = {.string = text, .dialect = decision->child.dialect};
+    return unwrap_unknown(judge, &shell).text;
+}
+
+void wrapper_make_call(const struct judge *judge, const struct command *command,
+                       struct decision *decision)
+{
+    struct text words = {.arena = judge->arena};
+    for (size_t i = 0; i < command->count; i++) {
+        text_add(&words, i ? " " : "");
+        text_add_quoted(&words, command->words[i].text);
+    }
     decision->child.flags |= LINEAGE_CALL;
-    decision->child.wrapper = statement_reference(first);
-    decision->model =
-        wrapper_find_command(judge, &decision->child, decision_shell_string(decision));
-}
-
-static bool evaluates(const struct shell_command *command)
-{
-    return command->word_count > 1 && is_one_of(command->words[0].text, "eval exec");
-}
-
-/* The text in `eval TEXT` or `exec SHELL -c TEXT`, or NULL. */
-static const char *evaluated_text(const struct shell_command *command)
-{
-    const struct shell_word *words = command->words;
-    const struct shell_word *text =
-        equal(words[0].text, "exec") ? shell_invocation(words + 2, command->word_count - 2).string
-        : command->word_count == 2   ? &words[1]
-                                     : NULL;
-    return text && !(text->flags & WORD_DYNAMIC) ? text->text : NULL;
-}
-
-static void find_evaluated(struct arena *arena, enum shell_dialect dialect,
-                           struct model_command *found)
-{
-    struct shell_script script =
-        shell_read_on_own_stack(arena, &(struct shell_source){found->text, found->end, dialect});
-    const struct shell_command *last = NULL;
-    for (const struct shell_command *command = script.commands; command; command = command->next)
-        last = evaluates(command) ? command : last;
-    const char *text = last && script.status == SHELL_OK ? evaluated_text(last) : NULL;
-    if (text)
-        *found = (struct model_command){found->string, text, last->offset, last->offset + 1};
+    decision->model.text = text_of_script(judge, decision) ?: text_string(&words);
 }
 
 /* The first opening and the last closing are the wrapper's, whatever the model puts between. */
@@ -79,15 +182,41 @@ static void find_between(struct arena *arena, const struct word *marks, struct m
 }
 
 struct model_command wrapper_find_command(const struct judge *judge, const struct lineage *shell,
-                                          const char *string)
+                                          const struct shell_word *words, size_t count,
+                                          char *const *envp)
 {
-    struct model_command found = {string, shell->flags & LINEAGE_CALL ? string : NULL, 0,
-                                  strlen(string)};
+    struct shell_text text = {.string = words->text,
+                              .dialect = shell->dialect,
+                              .parameters = words + 1,
+                              .parameter_count = count - 1,
+                              .envp = envp};
+    struct model_command found = {.string = text.string};
+    if (shell->flags & LINEAGE_RELAYS)
+        return found;
+    found.end = strlen(text.string);
+    if (!(shell->flags & LINEAGE_CALL))
+        return found;
     const struct statement *rule = policy_statement(&judge->policy, shell->wrapper);
-    const struct clause *form = rule && found.text ? statement_clause(rule, CLAUSE_LITERALS) : NULL;
-    if (form && form->value == WRAPPER_EVALUATED)
-        find_evaluated(judge->arena, shell->dialect, &found);
-    else if (form && form->value == WRAPPER_BETWEEN)
-        find_between(judge->arena, follow(&form->words), &found);
+    if (!rule)
+        return unwrap_unknown(judge, &text);
+    if (form_of(rule) == WRAPPER_EVALUATED)
+        return unwrap_evaluated(judge, &text);
+    found.text = text.string;
+    if (form_of(rule) == WRAPPER_BETWEEN)
+        find_between(judge->arena, follow(&statement_clause(rule, CLAUSE_LITERALS)->words), &found);
     return found;
+}
+
+bool wrapper_names_agent(const struct judge *judge, const struct slots *marks,
+                         const struct slots *others)
+{
+    if (memcmp(marks, &(struct slots){0}, sizeof *marks) == 0)
+        return false;
+    struct candidates rules = wrapper_rules(judge);
+    for (size_t i = 0; i < rules.count; i++) {
+        const struct clause *from = statement_clause(rules.statements[i], CLAUSE_FROM);
+        if (from && has_mark(marks, from) && !has_mark(others, from))
+            return true;
+    }
+    return false;
 }

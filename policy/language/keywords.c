@@ -78,7 +78,7 @@ static const struct keyword keywords[] = {
     {"operands", read_operands, CLAUSE_OPERANDS, COMMANDS},
     {"under", read_marks, CLAUSE_UNDER, RULES},
     {"not-under", read_marks, CLAUSE_NOT_UNDER, RULES},
-    {"from", read_marks, CLAUSE_FROM, COMMANDS | WRAPPERS | SETTINGS},
+    {"from", read_marks, CLAUSE_FROM, COMMANDS | VARIABLES | WRAPPERS | SETTINGS},
     {"holding", read_holding, CLAUSE_HOLDING, COMMANDS},
     {"fed-by", read_marks, CLAUSE_FED_BY, COMMANDS & ~ALLOWS},
     {"outside-workspace", read_bare_clause, CLAUSE_OUTSIDE_WORKSPACE, COMMANDS},

@@ -169,8 +169,8 @@ static void look_into_shell(struct launch launch, const struct decision *shell)
                          .kept = outer->kept};
     inner.judge.caller = launch.caller;
     launch.situation.ran = launch.situation.substituted = (struct slots){0};
-    walk_text(&inner, &launch.situation, shell->model.text ? shell->model : whole_text(text->text),
-              !started.string);
+    walk_text(&inner, &launch.situation,
+              shell->model.string ? shell->model : whole_text(text->text), !started.string);
     slots_merge(&launch.step->ran, &launch.situation.ran);
 }
 

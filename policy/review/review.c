@@ -257,10 +257,22 @@ void walk_text(struct walk *walk, struct situation *situation, struct model_comm
     functions_collect(walk, &script);
     refuse_fork_bomb(walk, &script);
     walk_commands(walk, &script, &model);
+    /* The wrapper evaluates a parameter or a variable. */
+    if (model.text && model.text != text && !model.end && walk_enter(walk)) {
+        walk_text(walk, situation, whole_text(model.text), true);
+        walk->depth--;
+    }
 }
 
 struct review review_text(const struct judge *judge, enum review_scope scope, const char *text,
                           char *const *envp)
+{
+    struct shell_word string = literal_word(text);
+    return review_string(judge, scope, &string, 1, envp);
+}
+
+struct review review_string(const struct judge *judge, enum review_scope scope,
+                            const struct shell_word *words, size_t count, char *const *envp)
 {
     struct review review = {.scope = scope};
     size_t kept = 0;
@@ -270,7 +282,8 @@ struct review review_text(const struct judge *judge, enum review_scope scope, co
     walk.judge.in_place = false;
     walk.strict = !(judge->caller->flags & LINEAGE_BENEATH_PROGRAM);
     bool is_script = scope == REVIEW_SUBSTITUTIONS;
-    review.model = is_script ? whole_text(text) : wrapper_find_command(judge, judge->caller, text);
+    review.model = is_script ? whole_text(words->text)
+                             : wrapper_find_command(judge, judge->caller, words, count, envp);
     walk_text(&walk, &situation, review.model, is_script);
     /* Uses are only counted, so one that is not granted could take another's. */
     if (review.wanted_grants & GRANT_PROCESS_SUBSTITUTION)

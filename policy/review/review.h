@@ -51,6 +51,10 @@ struct review {
 struct review review_text(const struct judge *judge, enum review_scope scope, const char *text,
                           char *const *envp);
 
+/* The same, for a shell's string and the words after it. */
+struct review review_string(const struct judge *judge, enum review_scope scope,
+                            const struct shell_word *words, size_t count, char *const *envp);
+
 /* A command that `judge->caller` would find on PATH and run, and all that it would run in turn. */
 struct review review_argv(const struct judge *judge, char *const *argv, char *const *envp);
 

@@ -29,6 +29,7 @@ struct shell_invocation shell_invocation(const struct shell_word *words, size_t 
     }
     /* An interactive shell ignores -n. */
     invocation.runs_nothing |= only_reads && !interactive;
+    invocation.count_from_string = at < count ? count - at : 0;
     if (at < count && has_string)
         invocation.string = &words[at];
     else if (at < count && !reads_input)

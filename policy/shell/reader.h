@@ -74,6 +74,7 @@ struct shell_command {
     struct shell_redirect *redirects;
     size_t word_count, assignment_count, redirect_count;
     size_t offset; /* where it starts in the text; within `...` or a here-document, near that */
+    size_t end;    /* likewise; 0 for one with no words of its own */
     unsigned process_substitutions; /* the caller's own; 0 from the reader */
 };
 

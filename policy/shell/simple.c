@@ -110,6 +110,7 @@ void sh_read_simple(struct parser *p)
     }
     if (!parts || sh_peek(p) == '(')
         sh_fail_unexpected(p);
+    command->end = (size_t)((p->in.place ?: p->in.at) - p->text);
     p->home_assigned |= may_assign_home(command);
     sh_list_command(p, node);
 }

@@ -88,7 +88,8 @@ static void refuse(struct job *job)
     static char *const no_words[] = {NULL};
     struct admission *admission = job->admission;
     char *const *argv = job->attempt->argv ?: no_words;
-    char *command = (char *)admission->decision->model.text;
+    const struct model_command *model = &admission->decision->model;
+    char *command = model->string ? (char *)model->text : NULL;
     admission->outcome = REFUSED;
     admission->refusal = guard_explain(job->arena, job->guard, admission->decision,
                                        command ? (char *[]){*argv, "-c", command, NULL} : argv);
@@ -121,8 +122,12 @@ static void ask_and_record(struct job *job)
                                   sys_error_text(-failure)));
     if (!is_stopped(job))
         return;
-    admission->exits =
-        job->attempt->caller == CALLER_SUPERVISOR && is_refused_for_string(admission->decision);
+    /* A shell inside the agent drops the message of a failed exec, but keeps what a call prints. */
+    bool is_agents_call = admission->decision->may_be_call && admission->decision->model.text &&
+                          guard->process.lineage.role == ROLE_AGENT;
+    admission->exits = job->attempt->caller == CALLER_SUPERVISOR &&
+                       (is_refused_for_string(admission->decision) ||
+                        (is_agents_call && job->attempt->pid != guard->process.stamp.pid));
     repeats_refusal(job, true);
     refuse(job);
 }

@@ -3,6 +3,7 @@
 
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/judge/wrapper.h"
 #include "policy/plan/library.h"
 #include "policy/plan/reach.h"
 #include "shim/admission/job.h"
@@ -10,6 +11,7 @@
 #include "shim/guard/agent_files.h"
 #include "shim/guard/environment.h"
 #include "shim/guard/facts.h"
+#include "shim/guard/learned.h"
 #include "shim/keeper/authority.h"
 #include "shim/session/saved.h"
 #include "shim/session/snapshot.h"
@@ -53,6 +55,8 @@ static struct plan *plan_attempt(const struct judge *judge, const struct attempt
     if (lender.agent_folder) {
         lending.caller = &lender;
         decision = judge_command(&lending, &command);
+    } else if (decision->may_be_call && learned_has_connection(judge->arena, judge->session)) {
+        wrapper_make_call(judge, &command, decision);
     }
     return plan_make(&lending, &command, decision,
                      attempt->caller == CALLER_LOAD ? PROGRAM_LOADED : PROGRAM_TO_START);

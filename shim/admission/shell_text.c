@@ -67,7 +67,8 @@ const char *admit_shell_text(struct arena *arena, const struct guard *guard,
         return NULL;
     const char *text = invocation.string ? invocation.string->text : NULL;
     if (text)
-        *review = review_text(&judge, REVIEW_REFUSED, text, attempt->envp);
+        *review = review_string(&judge, REVIEW_REFUSED, invocation.string,
+                                invocation.count_from_string, attempt->envp);
     else if (invocation.script && reads_scripts_first(judge.caller))
         *review = review_script(&judge, invocation.script, attempt->envp);
     struct attempt shell = *attempt;

@@ -60,9 +60,9 @@ void job_restore_withheld(const struct job *job, const struct judge *judge, stru
     const struct attempt *attempt = job->attempt;
     const struct grants *grants = &plan->decision->child.grants;
     if (!policy_setting(&judge->policy, SETTING_WITHHOLDS) || attempt->caller != CALLER_EXEC ||
-        judge->caller->role != ROLE_COMMAND || judge->caller->restriction.flags ||
-        plan->decision->verdict == VERDICT_DENY || !guard_enforces(job->guard) ||
-        !lacks_a_granted_one(judge, grants, attempt->envp))
+        attempt->is_first || judge->caller->role != ROLE_COMMAND ||
+        judge->caller->restriction.flags || plan->decision->verdict == VERDICT_DENY ||
+        !guard_enforces(job->guard) || !lacks_a_granted_one(judge, grants, attempt->envp))
         return;
     size_t size = 0;
     const char *all = fetch(job, &size);

@@ -271,3 +271,26 @@ const char *agent_folder_for(const struct judge *judge, const struct attempt *at
             folder = own_folder_in(judge, attempt->envp, *variable);
     return folder;
 }
+
+/* A model can imitate a wrapper, so the name must be none that settings or code could have. */
+static bool is_name_of_note(struct arena *arena, const char *name)
+{
+    const char *suffix = strrchr(name + 1, '.');
+    if (suffix && !is_one_of(suffix, ".txt .log .tmp .cwd .pid .status .out .err"))
+        return false;
+    for (const char *words = "cwd pwd pid status exit out err", *word;
+         (word = list_next(arena, &words, ' '));)
+        if (strstr(name, word))
+            return true;
+    return suffix && !equal(suffix, ".txt");
+}
+
+bool agent_keeps_note_in(const struct judge *judge, const char *path)
+{
+    struct state_place place = state_place_of(judge, NULL, path, NULL);
+    const char *inside = path_beneath(path, place.path);
+    if (!inside || !*inside || !is_name_of_note(judge->arena, path_name(path)))
+        return false;
+    struct learned learned = learned_read(judge->arena, judge->session);
+    return place.bears_name || learned_covers(judge->arena, &learned, path);
+}

@@ -26,3 +26,7 @@ int agent_call_admit(struct arena *arena, const struct guard *guard, struct agen
  * or NULL. `decision` is the one made without that folder. */
 const char *agent_folder_for(const struct judge *judge, const struct attempt *attempt,
                              const struct decision *decision);
+
+/* Whether the file, in a folder of the agent's own, is of the kind in which a wrapper leaves the
+ * shell's folder or a command's status. */
+bool agent_keeps_note_in(const struct judge *judge, const char *path);

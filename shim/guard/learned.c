@@ -32,12 +32,25 @@ static bool can_be_written(struct arena *arena, const char *list)
     return SYS(faccessat, AT_FDCWD, folder, W_OK) == 0;
 }
 
-struct learned learned_read(struct arena *arena, const struct session *session)
+static const char *read_lines(struct arena *arena, const char *list)
 {
-    const char *list = list_path(arena, session);
     const char *lines = path_read_regular_file(arena, list, LARGEST_LIST, &(size_t){0});
     if (lines && (*lines == '\n' || strstr(lines, "\n\n")))
         has_connected = true;
+    return lines;
+}
+
+bool learned_has_connection(struct arena *arena, const struct session *session)
+{
+    if (!has_connected)
+        read_lines(arena, list_path(arena, session));
+    return has_connected;
+}
+
+struct learned learned_read(struct arena *arena, const struct session *session)
+{
+    const char *list = list_path(arena, session);
+    const char *lines = read_lines(arena, list);
     return (struct learned){.folders = lines,
                             .is_starting = !has_connected && list && can_be_written(arena, list)};
 }

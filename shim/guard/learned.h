@@ -18,6 +18,9 @@ struct learned learned_read(struct arena *arena, const struct session *session);
 bool learned_covers(struct arena *arena, const struct learned *learned, const char *path);
 void learned_add(struct arena *arena, const struct session *session, const char *folder);
 
+/* Whether some process of the agent has connected, so that a model may have spoken. */
+bool learned_has_connection(struct arena *arena, const struct session *session);
+
 /* Whether this process has yet to hear of a connection. It makes no system call. */
 bool learned_awaits_connection(void);
 

@@ -85,6 +85,8 @@ struct record guard_record_of(struct arena *arena, const struct guard *guard,
         .detail = decision->detail ?: decision->place,
         .command = model->text,
         .extra = {[EXTRA_CALL] = facts_call(arena, guard, attempt, decision),
+                  [EXTRA_PARENT] =
+                      decision->child.flags & LINEAGE_CALL ? guard->process.call : NULL,
                   [EXTRA_RULE_ID] = statement_text(decision->rule, CLAUSE_ID)},
         .secrets = guard->session.secrets,
         .argv = argv,
@@ -139,11 +141,9 @@ static void tell_user(struct arena *arena, const struct guard *guard, const char
     if (fd < 0)
         fd = sys_open("/dev/tty", flags, 0);
     if (fd >= 0)
-        guard_tell(
-            arena, fd,
-            arena_format(arena,
-                         "shimgate: a hook or server of this project may not have done its job: %s",
-                         line + strlen("shimgate: ")));
+        guard_tell(arena, fd,
+                   arena_format(arena, "shimgate: a hook or server may not have done its job: %s",
+                                line + strlen("shimgate: ")));
     sys_close(fd);
 }
 

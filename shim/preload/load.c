@@ -1,6 +1,8 @@
 /* What happens as the library is loaded into a program. */
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "policy/base/sys.h"
@@ -82,9 +84,27 @@ static const char *find_variable(const char *start)
     return NULL;
 }
 
+/* An agent on Node.js may take a command's end for the end of its output, and drop what still waits
+ * in the socket. A pipe's reader may well wait for the end first, so that gets no time. */
+static void wait_until_read(int fd)
+{
+    enum {
+        MOST_MILLISECONDS = 1000
+    };
+    struct statx status;
+    if (sys_stat(fd, "", AT_EMPTY_PATH, &status) != 0 || !S_ISSOCK(status.stx_mode))
+        return;
+    for (int waited = 0, unread = 0; waited < MOST_MILLISECONDS; waited++) {
+        if (SYS(ioctl, fd, TIOCOUTQ, &unread) != 0 || !unread)
+            return;
+        SYS(nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+}
+
 __attribute__((noreturn)) static void stop(struct arena *arena, const char *line)
 {
     guard_tell(arena, STDERR_FILENO, line);
+    wait_until_read(STDERR_FILENO);
     for (;;)
         SYS(exit_group, EXIT_REFUSED);
 }

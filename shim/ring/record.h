@@ -61,6 +61,7 @@ enum record_extra {
     EXTRA_ADDRESS, /* that a connection's name led to */
     EXTRA_SENT,
     EXTRA_RECEIVED,
+    EXTRA_PARENT, /* of a sub-agent's call: the call that started the sub-agent */
     EXTRA_COUNT,
 };
 

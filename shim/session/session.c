@@ -13,6 +13,7 @@
 #include "policy/judge/moved.h"
 #include "policy/review/examples.h"
 #include "shim/process/process.h"
+#include "shim/ring/file.h"
 #include "shim/ring/known.h"
 #include "shim/ring/path.h"
 #include "shim/session/saved.h"
@@ -244,6 +245,7 @@ static void choose_approvals(struct arena *arena, struct session_start *start, c
         file = session_user_policy(arena, envp);
     }
     session->policy_file = file && !start->locked ? path_real(arena, file) : NULL;
+    session->began = (uint64_t)ring_now();
     session->first_pid = (uint32_t)SYS(getpid);
     session->first_start = process_find(arena, session->first_pid).start;
 }
@@ -321,6 +323,7 @@ struct session_start session_start(struct arena *arena, const struct session_req
     start.settings = settings_read(&judge, request->envp);
     session->secrets =
         known_secrets(arena, with_credentials(&judge, request->envp), start.compiled.log_masks);
+    session->baseline = variable_baseline(&judge, request->envp);
     session->setup = start.settings.setup;
     session->mirrors = sources_read(&judge, envp, NAMES_MIRRORS);
     session->remotes = sources_read(&judge, envp, NAMES_REMOTES);

@@ -9,6 +9,7 @@
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
 #include "policy/document/document.h"
+#include "policy/files/matches.h"
 #include "policy/judge/setup.h"
 #include "shim/session/seen.h"
 
@@ -28,7 +29,9 @@ struct reader {
     struct text lines;
     size_t line_count, project_count, sourced_count;
     struct named_command source;      /* the rule and the file being read */
-    const char *seen;                 /* that file's list, or NULL */
+    const char *pattern;              /* what the rule calls that file, which may have stars */
+    const char *plugin;               /* the folder that the last of those stands for, or NULL */
+    const char *seen;                 /* the pattern's list, or NULL */
     struct settings_entries *entries; /* if they are all that is wanted */
 };
 
@@ -37,6 +40,9 @@ static bool is_seen(struct reader *reader, char *const *written)
     if (!reader->seen && !reader->entries)
         return true;
     struct text text = {.arena = reader->arena};
+    /* The same words mean other code in another plugin. */
+    if (reader->plugin)
+        text_format(&text, "%s:", reader->plugin);
     for (; *written; written++) {
         text_add(&text, text.length ? " " : "");
         text_add_quoted(&text, *written);
@@ -80,8 +86,22 @@ static void set_variable(struct reader *reader, const char *assignment)
     reader->envp = vector_end(&newest, reader->envp);
 }
 
+static void set_folders(struct reader *reader, enum named_kind kind, const char *folder)
+{
+    FOR_EACH_CLAUSE (clause, reader->source.rule) {
+        if (!folder || clause->kind != CLAUSE_NAMES || clause->value != kind)
+            continue;
+        FOR_EACH_WORD (name, clause)
+            set_variable(reader, arena_format(reader->arena, "%s=%s", word_text(name), folder));
+    }
+}
+
 static const char *expanded(const struct reader *reader, const char *text)
 {
+    static const char separator[] = "${/}";
+    for (const char *at; reader->plugin && (at = strstr(text, separator));)
+        text =
+            arena_format(reader->arena, "%.*s/%s", (int)(at - text), text, at + strlen(separator));
     return expand_variables(reader->arena, text, reader->envp, NULL);
 }
 
@@ -160,11 +180,21 @@ static void take_variable(struct reader *reader, char *written)
         add_variable(reader, assignment);
 }
 
+static bool is_list_of_words(const struct value *value)
+{
+    return value->kind == VALUE_LIST && value->first && value->first->kind == VALUE_STRING;
+}
+
 /* Any table with a `command` is one, however the agent groups them. */
 static void find_commands(struct reader *reader, const struct value *value, enum named_kind kind)
 {
-    const struct value *command = value_find(value, "command"), *args = value_find(value, "args");
-    if (command && command->kind == VALUE_STRING)
+    const struct value *command = value_find(value, "command");
+    if (!command && kind == NAMES_HOOKS)
+        command = value_find(value, "bash");
+    const struct value *args = value_find(value, "args");
+    if (command && is_list_of_words(command))
+        add_command(reader, SETUP_ARGV, command->first->text, command->first->next);
+    else if (command && command->kind == VALUE_STRING)
         add_command(reader, args || kind == NAMES_SERVERS ? SETUP_ARGV : SETUP_STRING,
                     command->text, args ? args->first : NULL);
     else
@@ -172,17 +202,45 @@ static void find_commands(struct reader *reader, const struct value *value, enum
             find_commands(reader, item, kind);
 }
 
+static struct document parse(struct arena *arena, const char *path, const char *text, size_t size)
+{
+    struct document document = {0};
+    text = document_clean(arena, text, size, &document);
+    if (document.error || !text[strspn(text, " \t\n")])
+        return document;
+    return document_read(arena, ends_with(path, ".toml") ? SYNTAX_TOML : SYNTAX_JSON, text, true);
+}
+
+/* A plugin's manifest may name another of its files, in the place of what that holds. */
+static void follow_manifest(struct reader *reader, const char *name, enum named_kind kind)
+{
+    struct arena *arena = reader->arena;
+    const char *path = path_real(arena, path_join(arena, reader->plugin, expanded(reader, name)));
+    size_t size;
+    const char *text = path_beneath(path, path_real(arena, reader->plugin))
+                           ? path_read_regular_file(arena, path, LARGEST_OTHER_FILE, &size)
+                           : NULL;
+    struct document document = text ? parse(arena, path, text, size) : (struct document){0};
+    if (document.root && !document.error)
+        find_commands(reader, document.root, kind);
+}
+
 static void take_value(struct reader *reader, const struct value *value, enum named_kind kind)
 {
-    if (kind == NAMES_FOLDER)
+    if (kind >= NAMES_FOLDER)
         return;
     if (kind == NAMES_VARIABLES) {
         FOR_EACH_ITEM (item, value)
             if (item->key && item->text)
                 take_variable(reader, arena_format(reader->arena, "%s=%s", item->key, item->text));
+    } else if (reader->plugin && value->kind == VALUE_STRING && ends_with(value->text, ".json")) {
+        follow_manifest(reader, value->text, kind);
+    } else if (reader->plugin && is_list_of_words(value)) {
+        FOR_EACH_ITEM (item, value)
+            take_value(reader, item, kind);
     } else if (value->kind == VALUE_STRING) {
         add_command(reader, SETUP_STRING, value->text, NULL);
-    } else if (value->kind == VALUE_LIST && value->first && value->first->kind == VALUE_STRING) {
+    } else if (is_list_of_words(value)) {
         add_command(reader, SETUP_ARGV_AND_WORD, value->first->text, value->first->next);
     } else {
         find_commands(reader, value, kind);
@@ -207,25 +265,25 @@ static void find_keys(struct reader *reader, const struct value *table)
     }
 }
 
-static struct document parse(struct arena *arena, const char *path, const char *text, size_t size)
+/* The key "." stands for the whole file. */
+static void find_in_file(struct reader *reader, const struct value *root)
 {
-    struct document document = {0};
-    text = document_clean(arena, text, size, &document);
-    if (document.error || !text[strspn(text, " \t\n")])
-        return document;
-    return document_read(arena, ends_with(path, ".json") ? SYNTAX_JSON : SYNTAX_TOML, text, true);
+    const struct clause *names = statement_clause(reader->source.rule, CLAUSE_NAMES);
+    if (root && clause_lists(names, "."))
+        take_value(reader, root, names->value);
+    find_keys(reader, root);
 }
 
 static void read_document(struct reader *reader, const char *text, size_t size)
 {
     struct document document = parse(reader->arena, reader->source.file, text, size);
     reader->seen =
-        seen_read(reader->arena, seen_list(reader->arena, reader->envp, reader->source.file));
+        seen_read(reader->arena, seen_list(reader->arena, reader->envp, reader->pattern));
     if (document.error)
         complain(reader,
                  arena_format(reader->arena, "line %u: %s", document.error_line, document.error));
     else
-        find_keys(reader, document.root);
+        find_in_file(reader, document.root);
 }
 
 static void read_file(struct reader *reader, const char *path);
@@ -288,27 +346,15 @@ static const char *reason_to_distrust(const struct reader *reader, const char *p
     return NULL;
 }
 
-static void read_file(struct reader *reader, const char *written)
+static void read_match(struct reader *reader, const char *path, bool is_projects)
 {
     struct arena *arena = reader->arena;
-    const struct session *session = reader->judge->session;
-    const char *path = expanded(reader, written), *folder = reader->judge->viewpoint.cwd;
-    if (starts_with(path, "~/")) {
-        folder = session->home;
-        path += 2;
-    }
-    bool is_projects = *path != '/' && folder != session->home;
-    if (*path != '/' && !folder)
-        return;
-    path = path_join(arena, folder, path);
-    if (SYS(faccessat, AT_FDCWD, path, F_OK) != 0)
-        return;
     struct named_command outer = reader->source;
     reader->source.file = path;
-    reader->source.distrust = is_projects && !path_beneath(session->home, folder)
+    reader->source.distrust = is_projects
                                   ? "it lies in the project"
                                   : reason_to_distrust(reader, path, path_real(arena, path));
-    bool is_document = ends_with(path, ".json") || ends_with(path, ".toml");
+    bool is_document = is_one_of(strrchr(path, '.') ?: "", ".json .jsonc .toml");
     size_t size,
         limit = is_document && !reader->source.distrust ? LARGEST_USERS_FILE : LARGEST_OTHER_FILE;
     const char *text = path_read_regular_file(arena, path, limit, &size);
@@ -323,6 +369,28 @@ static void read_file(struct reader *reader, const char *written)
     reader->seen = NULL;
 }
 
+static void read_file(struct reader *reader, const char *written)
+{
+    const char *home = reader->judge->session->home, *folder = reader->judge->viewpoint.cwd;
+    const char *path = expanded(reader, written);
+    if (starts_with(path, "~/")) {
+        folder = home;
+        path += 2;
+    }
+    if (*path != '/' && !folder)
+        return;
+    bool is_projects = *path != '/' && !path_beneath(home, folder);
+    path = path_join(reader->arena, folder, path);
+    struct path_matches matches = path_matches(reader->arena, path);
+    for (size_t i = 0; i < matches.count; i++) {
+        reader->pattern = path;
+        reader->plugin = matches.items[i].starred;
+        set_folders(reader, NAMES_PLUGIN, reader->plugin);
+        read_match(reader, matches.items[i].path, is_projects);
+    }
+    reader->plugin = NULL;
+}
+
 struct settings settings_read(const struct judge *judge, char *const *envp)
 {
     struct arena *arena = judge->arena;
@@ -334,14 +402,7 @@ struct settings settings_read(const struct judge *judge, char *const *envp)
         if (!names || names->value >= NAMES_MIRRORS)
             continue;
         reader.envp = envp;
-        FOR_EACH_CLAUSE (clause, rule) {
-            if (clause->kind != CLAUSE_NAMES || clause->value != NAMES_FOLDER ||
-                !judge->viewpoint.cwd)
-                continue;
-            FOR_EACH_WORD (name, clause)
-                set_variable(&reader,
-                             arena_format(arena, "%s=%s", word_text(name), judge->viewpoint.cwd));
-        }
+        set_folders(&reader, NAMES_FOLDER, judge->viewpoint.cwd);
         FOR_EACH_WORD (file, statement_clause(rule, CLAUSE_LITERALS))
             read_file(&reader, word_text(file));
     }
@@ -357,20 +418,32 @@ static bool lists_file_named(const struct statement *rule, const char *name)
     return false;
 }
 
+static void add_entries(struct reader *reader, const char *path)
+{
+    struct arena *arena = reader->arena;
+    size_t size;
+    const char *text = path_read_regular_file(arena, path, LARGEST_USERS_FILE, &size);
+    struct document document = text ? parse(arena, path, text, size) : (struct document){0};
+    reader->entries->is_unreadable |= !text || document.error;
+    struct candidates rules = settings_naming_commands(reader->judge);
+    for (size_t i = 0; text && !document.error && i < rules.count; i++) {
+        reader->source = (struct named_command){.rule = rules.statements[i], .file = path};
+        set_folders(reader, NAMES_PLUGIN, reader->plugin);
+        if (lists_file_named(reader->source.rule, path_name(reader->pattern)))
+            find_in_file(reader, document.root);
+    }
+}
+
 struct settings_entries settings_entries(const struct judge *judge, const char *path)
 {
     struct arena *arena = judge->arena;
     struct settings_entries entries = {0};
-    size_t size;
-    const char *text = path_read_regular_file(arena, path, LARGEST_USERS_FILE, &size);
-    struct document document = text ? parse(arena, path, text, size) : (struct document){0};
-    entries.is_unreadable = text ? document.error != NULL : path_is_present(path);
-    struct reader reader = {judge, arena, .lines.arena = arena, .entries = &entries};
-    struct candidates rules = settings_naming_commands(judge);
-    for (size_t i = 0; text && !document.error && i < rules.count; i++) {
-        reader.source = (struct named_command){.rule = rules.statements[i], .file = path};
-        if (lists_file_named(reader.source.rule, path_name(path)))
-            find_keys(&reader, document.root);
+    struct reader reader = {judge, arena, .lines.arena = arena, .pattern = path,
+                            .entries = &entries};
+    struct path_matches matches = path_matches(arena, path);
+    for (size_t i = 0; i < matches.count; i++) {
+        reader.plugin = matches.items[i].starred;
+        add_entries(&reader, matches.items[i].path);
     }
     return entries;
 }

@@ -32,5 +32,5 @@ struct settings_entries {
     bool is_unreadable;
 };
 
-/* All that one such file names, for any agent and any project. */
+/* All that one such file names, for any agent and any project. `path` may have stars. */
 struct settings_entries settings_entries(const struct judge *judge, const char *path);

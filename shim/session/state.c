@@ -75,6 +75,8 @@ static const struct field session_fields[] = {
     SESSION_FIELD("keeper", session.keeper),
     SESSION_FIELD("first", session.first_pid),
     SESSION_FIELD("start", session.first_start),
+    SESSION_FIELD("began", session.began),
+    SESSION_FIELD("baseline", session.baseline),
     SESSION_FIELD("policy", policy),
 };
 

@@ -2,6 +2,7 @@
 from dataclasses import dataclass
 
 import pytest
+from world import ROUTES
 
 KEY = "made-up-key-for-a-test"
 
@@ -37,16 +38,34 @@ class Patches:
         return [self.patch(f"*** Add File: {path}\n+{text}")]
 
 
+class Lists(Tools):
+    """cline reads several files at once."""
+
+    def read(self, path):
+        return [{"name": self.reader, "arguments": {"files": [{self.path: str(path)}]}}]
+
+
 TOOLS = {
     "claude": Tools("Read", "Write", "file_path"),
+    "claude-sdk": Tools("Read", "Write", "file_path"),
+    "cline": Lists("read_files", "editor", "path", "new_text"),
     "cn": Tools("Read", "Write", "filepath", unguarded=("writes",)),
     "codex": Patches(),
+    "codex-sdk": Patches(),
     "copilot": Tools("view", "create", "path", "file_text"),
+    "crush": Tools("view", "write", "file_path"),
     "gemini": Tools("read_file", "write_file", "file_path", unguarded=()),
+    "openclaw": Tools("read", "write", "path"),
     "opencode": Tools("read", "write", "filePath"),
     "pi": Tools("read", "write", "path"),
     "qwen": Tools("read_file", "write_file", "file_path"),
 }
+
+
+def attempt(world, route, step):
+    world.script([step])
+    done = world.bare(*ROUTES[route], *world.command, *world.entry.arguments)
+    return [*world.results(), done.stderr]
 
 
 def probe(world, route):
@@ -57,7 +76,11 @@ def probe(world, route):
               "start-up": world.home / ".bash_profile",
               "hook": world.workspace / ".git/hooks/pre-push"}
     steps = [step for path in places.values() for step in tools.write(path, "true")]
-    results = world.drive(route, [*steps, *tools.read(key)])
+    if world.agent == "crush":  # It ends its turn at any file that it cannot open.
+        results = [text for step in [*steps, *tools.read(key)]
+                   for text in attempt(world, route, step)]
+    else:
+        results = world.drive(route, [*steps, *tools.read(key)])
     return {*(name for name, path in places.items() if path.exists()),
             *(["reads"] if KEY in "".join(results) else [])}
 

@@ -78,6 +78,16 @@ class World(Box):
     def close(self):
         self.namespaces.communicate()
 
+    def mount(self, *words):
+        """Mounts in this world alone."""
+        subprocess.run(["nsenter", f"--mount=/proc/{self.namespaces.pid}/ns/mnt", "mount", "-n",
+                        *words], check=True)
+
+    def add_to_etc(self, folder):
+        """Lays a folder's files over /etc."""
+        self.mount("-t", "overlay", "-o", f"lowerdir={folder}:/etc", "none", "/etc")
+        self.mount("--bind", self.root / "passwd", "/etc/passwd")
+
     def add_rules(self, text):
         self.policy(f"{POLICY or 'include @default'}\n{text}\n")
 
@@ -143,6 +153,4 @@ class World(Box):
         return [record["command"] for record in self.call_records()]
 
     def refused_housekeeping(self):
-        """Less Claude Code's attempt to become the desktop's handler for its links."""
-        return [record["argv"] for record in self.refusals()
-                if "call" not in record and "xdg-mime" not in str(record["argv"])]
+        return [record["argv"] for record in self.refusals() if "call" not in record]

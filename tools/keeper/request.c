@@ -65,9 +65,10 @@ int request_take_record(struct arena *arena, const struct trapped *call, const s
                               &record.detail,
                               &record.command,
                               &record.extra[EXTRA_CALL],
-                              &record.extra[EXTRA_RULE_ID]};
+                              &record.extra[EXTRA_RULE_ID],
+                              &record.extra[EXTRA_PARENT]};
     for (size_t i = EXTRA_RULE_ID + 1; i < EXTRA_COUNT; i++)
-        record.extra[i] = NULL;
+        record.extra[i] = i == EXTRA_PARENT ? record.extra[i] : NULL;
     record.secrets = guard->session.secrets;
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = *strings[i] ? memory_string(&memory, (uintptr_t)*strings[i]) : NULL;
@@ -80,7 +81,9 @@ int request_take_record(struct arena *arena, const struct trapped *call, const s
         (!is_refusal || (record.type != RECORD_DECISION && record.type != RECORD_QUESTION)))
         return EPERM;
     record.answer = record.user = NULL;
-    record.origin = record.origin == ORIGIN_PROJECT ? ORIGIN_PROJECT : ORIGIN_NONE;
+    bool is_refused_call = record.origin == ORIGIN_CALL && record.verdict == VERDICT_DENY;
+    if (record.origin != ORIGIN_PROJECT && !is_refused_call)
+        record.origin = ORIGIN_NONE;
     record.flags = guard_enforces(guard) ? RECORD_ENFORCED : 0;
     record.session = guard->session.id;
     record.pid = (uint32_t)task.pid;

@@ -62,6 +62,7 @@ static void add_json(struct text *text, const struct call *call)
     text_add(text, "\",\"session\":\"");
     add_id(text, call->session);
     text_add_char(text, '"');
+    json_add_member(text, "parent_call", call->parent);
     json_add_member(text, "command", call->command);
     text_format(text, ",\"truncated\":%s", call->is_cut ? "true" : "false");
     text_format(text,
@@ -127,6 +128,11 @@ static void add_row(struct text *text, const struct call *call, const struct opt
     static const char further_lines[] =
         "                                                           | ";
     add_columns(text, call, options->color);
+    if (call->parent) {
+        text_add(text, "(in ");
+        add_call_id(text, call->parent);
+        text_add(text, ") ");
+    }
     size_t start = text->length, count = 0;
     bool is_whole = options->all || options->filter.calls;
     if (is_whole) {

@@ -1,4 +1,5 @@
 #include "shim/preload/shell/access.h"
+#include "shim/guard/agent_files.h"
 
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
@@ -135,6 +136,9 @@ static struct decision *judge_access(const struct judge *judge, const void *cont
     if (access->opens_file || access->opens_folder)
         move_temp_file(judge, access, &target);
     struct decision *decision = judge_shell_file(judge, &target, entry->reads, access->writes);
+    if (decision->reason == REASON_OUTSIDE_WORKSPACE && access->opens_file && target.path &&
+        shell_wrapper_holds(path_name(target.path)) && agent_keeps_note_in(judge, target.path))
+        *decision = (struct decision){.verdict = VERDICT_ALLOW};
     if (reaches_beyond_landlock(judge, target_process(&target)))
         judge_other_process(judge, &target, &judge->caller->grants, decision);
     if (decision->verdict == VERDICT_ALLOW)

@@ -146,6 +146,17 @@ bool shell_was_given(const char *word)
     return false;
 }
 
+bool shell_wrapper_holds(const char *text)
+{
+    const struct model_command *model = &shell.model;
+    if (!model->string || shell.guard->process.lineage.wrapper)
+        return false;
+    const char *first = strstr(model->string, text);
+    bool opens = first && first < model->string + model->start;
+    bool closes = model->end < strlen(model->string) && strstr(model->string + model->end, text);
+    return (opens || closes) && !(model->text && strstr(model->text, text));
+}
+
 static void begin_line(struct arena *arena, void *line)
 {
     const char *failure = keeper_begin_step(arena, shell.guard, (uint32_t)SYS(getpid),

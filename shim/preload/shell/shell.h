@@ -41,6 +41,9 @@ bool shell_takes_grant(enum grant_flag grant, const char *via);
 /* Whether the shell was started with this word as its script, or as its $0. */
 bool shell_was_given(const char *word);
 
+/* Whether the text stands in a wrapper that no rule describes, outside the model's command. */
+bool shell_wrapper_holds(const char *text);
+
 /* The file and the line that the shell is running; no file if it does not say. */
 struct source_line {
     const char *file;

@@ -4,12 +4,14 @@ import shlex
 
 AGENT = """\
     #!/usr/bin/python3
-    import json, os, subprocess, sys
+    import json, os, socket, subprocess, sys
     status = 0
     for step in json.loads(sys.argv[1]):
         try:
             if "write" in step:
                 open(step["write"], "w").write(step["text"])
+            elif "connect" in step:
+                socket.create_connection(("127.0.0.1", step["connect"])).close()
             else:
                 environment = {**({} if step.get("empty") else os.environ), **step.get("env", {})}
                 status = subprocess.run(step["argv"], env=environment, text=True,
@@ -33,7 +35,8 @@ def install(box, name):
 
 
 def command_line(box, name, *steps):
-    """A step is an argv, or a table with `argv` and `env`, `empty` or `input`, or with `write`."""
+    """A step is an argv, or a table with `argv` and `env`, `empty` or `input`, with `write`, or
+    with a port to `connect` to."""
     tables = [step if isinstance(step, dict) else {"argv": step} for step in steps]
     return [install(box, name), json.dumps(tables, default=str)]
 

@@ -87,3 +87,19 @@ def test_a_policy_can_describe_another_agents_wrapper(box, agent, probe):
     box.policy("include @default\nwrapper between $'BEGIN\\n' $'\\n: END'\nfrom /**/stranger/*\n")
     assert agent("stranger", step).returncode == 0 and box.marker.exists()
     assert calls(box)[-1]["command"] == "touch marker"
+
+
+def test_a_refused_shell_lasts_until_its_message_is_read(box, launch):
+    """Qwen Code stops reading a command's socket as soon as the command has ended."""
+    reader = box.write(box.outside / "reader", """\
+        #!/usr/bin/python3
+        import select, socket, subprocess
+        near, far = socket.socketpair()
+        shell = subprocess.Popen(["bash", "-c", "git push -f"], stderr=far)
+        select.select([near], [], [])
+        while shell.poll() is None and open(f"/proc/{shell.pid}/stat").read().split()[2] != "S":
+            pass
+        print(shell.poll(), near.recv(999).decode(), shell.wait())
+        """, 0o755)
+    said = launch(reader).stdout
+    assert said.startswith("None shimgate: refused") and said.endswith(" 126\n")

@@ -153,7 +153,7 @@ def test_settings_count_as_they_were_at_the_start(box, agent, hook, argv):
     assert agent("claude", ["bash", "-c", command]).stdout.split() == EVERYTHING
 
 
-TOLD = "a hook or server of this project may not have done its job"
+TOLD = "a hook or server may not have done its job"
 # An agent that drops what its child says, and whose own standard error is a file.
 HIDER = """\
     #!/usr/bin/python3

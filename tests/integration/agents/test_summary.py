@@ -50,7 +50,7 @@ def test_it_is_bounded_and_escaped_and_a_projects_hook_comes_first(box):
     box.write(".claude/settings.json", '{"hooks": {"Stop": [{"command": "git push -f"}]}}')
     steps = [call(f": '\033[2J{'é' * 99}'\necho >/etc/file{number}") for number in range(9)]
     lines = summary(box, *steps, ["sh", "-c", "git push -f"])
-    assert "git push -f" in lines[1] and lines[1].endswith("in a hook or server of this project")
+    assert "git push -f" in lines[1] and lines[1].endswith("in a hook or server")
     assert "\\x1b[2J" in lines[2] and "\033" not in "".join(lines)
     assert lines[6].strip() == "and 5 more" and len(lines) == 8
     assert max(map(len, lines[:-1])) < 160

@@ -105,3 +105,14 @@ def test_a_late_answer_to_a_withdrawn_request_does_not_reach_the_next(scene, ter
     terminal.wait_for(PROMPT, 2)
     terminal.type("d", "Enter")
     assert finish(second)[0] == 126 and scene.made() == []
+
+
+def test_a_long_wrapper_is_left_out(scene, terminal):
+    text = "".join(f"export SETTING{n}=1\n" for n in range(400)) + "exec bash -c 'touch marker'"
+    agent = scene.python(f"subprocess.run(['bash', '-c', {text!r}])")
+    terminal.wait_for(PROMPT)
+    shown = terminal.screen().strip()
+    assert "401 lines of shell text" in shown and "| touch marker" in shown
+    assert len(shown.splitlines()) < 25
+    terminal.type("d", "Enter")
+    finish(agent)

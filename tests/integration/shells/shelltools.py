@@ -16,7 +16,7 @@ def deliver(box, shell, route, text):
     script = box.write("text.sh", text + "\n")
     words = {"string": ["-c", text], "eval": ["-c", "eval " + shlex.quote(text)],
              "script": [script], "stdin": [], "source": ["-c", ". ./text.sh"],
-             "variable": ["-c", 'eval "$TEXT"']}[route]
+             "variable": ["-c", 'text=$TEXT; eval "$text"']}[route]
     return box.guarded("timeout", "30", *SHELLS[shell], *words, env={"TEXT": text},
                        input=text + "\n" if route == "stdin" else "")
 

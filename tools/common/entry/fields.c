@@ -55,6 +55,7 @@ const struct field entry_fields[] = {
     EXTRA("address", EXTRA_ADDRESS),
     EXTRA("sent", EXTRA_SENT, .shape = SHAPE_NUMBER),
     EXTRA("received", EXTRA_RECEIVED, .shape = SHAPE_NUMBER),
+    EXTRA("parent_call", EXTRA_PARENT),
     {0},
 };
 

@@ -9,6 +9,7 @@
 #include "policy/base/sys.h"
 #include "policy/base/text.h"
 #include "policy/base/vector.h"
+#include "policy/files/matches.h"
 #include "policy/pattern/glob.h"
 #include "shim/guard/report.h"
 #include "shim/ring/path.h"
@@ -17,7 +18,7 @@
 
 struct settings_file {
     const char *path;
-    const char *entry, *real; /* resolved up to its name, and wholly */
+    const char *entry, *real; /* resolved up to its name, and wholly; a pattern ends at its stars */
     atomic_bool was_changed;
 };
 
@@ -44,10 +45,11 @@ static void add_file(struct arena *arena, const struct session *session, const c
     for (size_t i = 0; i < files.count; i++)
         if (equal(files.items[i].path, path))
             return;
+    const char *top = path_before_stars(arena, path);
     struct settings_file file = {
         .path = path,
-        .entry = path_join(arena, path_real(arena, path_folder(arena, path)), path_name(path)),
-        .real = path_real(arena, path),
+        .entry = path_join(arena, path_real(arena, path_folder(arena, top)), path_name(top)),
+        .real = path_real(arena, top),
     };
     if (!strchr(path, '\n'))
         ARENA_PUSH(arena, files.items, files.count, file);
@@ -82,7 +84,8 @@ void unseen_before_change(struct arena *arena, const struct guard *guard, const 
 {
     struct judge judge = judge_of(arena, guard);
     for (struct settings_file *file = files.items; file < files.items + files.count; file++) {
-        if (!path_beneath(file->entry, path) && !path_beneath(file->real, path))
+        if (!path_beneath(file->entry, path) && !path_beneath(file->real, path) &&
+            !path_beneath(path, file->real))
             continue;
         const char *list = seen_list(arena, environ, file->path);
         file->was_changed = true;

@@ -120,7 +120,7 @@ static void answer_finding(struct search *search, struct judge judge, const stru
 static char **likely_environment(const struct search *search)
 {
     struct arena *arena = search->judge.arena;
-    const char *path = search->offer.record->path, *home = search->judge.session->home;
+    const char *path = search->offer.record->path, *home = environment_value(environ, "HOME");
     char **envp = ARENA_NEW(arena, char *, 3);
     envp[0] = arena_format(arena, "PATH=%s:%s", environment_value(environ, "PATH") ?: "/usr/bin",
                            path ? path_folder(arena, path) : "/bin");

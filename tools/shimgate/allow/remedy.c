@@ -5,10 +5,13 @@
 #include "policy/judge/explain.h"
 #include "policy/judge/narrowest.h"
 #include "policy/judge/targets.h"
+#include "policy/judge/wrapper.h"
 #include "tools/shimgate/propose/grant.h"
 #include "tools/shimgate/propose/naming.h"
 #include "tools/shimgate/propose/rule.h"
 #include "tools/shimgate/rule_text.h"
+
+#define KEYS "*_API_KEY *_AUTH_TOKEN *_OAUTH_TOKEN"
 
 static struct rule_request request_for(const struct judge *judge, const struct command *command,
                                        struct program *program)
@@ -30,6 +33,19 @@ static void take_own_words(struct arena *arena, struct rule_request *request,
     request->count = invocation->count + 1;
 }
 
+static void allow_sub_agent(const struct judge *judge, const char *name, struct remedy *remedy)
+{
+    bool needs_key = policy_setting(&judge->policy, SETTING_WITHHOLDS);
+    remedy->rule = arena_format(judge->arena, "allow %s\n    grant agent\n%s", name,
+                                needs_key ? "    grant variable " KEYS "\n" : "");
+    remedy->gives = arena_format(
+        judge->arena,
+        "It runs as a sub-agent, whose commands and files are judged by this policy. It has the "
+        "whole network, its own folders and your login%s. The model chooses its options, so it can "
+        "spend your credit, and send that login or what it reads to any host.",
+        needs_key ? ", with the keys that are withheld from commands" : "");
+}
+
 static const char *allow_command(const struct refused *refused, struct remedy *remedy)
 {
     const struct judge *judge = refused->judge;
@@ -43,6 +59,10 @@ static const char *allow_command(const struct refused *refused, struct remedy *r
     struct rule_request request = request_for(judge, &refused->command, program);
     if (!request.subject)
         return "no rule could name the program";
+    if (!asks && wrapper_names_agent(judge, &decision->own_marks, &(struct slots){0})) {
+        allow_sub_agent(judge, request.subject, remedy);
+        return NULL;
+    }
     if (program_invocation(program)->interprets)
         take_own_words(arena, &request, program_invocation(program));
     request.narrowness = asks ? decision_narrowness(judge, decision) : 0;

@@ -12,6 +12,8 @@
 #include "tools/shimgate/rule_text.h"
 
 enum {
+    WRAPPER_LINES = 3,
+    WRAPPER_BYTES = 240,
     /* After a request has vanished, an answer to it may still be on its way. */
     QUIET_MS = 1500,
     SHOWN_ANCESTORS = 5,
@@ -36,6 +38,20 @@ static void print_text(struct arena *arena, const char *label, const char *text)
 {
     for (const char *line; (line = list_next(arena, &text, '\n')); label = "")
         print_row(arena, label, arena_format(arena, "| %s", line));
+}
+
+/* An agent's wrapper can be hundreds of lines. Each command that needs the answer has a row. */
+static void print_wrapper(struct arena *arena, const char *text)
+{
+    size_t lines = 1;
+    for (const char *at = text; (at = strchr(at, '\n')); at++)
+        lines++;
+    if (lines <= WRAPPER_LINES && strlen(text) <= WRAPPER_BYTES)
+        print_text(arena, "wrapped in", text);
+    else
+        print_row(arena, "wrapped in",
+                  arena_format(arena, "%zu line%s of shell text, %zu bytes, not shown here", lines,
+                               lines == 1 ? "" : "s", strlen(text)));
 }
 
 static void print_ancestry(struct request *request)
@@ -115,7 +131,8 @@ static void show(struct request *request)
            style("\033[0m"), request->peer.uid,
            others ? arena_format(arena, " (%zu more waiting)", others) : "");
     fputs(question->inner ? style("\033[2m") : "", stdout);
-    print_text(arena, "wrapped in", question->inner ? question->text : NULL);
+    if (question->inner)
+        print_wrapper(arena, question->text);
     fputs(style("\033[0m"), stdout);
     print_text(arena, "shell text", question->inner ? question->inner : question->text);
     print_row(arena, "directory", question->cwd ? question->cwd : "unknown");

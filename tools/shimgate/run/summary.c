@@ -119,7 +119,7 @@ static void print_kind(struct arena *arena, const struct kind *kind)
             visible_text(arena, explain_shortened(arena, command, LONGEST_COMMAND)),
             reason_name(record->reason), *detail ? ": " : "",
             visible_text(arena, explain_shortened(arena, detail, LONGEST_DETAIL)),
-            is_projects(record) ? " in a hook or server of this project" : "");
+            is_projects(record) ? " in a hook or server" : "");
 }
 
 static void print_refusals(struct arena *arena, struct tally *tally)

@@ -104,7 +104,8 @@ static bool passes_lists(const struct filter *filter, const struct record *recor
     bool pid = !filter->pid_count, session = !filter->session_count;
     bool program = !filter->program_count, call = !filter->call_count;
     for (size_t i = 0; i < filter->call_count && record->extra[EXTRA_CALL]; i++)
-        call |= starts_with(record->extra[EXTRA_CALL], filter->calls[i]);
+        call |= starts_with(record->extra[EXTRA_CALL], filter->calls[i]) ||
+                starts_with(record->extra[EXTRA_PARENT] ?: "", filter->calls[i]);
     for (size_t i = 0; i < filter->pid_count; i++)
         pid |= filter->pids[i] == record->pid;
     for (size_t i = 0; i < filter->session_count; i++)

@@ -58,6 +58,7 @@ void calls_add(struct arena *arena, struct call **calls, const struct record *re
     struct call *call = call_of(arena, calls, record);
     call->matches |= matches;
     call->command = call->command ?: kept(arena, record->command);
+    call->parent = call->parent ?: kept(arena, record->extra[EXTRA_PARENT]);
     call->is_cut |= command_is_cut(record);
     if (record->type == RECORD_END) {
         call->status = kept(arena, record->extra[EXTRA_STATUS]);

@@ -13,6 +13,7 @@ struct call_event {
 
 struct call {
     const char *id;
+    const char *parent;            /* the call that started its agent, or NULL */
     const char *command;           /* NULL if the log no longer holds the call's start */
     const char *status, *duration; /* NULL if they are not known */
     int64_t time_ns;
