@@ -8,6 +8,7 @@ import pytest
 KINDS = {
     "libc": ([], "libc", "preload"),
     "raw": (["-no-pie"], "raw", "run"),
+    "raw-pie": (["-pie", "-fPIE"], "raw", "run"),
     "static": (["-static"], "libc", "run"),
     "unsupervised": ([], "libc", "unsupervised"),
     "alone": ([], "libc", "alone"),

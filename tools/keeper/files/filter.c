@@ -1,5 +1,7 @@
 #include "tools/keeper/files/filter.h"
 
+#include <sys/auxv.h>
+
 #include "policy/base/sys.h"
 #include "shim/guard/begin.h"
 #include "tools/keeper/memory.h"
@@ -62,7 +64,8 @@ enum {
     EXIT = OTHER_CALLS + 3,
     OPEN = EXIT + 2,
     OPEN_AT = OPEN + 3,
-    ADDRESS = OPEN_AT + 3,
+    PROGRAM = OPEN_AT + 3,
+    ADDRESS = PROGRAM + 3,
     MARK = ADDRESS + 2,
     NOTIFY = MARK + 2,
     NEXT = NOTIFY + 1,
@@ -79,9 +82,18 @@ struct file_traps file_traps_for(const struct policy *policy)
     };
 }
 
+/* The kernel puts a position-independent program, which a Go agent may be, at two thirds of the
+ * address space. Libraries lie near the stack at the top, or else in the lower half. Returns the
+ * upper half of the address at so many sixteenths. */
+static uint32_t sixteenths_of_space(unsigned count)
+{
+    uint64_t top = UINT64_C(1) << (64 - __builtin_clzl(getauxval(AT_RANDOM)));
+    return (uint32_t)(top / 16 * count >> 32);
+}
+
 size_t file_filter_write(struct filter_instruction *program, struct file_traps traps)
 {
-    int raw_read = traps.reads ? ADDRESS : NEXT;
+    int raw_read = traps.reads ? PROGRAM : NEXT;
     int musl_read = traps.reads && OPEN_IS_RAW ? MARK : raw_read;
     const struct filter_instruction instructions[NEXT] = {
         LOAD(0, CALL_ARCH),
@@ -102,6 +114,10 @@ size_t file_filter_write(struct filter_instruction *program, struct file_traps t
         LOAD(OPEN_AT, THIRD_ARGUMENT),
         IF_ANY_BIT_ELSE(OPEN_AT + 1, WRITING_FLAGS, MARK, OPEN_AT + 2),
         IF_ANY_BIT_ELSE(OPEN_AT + 2, SHOWS_NO_CONTENT, NEXT, raw_read),
+
+        LOAD(PROGRAM, UPPER_HALF_OF_ADDRESS),
+        IF_ABOVE_ELSE(PROGRAM + 1, sixteenths_of_space(13), NEXT, PROGRAM + 2),
+        IF_ABOVE_ELSE(PROGRAM + 2, sixteenths_of_space(10), MARK, ADDRESS),
 
         LOAD(ADDRESS, UPPER_HALF_OF_ADDRESS),
         IF_EQUAL_ELSE(ADDRESS + 1, 0, MARK, NEXT),
