@@ -154,6 +154,8 @@ static int record_once(const struct client *client, enum reason reason, const ch
     struct record record =
         guard_record_of(arena, client->guard, &attempt, decision_refusing(arena, reason, detail));
     record.extra[EXTRA_CALL] = *client->call ? client->call : NULL;
+    if (client->member.state.lineage.flags & LINEAGE_PROJECT)
+        record.origin = ORIGIN_PROJECT;
     if (reached) {
         record.extra[EXTRA_ADDRESS] = address_of_name(arena, reached);
         record.type = RECORD_CONNECTION;
