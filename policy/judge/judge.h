@@ -223,6 +223,8 @@ struct decision {
     bool is_script;
     bool through_env;      /* a script whose interpreter env has yet to find */
     bool through_loader;   /* started as "ld.so PROGRAM" */
+    bool may_be_call;      /* it is one if a model has spoken, and it is no housekeeping */
+    bool is_agents_choice; /* a rule with `from` says `grant agent` */
     const char *ungranted; /* the destinations that its URLs name in vain, one a line; or NULL */
     struct slots own_marks;
     struct lineage child;
@@ -235,8 +237,6 @@ struct decision {
     bool names_discards;    /* its words say so, and it is no mere possibility */
     bool discards_in_place; /* it writes over them, so that another link would not keep them */
     struct model_command model;
-    bool may_be_call;              /* it is one if a model has spoken, and it is no housekeeping */
-    bool is_agents_choice;         /* a rule with `from` says `grant agent` */
     struct invocation *invocation; /* how its arguments were read */
     struct invocation *subject;    /* for a script, the script's; else the same */
 };
