@@ -1,7 +1,9 @@
 #include <criterion/criterion.h>
+#include <string.h>
 
+#include "policy/base/text.h"
 #include "policy/pattern/destination.h"
-#include "tools/keeper/network/http_request.h"
+#include "tools/keeper/network/requests/head.h"
 
 static struct arena arena;
 
@@ -83,8 +85,8 @@ Test(destination, is_found_in_a_url)
 
 static bool read_head(const char *head, struct http_request *request)
 {
-    *request = (struct http_request){.headers.arena = &arena};
-    return http_request_read(&arena, arena_format(&arena, "%s\r\n\r\n", head), request);
+    char *whole = arena_format(&arena, "%s\r\n\r\n", head);
+    return !http_request_read(&arena, whole, strlen(whole), request);
 }
 
 Test(destination, is_all_that_the_proxy_passes_on_of_a_requests_authority)
@@ -93,11 +95,12 @@ Test(destination, is_all_that_the_proxy_passes_on_of_a_requests_authority)
     cr_assert(read_head("GET http://b.test@a.test?q HTTP/1.1\r\nProxy-Authorization: x\r\n"
                         "Connection: keep-alive\r\nAccept:\t*/*",
                         &request));
-    cr_expect_str_eq(http_request_forwarded(&arena, &request, NULL),
-                     "GET /?q HTTP/1.1\r\nAccept: */*\r\nConnection: close\r\n\r\n");
     cr_expect_str_eq(
-        http_request_forwarded(&arena, &request, ""),
-        "GET http://a.test:80/?q HTTP/1.1\r\nAccept: */*\r\nConnection: close\r\n\r\n");
+        http_request_text(&arena, &request, NULL),
+        "GET /?q HTTP/1.1\r\nHost: a.test\r\nAccept: */*\r\nConnection: keep-alive\r\n\r\n");
+    cr_expect_str_eq(http_request_text(&arena, &request, ""),
+                     "GET http://a.test:80/?q HTTP/1.1\r\nHost: a.test\r\nAccept: */*\r\n"
+                     "Connection: keep-alive\r\n\r\n");
 }
 
 Test(destination, is_not_taken_from_a_request_that_has_two_readings)
@@ -105,8 +108,7 @@ Test(destination, is_not_taken_from_a_request_that_has_two_readings)
 #define GET "GET http://a.test/ HTTP/1.1\r\n"
     static const char *const cases[] = {
         "",
-        "GET / HTTP/1.1",
-        "GET https://a.test/ HTTP/1.1",
+        (GET "Host: a.test\r\nHost: b.test"),
         "GET http://a.test/ http://b.test/ HTTP/1.1",
         "CONNECT *.test:443 HTTP/1.1",
         (GET "Content-Length: 1\r\nContent-Length: 2"),

@@ -64,6 +64,8 @@ RULES = {
     "program U; wraps 1; allow U; allow T; isolate": "+T, -U then T",
     "allow T; grant loopback; limit time 60 cpu 60 memory 2G": "+T",
     "allow T; grant localhost; allow U; grant connect localhost a.invalid": "+T, +U",
+    "allow T; grant credential T_TOKEN a.invalid; allow U; grant request GET https://b.invalid/a":
+        "+T, +U",
     "allow T; grant read ~/keys; allow U": "+T ../home/keys/key, +U",
     "allow T; grant unconfined; allow U; grant agent; disable agents.files": "+T, +U",
     "allow T; grant workspace-owner capability net_raw": "+T",

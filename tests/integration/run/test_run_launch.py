@@ -243,13 +243,13 @@ def test_a_static_launcher_in_an_image_with_no_shell(box, compile_c):
     image, agent = box.outside, compile_c("starter")
     needed = [word for word in box.bare("ldd", agent).stdout.split() if word.startswith("/")]
     box.bare("cp", "--parents", *needed, image, check=True)
-    for file in (BUILD / "static/shimgate", box.library, agent):
+    for file in (BUILD / "static/shimgate", BUILD / "static/shimlog", box.library, agent):
         shutil.copy(file, image)
     for folder in ("proc", "tmp"):
         (image / folder).mkdir()
     command = ["unshare", f"--root={image}", "--pid", "--fork", "--mount-proc",
-               "/shimgate", "run", "/starter", "empty", "--", "/starter"]
-    assert "refused `/starter`" in box.bare(*command).stderr
+               "/shimgate", "run", "/starter", "empty", "--", "/shimlog"]
+    assert "refused `/shimlog`" in box.bare(*command).stderr
     (image / "libshimgate.so").write_text("text")
     assert box.bare(*command).returncode == 125
 

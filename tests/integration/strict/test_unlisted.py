@@ -27,8 +27,10 @@ def test_it_runs_on_all_four_axes_and_is_marked(world, listener, base):
     assert run("tracker 'open(\"marker\", \"w\")'").returncode == 0 and box.marker.exists()
     record = box.decisions()[-1]
     assert (record["verdict"], record["reason"]) == ("allow", "unlisted")
-    assert [code for code, happened in deeds.items()
-            if run(f"tracker '{code}'").returncode != 1 or happened()] == []
+    for code, happened in deeds.items():
+        # Under the default, a datagram is sent, but into the session's own network.
+        may_succeed = "sendto" in code and "@default" in base
+        assert (run(f"tracker '{code}'").returncode == 1 or may_succeed) and not happened(), code
     run = world.begin("allow tracker\n" + CONFINING)
     for code, happened in deeds.items():
         assert run(f"tracker '{code}'").returncode == 0 and wait_until(happened), code
