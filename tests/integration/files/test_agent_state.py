@@ -31,6 +31,14 @@ def test_others_are_learned_until_it_connects(box, start, kind):
     assert not (early[0] / "by-a-command").exists()
 
 
+def test_claude_may_register_its_links_only_as_it_starts(box, start):
+    entry = box.write(box.home / ".local/share/applications/handler.desktop", "")
+    agent = start(name="claude")
+    assert agent("write", entry, "its own") == 0
+    assert agent.connected()("write", entry, "the model's") == EACCES
+    assert entry.read_text() == "its own"
+
+
 @pytest.mark.parametrize("kind", ["libc", "static", "unsupervised"])
 def test_its_own_git_can_keep_snapshots_there(box, start, kind):
     box.write("file", "x")
