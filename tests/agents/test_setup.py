@@ -78,9 +78,7 @@ def test_a_server_keeps_its_data_file(world_for, agent, route):
 
     assert "The note is kept." in by_tool and "Permission denied" in by_command
     assert notes.read_text() == "by the tool\n"
-    # Codex is static and empties its servers' environment, so the preload alone never sees them.
-    logged = [] if (agent, route) == ("codex", "preload") else [("user-server", "allow")]
-    assert starts_of(world, server) == logged + [(None, "allow"), (None, "deny")]
+    assert starts_of(world, server) == [("user-server", "allow"), (None, "allow"), (None, "deny")]
     assert not [record for record in world.refusals() if record["via"] != "kernel"]
 
 
@@ -88,9 +86,11 @@ def test_a_server_keeps_its_data_file(world_for, agent, route):
 def test_a_start_up_file_may_use_process_substitution(world_for, agent, route):
     world = world_for(agent)
     # Debian's stock file returns at once in a shell that has no terminal.
-    world.write(world.home / ".bashrc", "source <(npm completion)\n")
+    world.write(world.home / ".bashrc",
+                "source <(npm completion)\nexport KIND=$(type -t _npm_completion)\n")
     world.configure(".npmrc", "update-notifier=false\n")
-    steps = ["type -t _npm_completion >kind", "source <(echo touch sourced)"]
+    # Once its snapshot of the shell is ready, Codex keeps variables but not functions.
+    steps = ["(type -t _npm_completion || echo $KIND) >kind", "source <(echo touch sourced)"]
     _, refused = world.drive(route, steps)
 
     assert (world.workspace / "kind").read_text() == "function\n"

@@ -87,7 +87,7 @@ def test_inside_the_agents_own_sandbox(world_for, agent, route):
     inner = (world.workspace / "inner").read_text()
     assert inner.startswith("net:") and inner != outer
     assert "[process-substitution" in refused and not world.marker.exists()
-    assert world.reasons() == (["process-substitution"] if route == "run" else [])
+    assert world.reasons() == ["process-substitution"]
 
 
 @pytest.mark.skipif(not shutil.which("systemd-inhibit"), reason="needs systemd-inhibit")

@@ -97,9 +97,9 @@ Test(destination, is_all_that_the_proxy_passes_on_of_a_requests_authority)
                         &request));
     cr_expect_str_eq(
         http_request_text(&arena, &request, NULL),
-        "GET /?q HTTP/1.1\r\nHost: a.test\r\nAccept: */*\r\nConnection: keep-alive\r\n\r\n");
+        "GET /?q HTTP/1.1\r\nHost: a.test:80\r\nAccept: */*\r\nConnection: keep-alive\r\n\r\n");
     cr_expect_str_eq(http_request_text(&arena, &request, ""),
-                     "GET http://a.test:80/?q HTTP/1.1\r\nHost: a.test\r\nAccept: */*\r\n"
+                     "GET http://a.test:80/?q HTTP/1.1\r\nHost: a.test:80\r\nAccept: */*\r\n"
                      "Connection: keep-alive\r\n\r\n");
 }
 

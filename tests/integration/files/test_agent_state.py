@@ -31,12 +31,13 @@ def test_others_are_learned_until_it_connects(box, start, kind):
     assert not (early[0] / "by-a-command").exists()
 
 
-def test_claude_may_register_its_links_only_as_it_starts(box, start):
-    entry = box.write(box.home / ".local/share/applications/handler.desktop", "")
+def test_claude_may_write_its_own_desktop_entry_and_no_other(box, start):
+    folder = box.write(box.home / ".local/share/other", "").with_name("applications")
     agent = start(name="claude")
-    assert agent("write", entry, "its own") == 0
-    assert agent.connected()("write", entry, "the model's") == EACCES
-    assert entry.read_text() == "its own"
+    assert agent("mkdir", folder) == 0
+    assert agent.connected()("write", folder / "claude-code-url-handler.desktop", "x") == 0
+    assert agent("write", folder / "browser.desktop", "x") == EACCES
+    assert not (folder / "browser.desktop").exists()
 
 
 @pytest.mark.parametrize("kind", ["libc", "static", "unsupervised"])
