@@ -20,15 +20,15 @@ CODING = "include @coding\ninclude @danger\n"
 
 def spawn(rig):
     count = 60
+    alone = "disable supervisor\n"
     ours = {
-        "@coding and @danger, logged": (rig.guard(CODING), (), 1.25),
-        "the same with confine writes": (rig.guard(CODING + "confine writes\n"), (), None),
-        "the built-in default, confined": (rig.guard(), (), 1.55),
-        "the built-in default under shimgate run": ({}, (SHIMGATE, "run", "--"), 1.70),
+        "@coding and @danger, logged, no supervisor": (rig.guard(CODING + alone), 1.25),
+        "the built-in default, no supervisor": (rig.guard("include @default\n" + alone), 1.55),
+        "the built-in default": (rig.guard(), 1.70),
     }
     cases = {"bare": lambda: rig.starts(count, ["/bin/true"])[0]}
-    for name, (env, prefix, _) in ours.items():
-        cases[name] = lambda e=env, p=prefix: rig.starts(count, ["/bin/true"], e, p)[0]
+    for name, (env, _) in ours.items():
+        cases[name] = lambda e=env: rig.starts(count, ["/bin/true"], e)[0]
         rig.assert_logs(cases[name])
     for name, peer in PEERS.items():
         try:
@@ -38,7 +38,7 @@ def spawn(rig):
     bare, ratios = interleave(cases)
     heading(f"fork, exec and wait of /bin/true (bare: {bare:.0f} us)")
     for name, ratio in ratios.items():
-        row(name, ratio, ours[name][2] if name in ours else None)
+        row(name, ratio, ours[name][1] if name in ours else None)
 
 
 def hiding(rig):

@@ -16,8 +16,14 @@ WRAPPERS = {
     "eval and more": "builtin eval QUOTED </dev/null\nec=$?; pwd -P >STATE; exit $ec",
     "exec": "ulimit -c 0; exec bash -c QUOTED",
 }
+
+
+def by_bash(text):
+    return lambda fill: ["bash", "-c", fill(text)]
+
+
 STEPS = {
-    **{name: lambda fill, text=text: ["bash", "-c", fill(text)] for name, text in WRAPPERS.items()},
+    **{name: by_bash(text) for name, text in WRAPPERS.items()},
     "parameter": lambda fill: ["bash", "-c", fill('eval "$1"; pwd >STATE'), "--", fill("COMMAND")],
     "variable": lambda fill: {"argv": ["bash", "-c", 'eval "$ASKED"'],
                               "env": {"ASKED": fill("COMMAND")}},

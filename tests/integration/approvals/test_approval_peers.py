@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from approving import POLICY, Approver, Scene, finish
+from approving import Approver, Scene, finish
 from box import ORDINARY_UID, Box
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

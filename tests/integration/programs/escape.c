@@ -66,7 +66,7 @@ static void race(const char *way)
     tcp = make(AF_INET);
     local = socket(AF_UNIX, SOCK_STREAM, 0);
     if (listens)
-        bind(tcp, (struct sockaddr *)&any, sizeof any);
+        (void)bind(tcp, (struct sockaddr *)&any, sizeof any);
     pthread_t thread;
     if (strstr(way, "thread"))
         pthread_create(&thread, NULL, swap_in_thread, NULL);
@@ -103,8 +103,8 @@ static void after_connecting(int listens)
     int fd = make(AF_INET);
     struct sockaddr_in any = address("0.0.0.0", 3000);
     if (listens)
-        bind(fd, (struct sockaddr *)&any, sizeof any);
-    connect(fd, (struct sockaddr *)&granted, sizeof granted);
+        (void)bind(fd, (struct sockaddr *)&any, sizeof any);
+    (void)connect(fd, (struct sockaddr *)&granted, sizeof granted);
     raw_connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
     if (listens)
         syscall(SYS_listen, fd, 1);

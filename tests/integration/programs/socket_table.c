@@ -114,7 +114,7 @@ static void refused_later(int fd)
 static void options_and_addresses(int fd)
 {
     int twin = dup(fd);
-    struct sockaddr_in own = address("0.0.0.0", 0), bound, peer;
+    struct sockaddr_in own = address("0.0.0.0", 0), bound = {0}, peer = {0};
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){77}, sizeof(int));
     SHOW(bind(fd, (struct sockaddr *)&own, sizeof own));
@@ -302,7 +302,7 @@ int main(int argc, char **argv)
     int listener = tcp(0);
     open_port = address("127.0.0.1", 0);
     closed_port = address("127.0.0.1", 9);
-    bind(listener, (struct sockaddr *)&open_port, sizeof open_port);
+    (void)bind(listener, (struct sockaddr *)&open_port, sizeof open_port);
     getsockname(listener, (struct sockaddr *)&open_port, &(socklen_t){sizeof open_port});
     listen(listener, 16);
     if (fork() == 0) {
