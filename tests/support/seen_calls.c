@@ -9,11 +9,17 @@ __typeof__(sys_call6) __real_sys_call6, __wrap_sys_call6;
 __typeof__(sys_map) __wrap_sys_map;
 __typeof__(sys_close) __wrap_sys_close;
 
+/* The sanitizer does not know the child of a raw clone, which may hold a copy of its locks. */
+static _Thread_local bool is_raw_child;
+
 long __wrap_sys_call6(long number, long a, long b, long c, long d, long e, long f)
 {
     if (number == SYS_munmap)
         return munmap((void *)a, (size_t)b);
-    return __real_sys_call6(number, a, b, c, d, e, f);
+    long result = __real_sys_call6(number, a, b, c, d, e, f);
+    if (number == SYS_clone && result == 0)
+        is_raw_child = true;
+    return result;
 }
 
 void *__wrap_sys_map(size_t size)
@@ -25,7 +31,9 @@ void *__wrap_sys_map(size_t size)
 void __wrap_sys_close(int fd)
 {
     int saved_errno = errno;
-    if (fd >= 0)
+    if (is_raw_child)
+        SYS(close, fd);
+    else if (fd >= 0)
         close(fd);
     errno = saved_errno;
 }
