@@ -211,10 +211,10 @@ static void prepare_child(struct job *job, struct plan *plan)
     if (keeper_must_know(job->guard, &admission->child.lineage))
         admission->child.lineage.flags |= LINEAGE_DECLARED;
     admission->child.lineage.restriction.gaps |= confine_gaps(&plan->confinement);
-    /* A process that Landlock holds cannot set up the namespace of a private network by itself. */
     if (plan->confinement.network == NETWORK_LOOPBACK &&
         (job->guard->process.lineage.restriction.flags & RESTRICTED_WRITES) &&
-        (attempt->caller != CALLER_SUPERVISOR || attempt->by_library))
+        (attempt->caller != CALLER_SUPERVISOR || attempt->by_library) &&
+        !confine_can_map_user(attempt->caller != CALLER_SUPERVISOR))
         plan->lacks_network = plan->grant_void = true;
     if (plan->confinement.hidden_count) {
         const char *readable[] = {session->library,

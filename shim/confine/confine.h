@@ -8,6 +8,10 @@
  * Each call adds a layer, and each NETWORK_LOOPBACK a network: pass only what tightens. */
 const char *confine_apply(struct arena *scratch, const struct confinement *confinement);
 
+/* Whether a process that is confined already can still set up a private network by itself.
+ * If it is not the caller, it is taken to have the presets' grant of its own files in /proc. */
+bool confine_can_map_user(bool is_caller);
+
 /* What confine_apply leaves out of a confinement on this kernel, as bits of enum confine_gap. */
 unsigned confine_gaps(const struct confinement *confinement);
 const char *confine_gaps_text(unsigned gaps); /* NULL for none */

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "policy/base/text.h"
+#include "shim/confine/confine.h"
 #include "shim/confine/confiner.h"
 #include "shim/confine/trail.h"
 
@@ -69,6 +70,14 @@ long loopback_map_user(struct confiner *confiner)
     if (result >= 0)
         result = map_to_itself(confiner, "gid_map", confiner->gid);
     return result < 0 ? result : map_to_itself(confiner, "uid_map", confiner->uid);
+}
+
+/* Landlock may forbid the write, and mapping root takes a capability that confinement drops. */
+bool confine_can_map_user(bool is_caller)
+{
+    int fd = is_caller ? sys_open("/proc/self/uid_map", O_WRONLY, 0) : -1;
+    sys_close(fd);
+    return (fd >= 0 || !is_caller) && SYS(geteuid) != 0;
 }
 
 /* A tracer can write the maps in spite of its tracee's Landlock layers, but only from the same user
