@@ -149,8 +149,8 @@ static const char *defect_of_open_file(int fd, const char *abi)
 }
 
 /* The file is opened, since access() knows nothing of Landlock. */
-const char *library_defect_for(struct arena *arena, const struct viewpoint *viewpoint,
-                               const char *path, const char *abi)
+const char *library_defect(struct arena *arena, const struct viewpoint *viewpoint, const char *path,
+                           const char *abi)
 {
     int fd = sys_open(path_locate(arena, viewpoint, path), O_RDONLY | O_NONBLOCK, 0);
     if (fd < 0)

@@ -11,11 +11,5 @@ const char *library_for(struct arena *arena, const struct session *session,
                         const struct executable *program, const char **why_not);
 
 /* Why this file would leave a program of that ABI unguarded, or NULL. */
-const char *library_defect_for(struct arena *arena, const struct viewpoint *viewpoint,
-                               const char *path, const char *abi);
-
-static inline const char *library_defect(struct arena *arena, const struct viewpoint *viewpoint,
-                                         const char *path)
-{
-    return library_defect_for(arena, viewpoint, path, NATIVE_ABI);
-}
+const char *library_defect(struct arena *arena, const struct viewpoint *viewpoint, const char *path,
+                           const char *abi);

@@ -28,7 +28,7 @@ static void plan_library(const struct judge *judge, struct decision *decision, s
     /* The loader would only warn of a bad library, and run the program unguarded. */
     const char *abi = decision->loaded.abi ?: NATIVE_ABI;
     const char *defect =
-        judge->from_text ? NULL : library_defect_for(arena, &judge->viewpoint, plan->library, abi);
+        judge->from_text ? NULL : library_defect(arena, &judge->viewpoint, plan->library, abi);
     plan->will_load = !defect;
     if (defect && (decision->child.grants.flags & GRANT_UNCONFINED)) {
         plan->library = NULL;

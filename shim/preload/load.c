@@ -234,7 +234,7 @@ static void stop_unless_other_library(struct arena *arena, const struct load *lo
     const char *library = equal(session->library_abi, OTHER_LIBC_ABI)
                               ? session->library
                               : library_path(arena, session, OTHER_LIBC_ABI);
-    bool is_usable = !library_defect(arena, &(struct viewpoint){0}, library);
+    bool is_usable = !library_defect(arena, &(struct viewpoint){0}, library, NATIVE_ABI);
     if (is_usable ? equal(library, own_library_path()) : load->is_first)
         stop(arena, arena_format(arena, "shimgate: %s uses %s, and no library for it is installed",
                                  load->exec_path, IS_GLIBC ? "musl" : "glibc"));
